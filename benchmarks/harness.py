@@ -1,0 +1,86 @@
+"""Measure a call or a whole process, and hold one line of the report."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+GMMSTUDIO = (sys.executable, "-m", "gmmstudio")
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a suite's `run(context) -> Iterator[Row]` is given."""
+
+    scratch: Path
+    data: Path | None
+    """The folder of public data sets; suites that need it yield nothing without it."""
+    quick: bool
+    """Small inputs only."""
+
+
+@dataclass(frozen=True)
+class Row:
+    """Our figure beside a peer's. Where the unit is seconds, the report adds their ratio."""
+
+    work: str
+    ours: float
+    peer: float | None = None
+    peer_name: str = ""
+    unit: str = "s"
+    target: str = ""
+    met: bool | None = None
+    megabytes: float | None = None
+
+
+@dataclass(frozen=True)
+class ProcessCost:
+    seconds: float
+    megabytes: float
+    output: str
+
+
+def best_time(call: Callable[[], object], *, repeats: int = 3, budget: float = 5.0) -> float:
+    """The shortest of `repeats` runs, or of fewer once `budget` seconds are spent."""
+    times: list[float] = []
+    while len(times) < repeats and sum(times) < budget:
+        began = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - began)
+    return min(times)
+
+
+# A child's peak memory starts at its parent's, so a small process in between does the measuring.
+_MEASURE = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+status = subprocess.call(sys.argv[2:])
+seconds = time.perf_counter() - began
+with open(sys.argv[1], "w") as report:
+    print(seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024, file=report)
+sys.exit(status)
+"""
+
+
+def run_process(
+    command: Sequence[str | Path], *, repeats: int = 1, env: dict[str, str] | None = None
+) -> ProcessCost:
+    """The quickest of `repeats` runs, with the peak memory of its largest process."""
+    costs = []
+    with tempfile.NamedTemporaryFile("r") as report:
+        for _ in range(repeats):
+            done = subprocess.run(
+                [sys.executable, "-S", "-c", _MEASURE, report.name, *command],
+                capture_output=True,
+                text=True,
+                env=os.environ | (env or {}),
+            )
+            if done.returncode:
+                raise RuntimeError(f"{command} failed:\n{done.stderr}")
+            seconds, megabytes = map(float, Path(report.name).read_text().split())
+            costs.append(ProcessCost(seconds, megabytes, done.stdout))
+    return min(costs, key=lambda cost: cost.seconds)

@@ -1,0 +1,134 @@
+"""A Gaussian mixture as an immutable value, in the data's own units."""
+
+from typing import Literal, get_args
+
+import msgspec
+import numpy as np
+
+from gmmstudio.arrays import Floats, Integers
+from gmmstudio.errors import InputError
+
+CovarianceType = Literal["full", "tied", "diag", "spherical"]
+COVARIANCE_TYPES: tuple[CovarianceType, ...] = get_args(CovarianceType)
+
+MAX_COMPONENTS = 1024
+MAX_FEATURES = 1024
+
+
+def covariance_shape(covariance_type: CovarianceType, k: int, d: int) -> tuple[int, ...]:
+    """The shape in which each type is stored, as in scikit-learn."""
+    return {"full": (k, d, d), "tied": (d, d), "diag": (k, d), "spherical": (k,)}[covariance_type]
+
+
+class Mixture(msgspec.Struct, frozen=True, eq=False):
+    """K Gaussians in d dimensions, and optionally a uniform component for noise.
+
+    `weights` (K,) and `noise_weight` add up to 1; `means` is (K, d). Wherever components are
+    numbered, the noise comes last, as number K.
+    """
+
+    covariance_type: CovarianceType
+    weights: Floats
+    means: Floats
+    covariances: Floats
+    noise_weight: float = 0.0
+    noise_log_density: float = 0.0
+
+    @property
+    def k(self) -> int:
+        return len(self.weights)
+
+    @property
+    def d(self) -> int:
+        return int(self.means.shape[1])
+
+    @property
+    def has_noise(self) -> bool:
+        return self.noise_weight > 0
+
+    @property
+    def has_matrices(self) -> bool:
+        return self.covariance_type in ("full", "tied")
+
+    @property
+    def parameter_count(self) -> int:
+        """The p of BIC and AIC. Noise adds its weight and its volume."""
+        k, d = self.k, self.d
+        matrix = d * (d + 1) // 2
+        spread = {"full": k * matrix, "tied": matrix, "diag": k * d, "spherical": k}
+        return (k - 1) + k * d + spread[self.covariance_type] + 2 * self.has_noise
+
+    def variances(self) -> Floats:
+        """(K, d): the diagonals of the covariances."""
+        if self.has_matrices:
+            diagonals = np.diagonal(self.covariances, axis1=-2, axis2=-1)
+        else:
+            diagonals = self.covariances.reshape(self.k, -1)
+        return np.broadcast_to(diagonals, self.means.shape).copy()
+
+    def matrices(self) -> Floats:
+        """(K, d, d): the covariances written out in full."""
+        if self.has_matrices:
+            return np.broadcast_to(self.covariances, (self.k, self.d, self.d)).copy()
+        return self.variances()[:, :, None] * np.eye(self.d)
+
+    def select(self, components: Integers) -> "Mixture":
+        """These components in this order, with their weights scaled to the old total."""
+        weights = self.weights[components]
+        tied = self.covariance_type == "tied"
+        return msgspec.structs.replace(
+            self,
+            weights=weights * ((1 - self.noise_weight) / weights.sum()),
+            means=self.means[components],
+            covariances=self.covariances if tied else self.covariances[components],
+        )
+
+    def project(self, axes: Floats) -> "Mixture":
+        """The Gaussians' distribution of `x @ axes.T`, for `axes` of shape (m, d)."""
+        covariances = axes @ self.matrices() @ axes.T
+        return Mixture("full", self.weights / self.weights.sum(), self.means @ axes.T, covariances)
+
+    def sample(self, count: int, rng: np.random.Generator) -> tuple[Floats, Integers]:
+        """New points from the Gaussians, and the component that each came from."""
+        components = rng.choice(self.k, size=count, p=self.weights / self.weights.sum())
+        points = rng.standard_normal((count, self.d))
+        if self.has_matrices:
+            for component, factor in enumerate(np.linalg.cholesky(self.matrices())):
+                rows = components == component
+                points[rows] = points[rows] @ factor.T
+        else:
+            points *= np.sqrt(self.variances())[components]
+        return points + self.means[components], components
+
+    def validate(self) -> None:
+        """Raise `InputError` unless the parameters describe a distribution."""
+        if self.means.ndim != 2 or self.weights.shape != self.means.shape[:1]:
+            raise InputError("The mixture needs one weight for each mean.")
+        if not (1 <= self.k <= MAX_COMPONENTS and 1 <= self.d <= MAX_FEATURES):
+            raise InputError(
+                f"A mixture has 1 to {MAX_COMPONENTS} components and 1 to {MAX_FEATURES} features."
+            )
+        shape = covariance_shape(self.covariance_type, self.k, self.d)
+        if self.covariances.shape != shape:
+            raise InputError(f"The mixture's covariances must have the shape {shape}.")
+        arrays = (self.weights, self.means, self.covariances, np.array(self.noise_log_density))
+        if not all(a.dtype == np.float64 and np.isfinite(a).all() for a in arrays):
+            raise InputError("The mixture's parameters must be finite 64-bit numbers.")
+        total = self.weights.sum() + self.noise_weight
+        if not (self.weights.min() >= 0 and self.noise_weight >= 0 and abs(total - 1) < 1e-6):
+            raise InputError("The mixture's weights must be positive and add up to 1.")
+        if not self._is_positive_definite():
+            raise InputError("The mixture's covariances must be symmetric and positive definite.")
+
+    def _is_positive_definite(self) -> bool:
+        if self.variances().min() <= 0:
+            return False
+        if not self.has_matrices:
+            return True
+        deviations = np.sqrt(np.diagonal(self.covariances, axis1=-2, axis2=-1))
+        correlations = self.covariances / deviations[..., :, None] / deviations[..., None, :]
+        try:
+            np.linalg.cholesky(correlations)
+        except np.linalg.LinAlgError:
+            return False
+        return np.allclose(correlations, np.swapaxes(correlations, -1, -2))

@@ -1,0 +1,201 @@
+"""What a kind of data provides, so that sweeps, saving, batches and panels are written once."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, Protocol, TypeVar
+
+from gmmstudio.arrays import Array, Floats
+from gmmstudio.errors import InputError
+from gmmstudio.mixture.parameters import CovarianceType, Mixture
+from gmmstudio.mixture.records import Fit, Sweep
+from gmmstudio.model.records import AnyModel, LabelerT, MarksT, Model, OptionsT, RecipeT, Settings
+from gmmstudio.task import Task
+
+
+class Source(Protocol):
+    """An opened file. It decodes its content on demand, so thousands can be open at once."""
+
+    @property
+    def path(self) -> Path: ...
+
+    def describe(self) -> dict[str, object]:
+        """The facts that `gmmstudio info` prints, as JSON values."""
+
+
+class Assignment(Protocol):
+    """A model's verdict on each point of one source. Reading an array may compute it."""
+
+    @property
+    def labels(self) -> Array:
+        """Class numbers, in the source's own shape; 0 is no class."""
+
+    @property
+    def confidence(self) -> Array: ...
+
+    @property
+    def log_density(self) -> Array: ...
+
+    @property
+    def shares(self) -> Mapping[int, float]:
+        """Each class number's share of the labelled points."""
+
+
+SourceT = TypeVar("SourceT", bound=Source)
+AssignmentT = TypeVar("AssignmentT", bound=Assignment)
+
+
+@dataclass(frozen=True)
+class Input(Generic[SourceT, MarksT]):
+    """A source, with what the user drew or selected on it."""
+
+    source: SourceT
+    marks: MarksT | None = None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Features(Generic[RecipeT]):
+    """The points to fit: all of them, or a bounded and even sample. Kinds may subclass it."""
+
+    recipe: RecipeT
+    points: Floats
+    """(N, d), with NaN for a missing value."""
+    names: tuple[str, ...]
+    weights: Floats | None = None
+    variance_floor: Floats | None = None
+    """(d,): added to each variance, for quantized data in which a flat class is valid."""
+    effective_size: float | None = None
+    """How many independent points these are worth. None: each counts in full."""
+    sweep_ks: tuple[int, ...] = tuple(range(1, 13))
+    sweep_covariances: tuple[CovarianceType, ...] = ("full",)
+    notes: tuple[str, ...] = ()
+    """Sentences for the user, such as which columns were left out and why."""
+    sweep_note: str = ""
+    """What the user should know to read a sweep of these points."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted(Generic[RecipeT, LabelerT]):
+    """A new model, with the run that led to it and the sweep that chose its K, if one did."""
+
+    model: Model[RecipeT, LabelerT]
+    fit: Fit | None
+    sweep: Sweep | None = None
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Labelled(Generic[SourceT, AssignmentT]):
+    """One source as one model sees it: what views draw and exports write."""
+
+    model: AnyModel
+    source: SourceT
+    assignment: AssignmentT
+
+
+@dataclass(frozen=True)
+class Export(Generic[SourceT, AssignmentT]):
+    """One way to write a result. `write` is atomic: it goes through `atomic.replacing`."""
+
+    name: str
+    """For `--export`, such as "overlay"."""
+    title: str
+    """For the menu, such as "Overlay (PNG)"."""
+    suffix: Callable[[Labelled[SourceT, AssignmentT]], str]
+    """What follows the input's stem, such as ".overlay.png"."""
+    write: Callable[[Labelled[SourceT, AssignmentT], Path, Task], None]
+
+
+class Kind(ABC, Generic[SourceT, AssignmentT, OptionsT, RecipeT, LabelerT, MarksT]):
+    """One kind of data. Importing a kind is quick: heavy libraries load inside its methods.
+
+    Bad input raises `InputError`, with a message that starts with the file's name.
+    """
+
+    name: str
+    point_name: str
+    """What one point is called: "pixel", "frame", "row"."""
+    record_types: tuple[Any, Any, Any, Any]
+    """The types of the options, the recipe, the labeler and the marks, for reading a .gmm file."""
+    exports: tuple[Export[SourceT, AssignmentT], ...]
+    """The first is the default."""
+
+    @abstractmethod
+    def default_options(self) -> OptionsT: ...
+
+    @abstractmethod
+    def open(self, path: Path, options: OptionsT) -> SourceT:
+        """Read as little as tells what the file is, and refuse it if it is past a limit."""
+
+    @abstractmethod
+    def extract(
+        self,
+        inputs: Sequence[Input[SourceT, MarksT]],
+        options: OptionsT,
+        task: Task,
+        recipe: RecipeT | None = None,
+    ) -> Features[RecipeT]:
+        """The points to fit, by a new recipe or by a saved one."""
+
+    @abstractmethod
+    def fit(
+        self, features: Features[RecipeT], settings: Settings[OptionsT], task: Task
+    ) -> Fitted[RecipeT, LabelerT]:
+        """A new model. The `Fit` and `Sweep` values that it publishes are in `features`' space."""
+
+    @abstractmethod
+    def model_for(self, recipe: RecipeT, mixture: Mixture) -> Model[RecipeT, LabelerT]:
+        """At no cost, a model with a class for each component: an iteration, or a sweep's cell."""
+
+    @abstractmethod
+    def assign(
+        self,
+        model: Model[RecipeT, LabelerT],
+        inputs: Sequence[Input[SourceT, MarksT]],
+        task: Task,
+        *,
+        preview: bool = False,
+    ) -> Sequence[AssignmentT]:
+        """Label one of `work_units`. A preview may be coarse, and is quick at any size."""
+
+    @abstractmethod
+    def validate(self, model: Model[RecipeT, LabelerT]) -> None:
+        """Raise `InputError` unless the parts of a loaded model agree with each other."""
+
+    def work_units(self, paths: Sequence[Path], options: OptionsT) -> list[list[Path]]:
+        """The files that must be labelled together."""
+        return [[path] for path in paths]
+
+    def for_other_files(
+        self, model: Model[RecipeT, LabelerT]
+    ) -> tuple[Model[RecipeT, LabelerT], str]:
+        """The model without what ties it to its own source, and a sentence if that changed it."""
+        return model, ""
+
+    def pools_classes(self, model: Model[RecipeT, LabelerT]) -> bool:
+        """Whether a class number means the same thing in every file."""
+        return True
+
+    def summarize(self, labelled: Labelled[SourceT, AssignmentT]) -> dict[str, float]:
+        """One file's cells in the summary of a batch, by column title."""
+        shares = labelled.assignment.shares
+        return {
+            f"{c.number} {c.name}: share": shares.get(c.number, 0.0) for c in labelled.model.classes
+        }
+
+    def split(
+        self, model: Model[RecipeT, LabelerT], number: int, features: Features[RecipeT], task: Task
+    ) -> Model[RecipeT, LabelerT]:
+        """The model with one class divided in two."""
+        from gmmstudio.model.fitting import split_class
+
+        return split_class(model, number, features, task)
+
+    def from_array(self, array: Array, options: OptionsT) -> SourceT:
+        """A source for data that is already in memory."""
+        raise InputError(f"A model for {self.name} data labels files, not arrays.")
+
+
+AnyKind = Kind[Any, Any, Any, Any, Any, Any]
+AnyInput = Input[Any, Any]

@@ -1,0 +1,40 @@
+"""The saved form of a piece of work."""
+
+from typing import Any, Generic
+
+import msgspec
+
+from gmmstudio.mixture.records import Fit, Sweep
+from gmmstudio.model.records import LabelerT, MarksT, Model, OptionsT, RecipeT, Settings
+
+
+class SourceReference(msgspec.Struct, Generic[MarksT], frozen=True, eq=False):
+    """A source by name and content, with the user's marks on it."""
+
+    path: str
+    """Absolute in memory; relative to the .gmm file on disk."""
+    sha256: str
+    marks: MarksT | None = None
+
+
+class SavedSweep(msgspec.Struct, Generic[RecipeT], frozen=True, eq=False):
+    """With its recipe, every cell of a sweep is a model: see `Kind.model_for`."""
+
+    recipe: RecipeT
+    sweep: Sweep
+
+
+class Document(
+    msgspec.Struct, Generic[OptionsT, RecipeT, LabelerT, MarksT], frozen=True, eq=False, kw_only=True
+):
+    """What a .gmm file holds."""
+
+    kind: str
+    settings: Settings[OptionsT]
+    sources: tuple[SourceReference[MarksT], ...] = ()
+    model: Model[RecipeT, LabelerT] | None = None
+    fit: Fit | None = None
+    sweep: SavedSweep[RecipeT] | None = None
+
+
+AnyDocument = Document[Any, Any, Any, Any]
