@@ -1,0 +1,83 @@
+"""The jobs that make a new model for the open work. They run off the GUI thread."""
+
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from gmmstudio.errors import InputError
+from gmmstudio.mixture.records import Scored
+from gmmstudio.model.kind import Features
+from gmmstudio.task import Task
+from gmmstudio.ui.continuity import continued
+from gmmstudio.ui.state import State
+from gmmstudio.ui.store import same
+from gmmstudio.workflow.document import SavedSweep
+from gmmstudio.workflow.fitting import extract
+from gmmstudio.workflow.inputs import Problem
+
+Changes = dict[str, Any]
+"""New values for fields of the state."""
+
+EXTRACTION_SHARE = 0.3  # of the progress bar
+
+
+def has_same_points(state: State) -> bool:
+    """Whether the features and the sweep still belong to the inputs and the options."""
+    if state.basis is None:
+        return False
+    inputs, settings = state.basis
+    return same(inputs, state.training_inputs) and bool(settings.options == state.options)
+
+
+def extract_features(
+    state: State,
+    task: Task,
+    recipe: object = None,
+    on_problem: Callable[[Problem], None] = lambda problem: None,
+) -> Features[Any]:
+    """A file that cannot be read is left out, unless no other is left."""
+    assert state.kind is not None
+    inputs = state.training_inputs or state.inputs
+    if not inputs:
+        raise InputError("There is nothing to fit. Open a file first.")
+    handler = on_problem if len(inputs) > 1 else None
+    return extract(state.kind, inputs, state.options, task, recipe=recipe, on_problem=handler)[0]
+
+
+def fit(state: State, task: Task) -> Changes:
+    """Publishes the features, then the running fits and sweeps."""
+    assert state.kind is not None
+    problems: list[Problem] = []
+    unchanged = has_same_points(state)
+    features = state.features if unchanged and state.fresh_features else None
+    if features is None:
+        features = extract_features(state, task.part(0, EXTRACTION_SHARE), None, problems.append)
+        task = task.part(EXTRACTION_SHARE, 1)
+    task.publish(features)
+    fitted = state.kind.fit(features, state.settings, task)
+    sweep_holds = unchanged and state.basis and state.basis[1].fit == state.settings.fit
+    sweep = state.sweep if sweep_holds else None
+    notes = (*(problem.message for problem in problems), *features.notes, *fitted.notes)
+    return {
+        "features": features,
+        "fresh_features": True,
+        "basis": (state.training_inputs, state.settings),
+        "model": continued(state, fitted.model, features, task),
+        "fit": fitted.fit,
+        "sweep": SavedSweep(features.recipe, fitted.sweep) if fitted.sweep else sweep,
+        "notes": tuple(dict.fromkeys(notes)),
+    }
+
+
+def adopt(state: State, recipe: object, cell: Scored, task: Task) -> Changes:
+    """Make a sweep's cell the model, with no refit."""
+    assert state.kind is not None
+    model = state.kind.model_for(recipe, cell.fit.mixture)
+    settings = msgspec.structs.replace(state.settings, k=cell.k, covariance=cell.covariance)
+    return {
+        "model": continued(state, model, state.features, task),
+        "fit": cell.fit,
+        "settings": settings,
+        "notes": state.features.notes if state.features else (),
+    }

@@ -1,0 +1,82 @@
+"""What a kind of data adds to the window."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Literal
+
+from PySide6.QtCore import Signal
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QMenu, QWidget
+
+from gmmstudio.ui.forms import SettingsForm
+from gmmstudio.ui.state import State
+
+if TYPE_CHECKING:
+    from gmmstudio.ui.controller import Controller
+
+
+@dataclass(frozen=True)
+class Readout:
+    """What lies under the cursor."""
+
+    place: str
+    shares: Mapping[int, float]
+    """The responsibility of each class, by number."""
+
+
+class Workspace(QWidget):
+    """The central view of one kind. Its `__init__` fills in the parts that the window places."""
+
+    readout = Signal(object)
+    """A `Readout`, or None once the cursor has left the data."""
+
+    shows_feature_space = False
+    k_label = "K"
+
+    def __init__(self, controller: "Controller") -> None:
+        super().__init__()
+        self.controller = controller
+        self.jobs = controller.jobs
+        self._kind = controller.state.kind
+        self.tools: list[QAction | QWidget | None] = []
+        self.menus: dict[str, list[QAction | QMenu | None]] = {}
+        self.options = SettingsForm(controller, when=self._is_open)
+        self.advanced = SettingsForm(controller, when=self._is_open)
+        self.panels: dict[str, QWidget] = {}
+        self.class_details: QWidget | None = None
+
+    @property
+    def state(self) -> State:
+        return self.controller.state
+
+    def watch(self, callback: Callable[[State], None], *fields: str) -> None:
+        """Call back when one of these fields of the state changes, while this kind is open."""
+        self.controller.watch(callback, *fields, when=self._is_open)
+
+    def leave(self) -> None:
+        """This kind was closed: stop what is playing, and let go of what is large."""
+
+    def uses_k(self, state: State) -> bool:
+        return True
+
+    def set_k(self, k: int | Literal["auto"] | None) -> None:
+        self.controller.set_setting("k", k)
+
+    def merge_classes(self, numbers: tuple[int, ...]) -> None:
+        self.controller.merge(numbers)
+
+    def split_class(self, number: int) -> None:
+        self.controller.split(number)
+
+    def caption(self, source: Any) -> str:
+        """A few words under the source's name in the list of inputs."""
+        return ""
+
+    def _is_open(self, state: State) -> bool:
+        return state.kind is self._kind
+
+
+def workspace_type(kind_name: str) -> type[Workspace]:
+    found: type[Workspace] = import_module(f"gmmstudio.ui.{kind_name}").WORKSPACE
+    return found
