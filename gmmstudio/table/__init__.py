@@ -1,0 +1,1 @@
+"""Tables: reading CSV, TSV and xlsx files, choosing columns, and writing result tables."""

@@ -1,0 +1,93 @@
+"""Choose the columns that hold measurements, and say why the others are left out."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from gmmstudio.arrays import Floats
+from gmmstudio.table.spelling import name_words
+from gmmstudio.table.table import TELLING_CELLS, Column, Table
+
+RESULT_COLUMNS = ("cluster", "confidence", "log_density")
+
+TEXT = "text"
+EMPTY = "no values"
+CODES = "codes: a few whole numbers"
+
+MOST_CODES = 10
+ROWS_PER_CODE = 5
+"""Whole numbers with at most ten values, each repeated this often, are codes or ratings."""
+SHORTEST_RUN = 5
+"""Fewer rows than this may count up by chance."""
+TYPO_SHARE = 0.1
+"""Up to this share of words, a column is one of numbers with typos, and worth an error."""
+
+_IDENTIFIER = re.compile(
+    r"(?:.* )?(?:ids?|identifier|key|code|zip|zipcode|postcode|phone|no|nr|num|number|#|uid|pk)"
+    r"|(?:id|unnamed:) .*"
+)
+_CODE = re.compile(
+    "index|idx|row|rownames|obs|observation|record|case|serial|subject|participant|patient|speaker"
+    "|sample|specimen|item|trial|repetition|replicate|rep|run|session|batch|block|plate|site|class"
+    "|label|cluster|group|category|type|target|year|month"
+)
+
+
+def reasons_to_leave_out(table: Table) -> dict[str, str]:
+    """For each column that is not used by default, why."""
+    reasons = {name: reason for name in table.names if (reason := _reason(table, name))}
+    if len(reasons) == len(table.names):  # ratings alone, as in a questionnaire
+        return {name: reason for name, reason in reasons.items() if reason != CODES}
+    return reasons
+
+
+def _reason(table: Table, name: str) -> str:
+    column = table.numeric.get(name)
+    if column is None:
+        return TEXT
+    if name in RESULT_COLUMNS and set(RESULT_COLUMNS) <= set(table.names):
+        return "the result of an earlier run"
+    values = column.values[~np.isnan(column.values)]
+    if not len(values):
+        return TEXT if column.unreadable else EMPTY
+    if _is_mixed(column, len(values)):
+        return f"numbers mixed with text, such as {column.example}"
+    if values.min() == values.max():
+        return "one value throughout"
+    if (values[:100] % 1).any() or (values % 1).any():
+        return ""
+    return _reason_for_whole_numbers(table, name, values)
+
+
+def _is_mixed(column: Column, numbers: int) -> bool:
+    return column.unreadable > max(2, TYPO_SHARE * numbers)
+
+
+def _reason_for_whole_numbers(table: Table, name: str, values: Floats) -> str:
+    distinct = len(np.unique(values))
+    all_differ = distinct == len(values) >= SHORTEST_RUN
+    span = np.ptp(values) + 1
+    steps = np.diff(values)
+    in_order = (steps > 0).all() or (steps < 0).all()
+    if all_differ and (span == distinct or (in_order and np.median(np.abs(steps)) == 1)):
+        return "row numbers"
+
+    words = " ".join(name_words(name))
+    is_first = name == table.names[0]
+    if name in table.unnamed:
+        if is_first and len(table.unnamed) == 1 and distinct == len(values):
+            return "row numbers"
+    elif _IDENTIFIER.fullmatch(words):
+        return "identifiers"
+    if table.cells[name].head(TELLING_CELLS).cast(pl.String).str.contains(r"^ *0[0-9]+$").any():
+        return "identifiers"
+    if all_differ and values.min() >= 1e8 and np.ptp(np.floor(np.log10(values))) == 0:
+        return "identifiers or time stamps"
+    if all_differ and in_order and is_first and distinct >= 4 * SHORTEST_RUN and np.ptp(steps) == 0:
+        return "row numbers"
+    if _CODE.fullmatch(words):
+        return "codes, by its name"
+    if distinct <= MOST_CODES and len(values) >= ROWS_PER_CODE * distinct:
+        return CODES
+    return ""

@@ -1,0 +1,110 @@
+"""The rows of one or more tables as points to fit, in the tables' own units."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gmmstudio.arrays import Integers
+from gmmstudio.errors import InputError
+from gmmstudio.mixture.parameters import COVARIANCE_TYPES, MAX_FEATURES
+from gmmstudio.model.kind import Features
+from gmmstudio.table.columns import reasons_to_leave_out
+from gmmstudio.table.records import Columns
+from gmmstudio.table.spelling import counted, listed
+from gmmstudio.table.table import Table
+
+MAX_FIT_ROWS = 1_000_000
+MAX_FIT_CELLS = 30_000_000
+"""Past these a fit takes a sample: means are by then known to a thousandth of a deviation."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TableFeatures(Features[Columns]):
+    origins: tuple[tuple[Table, Integers], ...]
+    """Each table with its rows among the points, in the points' order."""
+
+    def origin(self, point: int) -> tuple[Table, int]:
+        """The table that a point came from, and its row there."""
+        for table, rows in self.origins:
+            if point < len(rows):
+                return table, int(rows[point])
+            point -= len(rows)
+        raise IndexError(point)
+
+
+def table_features(tables: Sequence[Table], wanted: Sequence[str] | None) -> TableFeatures:
+    """The `wanted` columns, or else the first table's measurements."""
+    first = tables[0]
+    if not first.rows:
+        raise InputError(f"{first.path}: the table has a header but no rows. Check the export.")
+    left_out = {} if wanted is not None else reasons_to_leave_out(first)
+    names = first.find(wanted if wanted is not None else _measurements(first, left_out))
+    if not 1 <= len(names) <= MAX_FEATURES:
+        raise InputError(
+            f"{first.path}: a model takes 1 to {MAX_FEATURES:,} columns, not {len(names):,}. "
+            "Choose them with --columns."
+        )
+
+    usable = [np.flatnonzero(table.usable_rows(names)) for table in tables]
+    total = sum(map(len, usable))
+    share = min(MAX_FIT_ROWS, MAX_FIT_CELLS // len(names)) / max(total, 1)
+    origins = tuple(zip(tables, (_drawn(rows, share) for rows in usable), strict=True))
+    points = np.concatenate([table.points(names, rows) for table, rows in origins])
+    gaps = np.isnan(points)
+    if empty := [name for name, is_empty in zip(names, gaps.all(axis=0), strict=True) if is_empty]:
+        raise InputError(f"{first.path}: there is no value in {listed(empty)}. Leave that out.")
+
+    notes = [note for table in tables for note in _reading_notes(table, names)]
+    if left_out:
+        notes.append(f"Left out: {_explained(left_out)}.")
+    if gaps.any():
+        rows = counted(int(gaps.any(axis=1).sum()), "row")
+        notes.append(f"{rows} with gaps: fitted on the values that are there.")
+    if unusable := sum(table.rows - table.ends_with_sums for table in tables) - total:
+        notes.append(f"{counted(unusable, 'row')} with no value: kept, with no cluster.")
+    if len(points) < total:
+        notes.append(
+            f"Fitted on {len(points):,} of {total:,} rows, drawn evenly; all are labelled."
+        )
+    return TableFeatures(
+        recipe=Columns(names),
+        points=points,
+        names=names,
+        sweep_covariances=COVARIANCE_TYPES,
+        notes=tuple(dict.fromkeys(notes)),
+        origins=origins,
+    )
+
+
+def _measurements(table: Table, left_out: dict[str, str]) -> list[str]:
+    if names := [name for name in table.names if name not in left_out]:
+        return names
+    raise InputError(
+        f"{table.path}: no column holds measurements: {_explained(left_out)}. Name the columns "
+        "to use with --columns, or the row of column names with --header-row."
+    )
+
+
+def _explained(left_out: dict[str, str]) -> str:
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in left_out.items():
+        by_reason.setdefault(reason, []).append(name)
+    return "; ".join(f"{listed(names)} ({reason})" for reason, names in by_reason.items())
+
+
+def _drawn(rows: Integers, share: float) -> Integers:
+    """One row at random from each of equal stretches: a fixed stride could follow a cycle."""
+    if share >= 1 or not len(rows):
+        return rows
+    edges = np.linspace(0, len(rows), max(round(len(rows) * share), 1) + 1).astype(np.int64)
+    return rows[np.random.default_rng(0).integers(edges[:-1], edges[1:])]
+
+
+def _reading_notes(table: Table, names: Sequence[str]) -> list[str]:
+    notes = list(table.notes)
+    if table.ends_with_sums:
+        notes.append("The last row holds the sums of the others, so it gets no cluster.")
+    if errors := sum(table.numeric[name].errors for name in table.find(names)):
+        notes.append(f"{counted(errors, 'spreadsheet error')}, such as #N/A, read as gaps.")
+    return notes

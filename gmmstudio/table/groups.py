@@ -1,0 +1,101 @@
+"""Known groups in a column, and how well the clusters agree with them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from gmmstudio import spreadsheet
+from gmmstudio.arrays import Array, Integers
+from gmmstudio.errors import InputError
+from gmmstudio.mixture.agreement import adjusted_rand_index
+from gmmstudio.model.records import NO_CLASS, Class
+from gmmstudio.table.features import TableFeatures
+from gmmstudio.table.spelling import counted
+from gmmstudio.table.table import Table
+
+MAX_GROUPS = 1_000
+OFFERED_GROUPS = 200
+"""A column with more values than this holds names or measurements rather than groups."""
+
+_NO_GROUP = ("", "NA", "N/A", "#N/A", "NaN", "nan", "NULL")
+"""Fewer than a column of numbers has: "none" and "?" are fair names for a group."""
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    names: tuple[str, ...]
+    codes: Integers
+    """Each row's index into `names`; -1 for none."""
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    column: str
+    groups: tuple[str, ...]
+    classes: tuple[Class, ...]
+    counts: Integers
+    """(groups, classes): the rows that are in both."""
+    adjusted_rand_index: float
+
+    def sentence(self) -> str:
+        rows = counted(int(self.counts.sum()), "row")
+        return f"Adjusted Rand index with {self.column}: {self.adjusted_rand_index:.3f} ({rows})"
+
+    def confusion_table(self) -> spreadsheet.Table:
+        rows = zip(self.groups, self.counts.tolist(), strict=True)
+        return spreadsheet.Table(
+            (self.column, *(c.name for c in self.classes)),
+            tuple((group, *counts) for group, counts in rows),
+        )
+
+
+def group_columns(table: Table, names: Iterable[str]) -> tuple[str, ...]:
+    """Those of these columns that are worth comparing with, the ones of text first."""
+    return tuple(
+        name
+        for name in sorted(names, key=table.numeric.__contains__)
+        if 2 <= (cells := table.filled(name)).n_unique() <= min(OFFERED_GROUPS, len(cells) / 2)
+    )
+
+
+def groups_of_points(features: TableFeatures, column: str) -> Groups:
+    parts = [_cells(table, column).gather(rows) for table, rows in features.origins]
+    return _read_groups(pl.concat(parts), features.origins[0][0], column)
+
+
+def _cells(table: Table, column: str) -> pl.Series:
+    return table.cells[table.find([column])[0]].cast(pl.String)
+
+
+def _read_groups(cells: pl.Series, table: Table, column: str) -> Groups:
+    """Padding and the two ways to store an accent make no difference; letter case does."""
+    written = cells.unique()
+    tidied = written.str.normalize("NFC").str.strip_chars()
+    distinct = tidied.filter(~tidied.is_in(_NO_GROUP)).unique()
+    if len(distinct) > MAX_GROUPS:
+        raise InputError(
+            f"{table.path}: the column {column} has {len(distinct):,} different values, past the "
+            f"limit of {MAX_GROUPS:,} groups. Choose a column of categories."
+        )
+    names = distinct.to_frame("name")
+    names = names.sort(pl.col("name").cast(pl.Float64, strict=False), "name", nulls_last=True)
+    index = {text: code for code, text in enumerate(names["name"])}
+    codes = cells.replace_strict(written, [index.get(n, -1) for n in tidied], return_dtype=pl.Int64)
+    return Groups(tuple(index), codes.to_numpy())
+
+
+def compare_groups(
+    table: Table, column: str, labels: Array, classes: tuple[Class, ...]
+) -> Comparison:
+    """Rows without a group or without a cluster do not count."""
+    groups = _read_groups(_cells(table, column), table, column)
+    both = (groups.codes >= 0) & (labels != NO_CLASS)
+    if not both.any():
+        raise InputError(f"{table.path}: no row has both a cluster and a value in {column}.")
+    numbers = [c.number for c in classes]
+    width = max(numbers) + 1
+    pairs = groups.codes[both] * width + labels[both]
+    counts = np.bincount(pairs, minlength=len(groups.names) * width).reshape(-1, width)[:, numbers]
+    return Comparison(column, groups.names, classes, counts, adjusted_rand_index(counts))

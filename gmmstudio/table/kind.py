@@ -1,0 +1,116 @@
+"""Tables as a kind of data: a row is a point, and its features are columns of numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gmmstudio.arrays import Array
+from gmmstudio.errors import InputError
+from gmmstudio.mixture.parameters import Mixture
+from gmmstudio.model.kind import Export, Features, Fitted, Input, Kind, Labelled
+from gmmstudio.model.records import Model, Settings
+from gmmstudio.table.records import Columns, EachRow, TableModel, TableOptions
+from gmmstudio.table.source import EncodingError, TableSource
+from gmmstudio.task import Task
+
+if TYPE_CHECKING:
+    from gmmstudio.table.assignment import TableAssignment
+    from gmmstudio.table.features import TableFeatures
+
+
+def _write(
+    labelled: Labelled[TableSource, TableAssignment], path: Path, task: Task, impute: bool = False
+) -> None:
+    from gmmstudio.table.results import write_results
+
+    table = labelled.source.table()
+    write_results(table, labelled.model, labelled.assignment, path, task, impute=impute)
+
+
+class TableKind(Kind[TableSource, "TableAssignment", TableOptions, Columns, EachRow, None]):
+    name = "table"
+    point_name = "row"
+    record_types = (TableOptions, Columns, EachRow, None)
+    exports = (
+        Export("clusters", "Table with clusters (CSV)", lambda _: ".clusters.csv", _write),
+        Export(
+            "imputed",
+            "Table with clusters and gaps filled (CSV)",
+            lambda _: ".imputed.csv",
+            partial(_write, impute=True),
+        ),
+    )
+
+    def default_options(self) -> TableOptions:
+        return TableOptions()
+
+    def open(self, path: Path, options: TableOptions) -> TableSource:
+        source = TableSource(path, options.reading)
+        # Reading raises it again, by when the window shows the control that names the encoding.
+        with suppress(EncodingError):
+            _ = source.layout
+        return source
+
+    def from_array(self, array: Array, options: TableOptions) -> TableSource:
+        from gmmstudio.table.table import ArrayTable
+
+        table = ArrayTable.of(array)
+        return TableSource(table.path, options.reading, table)
+
+    def extract(
+        self,
+        inputs: Sequence[Input[TableSource, None]],
+        options: TableOptions,
+        task: Task,
+        recipe: Columns | None = None,
+    ) -> TableFeatures:
+        from gmmstudio.table.features import table_features
+
+        count = len(inputs)
+        tables = [
+            item.source.table(task.part(n / count, (n + 1) / count))
+            for n, item in enumerate(inputs)
+        ]
+        return table_features(tables, options.columns if recipe is None else recipe.names)
+
+    def fit(
+        self, features: Features[Columns], settings: Settings[TableOptions], task: Task
+    ) -> Fitted[Columns, EachRow]:
+        from gmmstudio.model.fitting import fit_features
+
+        choice = fit_features(features, settings, task, default_k="auto")
+        model = self.model_for(features.recipe, choice.fit.mixture)
+        return Fitted(model, choice.fit, choice.sweep, choice.notes)
+
+    def model_for(self, recipe: Columns, mixture: Mixture) -> TableModel:
+        from gmmstudio.model.classes import default_classes
+
+        return Model(recipe, mixture, EachRow(), default_classes(mixture.k, mixture.has_noise))
+
+    def assign(
+        self,
+        model: TableModel,
+        inputs: Sequence[Input[TableSource, None]],
+        task: Task,
+        *,
+        preview: bool = False,
+    ) -> list[TableAssignment]:
+        from gmmstudio.table.assignment import assign_rows
+
+        reading, labelling = task.part(0, 0.5), task.part(0.5, 1)
+        return [assign_rows(model, i.source.table(reading), labelling, preview) for i in inputs]
+
+    def validate(self, model: TableModel) -> None:
+        names, mixture = model.recipe.names, model.mixture
+        if not len(set(names)) == len(names) == mixture.d:
+            raise InputError("The model does not name one column for each of its features.")
+        members = sorted(member for c in model.classes for member in c.members)
+        if members != list(range(mixture.k + mixture.has_noise)):
+            raise InputError("The model's clusters do not share out its components.")
+
+
+KIND = TableKind()
