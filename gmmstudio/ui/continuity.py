@@ -24,12 +24,14 @@ def component_classes(kind: AnyKind, model: AnyModel | None, mixture: Mixture) -
 
 
 def passing_model(state: State) -> AnyModel | None:
-    """The model of the live or the replayed iteration, if one is on show."""
+    """The model on show in place of the state's own: an iteration, or a rehearsal."""
     kind, mixture, features = state.kind, state.passing_mixture, state.mixture_features
+    if kind is not None and state.model is not None and state.rehearsing and mixture is None:
+        return kind.for_other_files(state.model)[0]
     if kind is None or mixture is None or features is None:
         return None
     model = kind.model_for(features.recipe, mixture)
-    replaying = state.live is None and state.model is not None
+    replaying = state.live is None and state.replayed is None
     if replaying and _groups_components(kind, model, mixture):
         return msgspec.structs.replace(model, classes=component_classes(kind, state.model, mixture))
     return model

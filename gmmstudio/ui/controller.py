@@ -14,13 +14,15 @@ from gmmstudio.model.records import AnyModel
 from gmmstudio.task import Task
 from gmmstudio.ui import fitting
 from gmmstudio.ui.labelling import Labelling
-from gmmstudio.ui.state import State, Work, fields_of, with_setting
+from gmmstudio.ui.state import NEVER_SAVED, State, Work, fields_of, with_setting
 from gmmstudio.ui.store import Store
 
 OUTLIVES_WORK = ("open", "save", "export", "batch", "warm-up", "recovery")
 """The purposes of the jobs that go on when other work is opened."""
 
-_NOT_PASSING = {"live": None, "live_features": None, "iteration": None, "replayed": None}
+STOPPABLE = ("fit", "sweep", "compare")
+
+_NOT_PASSING = dict.fromkeys(("live", "live_features", "iteration", "replayed"))
 
 
 class Controller(Store):
@@ -86,7 +88,11 @@ class Controller(Store):
             self.change("Fit", applied=applied, cherished=False)
 
     def stop(self) -> None:
-        self.jobs.stop("fit")
+        """Fits and sweeps end now, and keep what they have."""
+        for purpose in STOPPABLE:
+            self.jobs.stop(purpose)
+        if self.state.live is None and self.state.live_sweep is None:
+            self.jobs.cancel("fit")  # it has nothing to keep yet
 
     def adopt(self, recipe: object, cell: Scored) -> None:
         """Show a model of the sweep."""
@@ -191,7 +197,7 @@ class Controller(Store):
 
     def _fitted(self, changes: fitting.Changes) -> None:
         if self.state.path is not None and not self.state.dirty:
-            changes["saved_revision"] = -1  # it was saved before this model existed
+            changes["saved_revision"] = NEVER_SAVED  # it was saved before this model existed
         self.update(outdated=False, fitting=False, live_sweep=None, **_NOT_PASSING | changes)
         self.inform(changes["fit"].summary() if changes["fit"] else "")
 

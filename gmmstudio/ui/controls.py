@@ -1,7 +1,7 @@
 """Small widgets made the same way everywhere: named, explained, and safe for users' text."""
 
 import html
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from PySide6.QtCore import QObject, Qt
@@ -11,6 +11,8 @@ from PySide6.QtWidgets import (
     QHBoxLayout,
     QLabel,
     QLayout,
+    QMenu,
+    QPushButton,
     QToolButton,
     QVBoxLayout,
     QWidget,
@@ -72,12 +74,37 @@ def action(
 
 
 def tool_button(source: QAction, *, with_text: bool = False) -> QToolButton:
-    button = QToolButton()
-    button.setDefaultAction(source)
-    button.setAccessibleName(source.iconText())
+    made = QToolButton()
+    made.setDefaultAction(source)
+    made.setAccessibleName(source.iconText())
     if with_text:
-        button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
-    return button
+        made.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+    if source.menu() is not None:
+        made.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+    return made
+
+
+def button(text: str, tip: str, slot: Callable[[], object]) -> QPushButton:
+    made = described(QPushButton(text), text.rstrip("…"), tip)
+    made.setAutoDefault(False)
+    made.clicked.connect(lambda: slot())
+    return made
+
+
+def text_button(source: QAction, role: str = "outlined") -> QToolButton:
+    """A button with a frame, for an action that is also in a menu."""
+    made = tool_button(source, with_text=True)
+    made.setProperty("role", role)
+    return made
+
+
+def commands_in(menu: QWidget) -> Iterator[QAction]:
+    """Every command of a menu or a menu bar, at any depth."""
+    for entry in menu.actions():
+        if submenu := QMenu.menuInAction(entry):
+            yield from commands_in(submenu)
+        elif not entry.isSeparator():
+            yield entry
 
 
 def row(*parts: QWidget | QLayout | None, margin: int = 0) -> QHBoxLayout:

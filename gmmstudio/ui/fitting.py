@@ -1,25 +1,28 @@
 """The jobs that make a new model for the open work. They run off the GUI thread."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from gmmstudio.errors import InputError
-from gmmstudio.mixture.records import Scored
+from gmmstudio.mixture.parameters import CovarianceType
+from gmmstudio.mixture.records import Scored, Sweep
 from gmmstudio.model.kind import Features
 from gmmstudio.task import Task
 from gmmstudio.ui.continuity import continued
 from gmmstudio.ui.state import State
 from gmmstudio.ui.store import same
 from gmmstudio.workflow.document import SavedSweep
-from gmmstudio.workflow.fitting import extract
+from gmmstudio.workflow.fitting import EXTRACTION_SHARE, extract
 from gmmstudio.workflow.inputs import Problem
 
 Changes = dict[str, Any]
 """New values for fields of the state."""
 
-EXTRACTION_SHARE = 0.3  # of the progress bar
+EVERY_K_UP_TO = 30  # in a longer range, neighbors differ too little to be worth a fit each
 
 
 def has_same_points(state: State) -> bool:
@@ -81,3 +84,44 @@ def adopt(state: State, recipe: object, cell: Scored, task: Task) -> Changes:
         "settings": settings,
         "notes": state.features.notes if state.features else (),
     }
+
+
+def ks_between(low: int, high: int, usual: tuple[int, ...]) -> tuple[int, ...]:
+    """Every K of a short range; of a long one, those that suit the kind, and its ends."""
+    if high - low < EVERY_K_UP_TO:
+        return tuple(range(low, high + 1))
+    spread = np.geomspace(low, high, EVERY_K_UP_TO // 2).round().astype(int).tolist()
+    inner = usual if min(usual) <= low and high <= max(usual) else spread
+    return tuple(sorted({low, high, *(k for k in inner if low < k < high)}))
+
+
+def sweep(
+    state: State,
+    ks: tuple[int, ...],
+    covariances: tuple[CovarianceType, ...],
+    held_out: bool,
+    task: Task,
+) -> SavedSweep[Any]:
+    """Extend the state's sweep, and publish it as it grows."""
+    from gmmstudio.model.fitting import sweep_features
+
+    previous = state.sweep if has_same_points(state) else None
+    features = state.features
+    if features is None or (previous is not None and previous.recipe is not features.recipe):
+        features = extract_features(state, task.quiet(), previous.recipe if previous else None)
+    recipe = features.recipe
+
+    def publish(partial: object) -> None:
+        if isinstance(partial, Sweep):
+            task.publish(SavedSweep(recipe, partial))
+
+    result = sweep_features(
+        features,
+        state.settings.fit,
+        replace(task, on_partial=publish),
+        ks=ks,
+        covariances=covariances,
+        held_out=held_out,
+        previous=previous.sweep if previous else None,
+    )
+    return SavedSweep(recipe, result)

@@ -38,6 +38,9 @@ class ChoiceBox(QComboBox):
         return self._values[self.currentIndex()] if self.currentIndex() >= 0 else None
 
     def show_value(self, value: object) -> None:
+        if isinstance(value, float) and value not in self._values:  # set on the command line
+            self._values.append(value)
+            self.addItem(f"{value:g}")
         with QSignalBlocker(self):
             self.setCurrentIndex(self._values.index(value) if value in self._values else -1)
 

@@ -105,7 +105,8 @@ class Jobs(QObject):
         self.progressed.emit()
 
     def cancel_all(self, *, but: tuple[str, ...] = ()) -> None:
-        self.cancel(*(purpose for purpose in self._running if purpose not in but))
+        """`but` spares the purposes that begin with any of these words."""
+        self.cancel(*(purpose for purpose in self._running if not purpose.startswith(but)))
 
     def stop(self, purpose: str) -> None:
         """Ask a fit or a sweep to deliver what it has."""
@@ -119,6 +120,9 @@ class Jobs(QObject):
 
     def is_running(self, purpose: str) -> bool:
         return self.job(purpose) is not None
+
+    def any_running(self, *beginnings: str) -> bool:
+        return any(p.startswith(beginnings) and self.is_running(p) for p in self._running)
 
     @property
     def idle(self) -> bool:

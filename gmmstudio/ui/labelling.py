@@ -76,7 +76,7 @@ class Labelling:
         self._store = store
         self._jobs = store.jobs
         self.last: Verdict | None = None
-        store.watch(self._follow, "input", "model", "passing_mixture", "fitting", "applied")
+        store.watch(self._follow, "input", "model", "passing_mixture", "fitting", "rehearsing")
         store.watch(self._find_threshold, "shown", "anomaly_share")
 
     def _follow(self, state: State) -> None:

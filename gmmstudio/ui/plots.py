@@ -1,10 +1,16 @@
 """The plot that every panel draws on."""
 
+from functools import partial
+from html import escape
+
 import pyqtgraph as pg
 from PySide6.QtWidgets import QFrame
 
 from gmmstudio.ui import theme
 from gmmstudio.ui.controls import described
+
+SIDE_WIDTH = 212
+"""Of the controls beside a panel's plot, in pixels."""
 
 
 class Plot(pg.PlotWidget):  # type: ignore[misc]
@@ -17,8 +23,23 @@ class Plot(pg.PlotWidget):  # type: ignore[misc]
         self.plotItem.setContentsMargins(2, 6, 10, 2)
         for side in ("left", "bottom"):
             self.getAxis(side).enableAutoSIPrefix(False)
+            self.getAxis(side).setStyle(maxTickLevel=1, tickLength=4)
         self._follow_theme()
         theme.on_change(self._follow_theme)
+
+    def set_titles(self, bottom: str, left: str) -> None:
+        """Plain text, which pyqtgraph would read as HTML."""
+        for side, title in (("bottom", bottom), ("left", left)):
+            if self.getAxis(side).labelText != escape(title):
+                self.getAxis(side).setLabel(escape(title))
+
+    def count_along_bottom(self, whole: bool) -> None:
+        """Put ticks at whole numbers only, as for K and iterations."""
+        axis = self.getAxis("bottom")
+        spacings = partial(pg.AxisItem.tickSpacing, axis)
+        axis.tickSpacing = spacings
+        if whole:
+            axis.tickSpacing = lambda *span: [t for t in spacings(*span) if t[0] >= 1] or [(1, 0)]
 
     def _follow_theme(self) -> None:
         colors = theme.colors()

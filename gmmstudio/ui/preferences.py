@@ -1,10 +1,12 @@
 """What the window remembers from one launch to the next."""
 
 from pathlib import Path
+from typing import get_args
 
 from PySide6.QtCore import QSettings
 
 from gmmstudio.bundled import resource
+from gmmstudio.ui.theme import Scheme
 
 RECENT_FILES = 8
 
@@ -26,6 +28,11 @@ def remember_recent(path: Path) -> None:
 
 def forget_recent() -> None:
     stored().remove("recent")
+
+
+def scheme() -> Scheme:
+    name = stored().value("theme")
+    return next((each for each in get_args(Scheme) if each == name), "system")
 
 
 def last_folder() -> str:

@@ -8,10 +8,13 @@ from typing import Any
 import msgspec
 
 from gmmstudio.mixture.parameters import Mixture
-from gmmstudio.mixture.records import Fit, Sweep
+from gmmstudio.mixture.records import Fit, Sweep, Trace
 from gmmstudio.model.kind import AnyInput, AnyKind, Features, Labelled
 from gmmstudio.model.records import AnyModel, AnySettings, Class, Settings
 from gmmstudio.workflow.document import SavedSweep, SourceReference
+
+NEVER_SAVED = -1
+"""The saved revision of work that matches no file, at any step of its history."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -47,6 +50,8 @@ class Work:
 class State(Work):
     """The work, and how it is being looked at."""
 
+    identity: object = field(default_factory=object)
+    """The same object from when this work is opened until other work replaces it."""
     path: Path | None = None
     """The .gmm file that Save writes."""
     saved_revision: int = 0
@@ -62,12 +67,14 @@ class State(Work):
     live: Fit | None = None
     live_features: Features[Any] | None = None
     live_sweep: Sweep | None = None
-    replayed: Fit | None = None
+    replayed: Trace | None = None
     """The run that the iteration slider moves through, where that is not `fit`."""
     iteration: int | None = None
+    rehearsing: bool = False
+    """Show the model in the form in which it would label other files."""
     anomaly_share: float = 0.0
     anomaly_threshold: float | None = None
-    """Points with a lower log-density are to be highlighted."""
+    """Points at or below this log-density are to be highlighted."""
 
     @property
     def input(self) -> AnyInput | None:
@@ -76,6 +83,10 @@ class State(Work):
     @property
     def source(self) -> Any:
         return self.inputs[self.current].source if self.inputs else None
+
+    @property
+    def has_inputs(self) -> bool:
+        return bool(self.inputs)
 
     @property
     def options(self) -> Any:
@@ -101,10 +112,10 @@ class State(Work):
         """The mixture of a fit under way, or of the replayed iteration."""
         if self.live is not None:
             return self.live.mixture
-        run = self.replayed or self.fit
-        if run is None or self.iteration is None or not run.trace.mixtures:
+        trace = self.replayed or (self.fit.trace if self.fit else None)
+        if trace is None or self.iteration is None or not trace.mixtures:
             return None
-        return run.trace.mixture_at(self.iteration)
+        return trace.mixture_at(self.iteration)
 
     @property
     def mixture(self) -> Mixture | None:
@@ -120,6 +131,16 @@ class State(Work):
         if not self.applied:
             return self.inputs
         return tuple(item for item in self.inputs if item.source.path not in self.applied)
+
+    @property
+    def title(self) -> str:
+        path = self.path or (self.source.path if self.inputs else None)
+        return path.name if path else "Untitled"
+
+    def suggested_path(self, ending: str) -> Path:
+        """A name for a result, beside the current input."""
+        path: Path = self.source.path if self.inputs else self.path or Path.home() / "model"
+        return path.with_name(path.stem + ending)
 
     def work(self) -> Work:
         return Work(**fields_of(self))

@@ -51,7 +51,7 @@ class Workspace(QWidget):
         return self.controller.state
 
     def watch(self, callback: Callable[[State], None], *fields: str) -> None:
-        """Call back when one of these fields of the state changes, while this kind is open."""
+        """Call back when one of these fields changes, while a file of this kind is open."""
         self.controller.watch(callback, *fields, when=self._is_open)
 
     def leave(self) -> None:
@@ -74,7 +74,7 @@ class Workspace(QWidget):
         return ""
 
     def _is_open(self, state: State) -> bool:
-        return state.kind is self._kind
+        return state.kind is self._kind and bool(state.inputs)
 
 
 def workspace_type(kind_name: str) -> type[Workspace]:

@@ -1,0 +1,18 @@
+"""The parts of the window that every kind of data shares."""
+
+from collections.abc import Iterator
+
+from gmmstudio.bundled import resource
+from tests.ui.driver import Studio
+
+
+def scenes(studio: Studio) -> Iterator[str]:
+    yield "welcome"
+    studio.open(resource("samples", "penguins.csv"))
+    studio.strip.reveal("Choose K")
+    yield "choose-k"
+    studio.trigger("Compare optimizers")
+    likelihood = studio.strip.likelihood
+    likelihood.runners.setCurrentRow(list(likelihood.race).index("adam"))
+    likelihood.replay.slider.setValue(5)
+    yield "race"

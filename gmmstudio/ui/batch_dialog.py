@@ -1,0 +1,194 @@
+"""Apply the open model to a folder, or export all the open files."""
+
+from pathlib import Path
+
+from PySide6.QtCore import QUrl
+from PySide6.QtGui import QDesktopServices
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QDialog,
+    QFormLayout,
+    QGridLayout,
+    QLineEdit,
+    QProgressBar,
+    QWidget,
+)
+
+from gmmstudio.errors import InputError
+from gmmstudio.task import Task
+from gmmstudio.ui import dialogs
+from gmmstudio.ui.controller import Controller
+from gmmstudio.ui.controls import button, column, described, holding, plain_label, row
+from gmmstudio.ui.documents import document_of
+from gmmstudio.ui.grid import Grid
+from gmmstudio.ui.messages import PROGRESS_STEPS
+from gmmstudio.workflow.batch import Batch, FileResult, apply_document
+
+EXPORT_COLUMNS = 2
+
+
+class FolderField(QWidget):
+    def __init__(self, name: str, tip: str) -> None:
+        super().__init__()
+        self.edit = described(QLineEdit(), name, tip)
+        self.browse = button("Browse…", tip, lambda: self._browse(name))
+        self.setLayout(row(self.edit, self.browse))
+
+    @property
+    def path(self) -> Path | None:
+        text = self.edit.text().strip()
+        return Path(text).expanduser().absolute() if text else None
+
+    def _browse(self, title: str) -> None:
+        if folder := dialogs.ask_folder(self, title):
+            self.edit.setText(str(folder))
+
+
+class BatchDialog(QDialog):
+    """It works on the model as it was when the dialog opened, while the window stays usable."""
+
+    def __init__(self, controller: Controller, parent: QWidget, *, open_files: bool) -> None:
+        super().__init__(parent)
+        self._controller = controller
+        self._state = state = controller.state
+        assert state.kind is not None
+        assert state.model is not None
+        self._own = [item.source.path for item in state.inputs] if open_files else []
+        self._results: list[FileResult] = []
+        self._summary: Path | None = None
+        self._running = False
+        self.setWindowTitle("Export all open files" if open_files else "Apply to folder")
+
+        self.source = FolderField("Folder to label", "Its files and those of its subfolders")
+        self.out = FolderField("Folder for the results", "It is made if it does not exist")
+        self.exports = {each.name: QCheckBox(each.title) for each in state.kind.exports}
+        self.message = plain_label(wrap=True)
+        self.table = Grid("Results", "One row for each file, as in the summary that is written")
+        self._bar = described(QProgressBar(), "Progress", "How many of the files are done")
+        self.start = button("Start", "Label the files; finished ones are skipped", self._start)
+        self._open_summary = button("Open the table", "Open the summary CSV", self._show_summary)
+        self._close = button("Close", "Stop, keeping the finished files", self._stop_or_close)
+        self._lay_out()
+
+        remark = "" if open_files else state.kind.for_other_files(state.model)[1]
+        if remark:
+            self.message.setText(f"{remark} The window now shows that result for the open file.")
+            controller.update(rehearsing=True)
+        self.source.edit.textChanged.connect(self._suggest_out)
+        self.out.edit.textChanged.connect(self._enable)
+        controller.jobs.progressed.connect(self._show_progress)
+        self._enable()
+
+    def done(self, result: int) -> None:
+        if self._running:
+            self._controller.jobs.cancel("batch")
+        self._controller.update(rehearsing=False)
+        super().done(result)
+        self.deleteLater()
+
+    def _lay_out(self) -> None:
+        boxes = QGridLayout()
+        for index, box in enumerate(self.exports.values()):
+            described(box, box.text(), "Write this for each file").setChecked(index == 0)
+            box.toggled.connect(self._enable)
+            boxes.addWidget(box, *divmod(index, EXPORT_COLUMNS))
+        form = QFormLayout()
+        form.setContentsMargins(0, 0, 0, 0)
+        form.addRow("Label the files in", self.source)
+        form.addRow("Put the results in", self.out)
+        form.addRow("Write", boxes)
+        form.setRowVisible(self.source, not self._own)
+        self._form = holding(form)
+        self._bar.setTextVisible(False)
+        self._bar.setMaximum(PROGRESS_STEPS)
+        self.start.setDefault(True)
+        buttons = row(self._open_summary, None, self._close, self.start)
+        layout = column(self._form, self.message, self._bar, self.table, buttons, margin=14)
+        layout.setSpacing(10)
+        self.setLayout(layout)
+        self.table.hide()
+        self.setMinimumWidth(620)
+
+    def _suggest_out(self) -> None:
+        if (source := self.source.path) and source.name and not self.out.edit.isModified():
+            self.out.edit.setText(str(source.with_name(f"{source.name} results")))
+        self._enable()
+
+    def _enable(self) -> None:
+        chosen = any(box.isChecked() for box in self.exports.values())
+        ready = chosen and self.out.path and (self._own or self.source.path)
+        self.start.setEnabled(bool(ready) and not self._running)
+        self._form.setEnabled(not self._running)
+        self._bar.setVisible(self._running)
+        self._open_summary.setVisible(self._summary is not None)
+        self._close.setText("Stop" if self._running else "Close")
+
+    def _start(self) -> None:
+        paths, out = self._own or [self.source.path or Path()], self.out.path or Path()
+        names = tuple(name for name, box in self.exports.items() if box.isChecked())
+        state, results = self._state, list[FileResult]()
+
+        def work(task: Task) -> Batch | InputError:
+            try:
+                document = document_of(state, task.quiet())
+                return apply_document(
+                    document, paths, out, task, exports=names, on_result=results.append
+                )
+            except InputError as error:
+                return error  # shown here, beside the fields that it is about
+
+        self._results, self._summary = results, None
+        self._controller.jobs.run("batch", work, self._finish, title="Applying the model")
+        self._running = True
+        self.table.show()
+        self.resize(self.size().expandedTo(self.sizeHint()))
+        self._enable()
+
+    def _show_progress(self) -> None:
+        if not self._running:
+            return
+        if job := self._controller.jobs.job("batch"):
+            self._bar.setValue(round(job.progress[0] * PROGRESS_STEPS))
+            self.message.setText(job.progress[1] or "Looking for files…")
+        else:
+            self._running = False
+            self.message.setText("Stopped. Start again to do the files that are left.")
+            self._enable()
+        if self.table.model().rowCount() != len(self._results):
+            self._show_results()
+
+    def _finish(self, outcome: Batch | InputError) -> None:
+        self._running = False
+        if isinstance(outcome, InputError):
+            self.message.setText(str(outcome))
+        else:
+            self._results, self._summary = list(outcome.results), outcome.summary
+            self.message.setText(outcome.sentence())
+            self._controller.inform(outcome.sentence())
+        self._show_results()
+        self._enable()
+
+    def _show_results(self) -> None:
+        results = self._results[:]
+        titles = list(next((result.cells for result in results if result.cells), {}))
+
+        def cell(index: int, place: int) -> str:
+            result = results[index]
+            if place < 2:
+                cause = result.message.removeprefix(f"{result.path}: ")
+                status = f"failed: {cause}" if result.status == "failed" else result.status
+                return (result.path.name, status)[place]
+            value = result.cells.get(titles[place - 2])
+            return "" if value is None else f"{value:.6g}"
+
+        self.table.show_cells(["File", "Status", *titles], len(results), cell)
+
+    def _stop_or_close(self) -> None:
+        if self._running:
+            self._controller.jobs.cancel("batch")
+        else:
+            self.reject()
+
+    def _show_summary(self) -> None:
+        if not QDesktopServices.openUrl(QUrl.fromLocalFile(str(self._summary))):
+            self.message.setText(f"No program here opens CSV files. The table is {self._summary}.")

@@ -1,0 +1,139 @@
+"""The layout around open work: inputs and settings, the data, the classes, and the panels."""
+
+from pathlib import Path
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import (
+    QScrollArea,
+    QSizePolicy,
+    QSplitter,
+    QStackedWidget,
+    QVBoxLayout,
+    QWidget,
+)
+
+from gmmstudio.ui.controller import Controller
+from gmmstudio.ui.controls import column, holding, plain_label, row, text_button
+from gmmstudio.ui.panels.anomalies import AnomalyPanel
+from gmmstudio.ui.panels.classes import ClassesPanel
+from gmmstudio.ui.panels.cursor import CursorPanel
+from gmmstudio.ui.panels.inputs import InputsPanel
+from gmmstudio.ui.panels.settings import SettingsPanel
+from gmmstudio.ui.state import State
+from gmmstudio.ui.strip import Strip
+from gmmstudio.ui.welcome import centered
+from gmmstudio.ui.workspace import Readout, Workspace, workspace_type
+
+LEFT_WIDTH, RIGHT_WIDTH, STRIP_HEIGHT = 240, 224, 196  # pixels, until the user moves them
+MARGIN = 8
+
+
+class Desk(QSplitter):
+    workspace_changed = Signal()
+
+    def __init__(self, controller: Controller, open_files: QAction, add_files: QAction) -> None:
+        super().__init__(Qt.Orientation.Vertical)
+        self._controller = controller
+        self.workspace: Workspace | None = None
+        self._parts: dict[Workspace, list[QWidget]] = {}
+        self._workspaces: dict[str, Workspace] = {}
+        # Before the panels' own watchers, which may ask the workspace.
+        controller.watch(self._follow_kind, "kind", "has_inputs")
+        self.inputs = InputsPanel(controller, add_files, self._caption)
+        self.settings = SettingsPanel(controller)
+        self.notes = plain_label(role="muted", wrap=True)
+        self.notes.setAccessibleName("Notes")
+        self.classes = ClassesPanel(controller, lambda: self.workspace)
+        self.pointed = CursorPanel(controller)
+        self.anomalies = AnomalyPanel(controller)
+        self.strip = Strip(controller)
+        self.strip.feature_space.hovered.connect(self._show_point)
+        self._details = QVBoxLayout()
+        self._views = QStackedWidget()
+        self._views.addWidget(_without_data(open_files))
+        self.columns = QSplitter()
+        for part in (self._left_column(), self._views, self._right_column()):
+            self.columns.addWidget(part)
+        self.addWidget(self.columns)
+        self.addWidget(self.strip)
+        for splitter, stretching in ((self.columns, 1), (self, 0)):
+            splitter.setHandleWidth(1)
+            splitter.setChildrenCollapsible(False)
+            splitter.setStretchFactor(stretching, 1)
+        self.reset_sizes()
+        controller.watch(self._show_notes, "notes", "missing")
+
+    def reset_sizes(self) -> None:
+        self.columns.setSizes([LEFT_WIDTH, 4 * LEFT_WIDTH, RIGHT_WIDTH])
+        self.setSizes([3 * STRIP_HEIGHT, STRIP_HEIGHT])
+
+    def _left_column(self) -> QWidget:
+        self.notes.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        content = holding(column(self.inputs, self.settings, self.notes, None, margin=MARGIN))
+        content.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        area = QScrollArea(widgetResizable=True)
+        area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        area.setWidget(content)
+        area.setMinimumWidth(LEFT_WIDTH - 20)
+        return area
+
+    def _right_column(self) -> QWidget:
+        pointed = column(plain_label("Under the cursor", "heading"), self.pointed)
+        pointed.setSpacing(2)
+        layout = column(self.classes, self._details, self.anomalies, pointed, margin=MARGIN)
+        layout.setStretch(0, 1)
+        return holding(layout)
+
+    def _caption(self, source: object) -> str:
+        return self.workspace.caption(source) if self.workspace else ""
+
+    def _follow_kind(self, state: State) -> None:
+        if self.workspace is not None:
+            self.workspace.leave()
+        self.workspace = None
+        if state.kind is not None and state.inputs:
+            self.workspace = self._workspaces.get(state.kind.name) or self._build(state.kind.name)
+        for workspace, parts in self._parts.items():
+            for part in parts:
+                part.setVisible(workspace is self.workspace)
+        self._views.setCurrentIndex(self._views.indexOf(self.workspace) if self.workspace else 0)
+        self.settings.setVisible(self.workspace is not None)
+        self.strip.arrange(self.workspace)
+        self.workspace_changed.emit()
+
+    def _build(self, kind_name: str) -> Workspace:
+        workspace = self._workspaces[kind_name] = workspace_type(kind_name)(self._controller)
+        workspace.readout.connect(self.pointed.show_readout)
+        self._views.addWidget(workspace)
+        self._parts[workspace] = self.settings.add(workspace)
+        if workspace.class_details is not None:
+            details = holding(column(workspace.class_details))  # it may hide itself at will
+            self._details.addWidget(details)
+            self._parts[workspace].append(details)
+        return workspace
+
+    def _show_point(self, index: int, shares: dict[int, float]) -> None:
+        kind = self._controller.state.kind
+        place = f"One {kind.point_name} of the fit" if kind else ""
+        self.pointed.show_readout(Readout(place, shares) if index >= 0 else None)
+
+    def _show_notes(self, state: State) -> None:
+        notes = list(state.notes)
+        if state.missing:
+            names = ", ".join(Path(reference.path).name for reference in state.missing[:3])
+            notes.append(f"Not open: {names}{' and more' * (len(state.missing) > 3)}.")
+        self.notes.setText("\n\n".join(notes))
+
+
+def _without_data(open_files: QAction) -> QWidget:
+    words = "This model is open without its data.\nOpen a file, and the model will label it."
+    return holding(
+        column(
+            None,
+            centered(plain_label(words, "muted")),
+            row(None, text_button(open_files), None),
+            None,
+        )
+    )

@@ -1,0 +1,52 @@
+"""Write results to files that the user names."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtWidgets import QWidget
+
+from gmmstudio.errors import InputError
+from gmmstudio.model.kind import Export, Labelled
+from gmmstudio.task import Task
+from gmmstudio.ui import dialogs
+from gmmstudio.ui.controller import Controller
+from gmmstudio.ui.labelling import label
+
+
+def export_file(
+    controller: Controller,
+    parent: QWidget,
+    title: str,
+    ending: str,
+    write: Callable[[Path, Task], object],
+) -> None:
+    """Ask for a name that suggests `ending`, and write there off the GUI thread."""
+    state = controller.state
+    suggested = state.suggested_path(ending)
+    path = dialogs.ask_save_path(parent, "Export", suggested, f"{title} (*{suggested.suffix})")
+    if path is None:
+        return
+
+    def work(task: Task) -> None:
+        if path.exists() and any(path.samefile(item.source.path) for item in state.inputs):
+            raise InputError(f"{path}: this is one of the open inputs. Choose another name.")
+        write(path, task)
+
+    controller.jobs.run(
+        f"export {path}", work, lambda _: controller.inform(f"Exported {path}"), title="Exporting"
+    )
+
+
+def export_result(controller: Controller, parent: QWidget, export: Export[Any, Any]) -> None:
+    """One of the kind's exports of the current input: of the finished model, at full size."""
+    state, known = controller.state, controller.labelling.last
+    model, shown = state.model, state.shown
+    if model is None or shown is None:
+        return
+
+    def write(path: Path, task: Task) -> None:
+        export.write(label(state, model, task, preview=False, known=known).labelled, path, task)
+
+    ending = export.suffix(Labelled(model, shown.source, shown.assignment))
+    export_file(controller, parent, export.title.partition(" (")[0], ending, write)

@@ -1,0 +1,195 @@
+"""All that the feature space draws, worked out off the GUI thread."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from gmmstudio.arrays import Array, Floats
+from gmmstudio.mixture.parameters import Mixture
+from gmmstudio.model.kind import Features
+from gmmstudio.model.records import Class
+from gmmstudio.task import Task
+from gmmstudio.ui.panels.feature_space.coloring import (
+    NEUTRAL,
+    Coloring,
+    category_colors,
+    class_places,
+    color_points,
+    rgb,
+)
+from gmmstudio.ui.panels.feature_space.projection import Axis, Projection, project
+from gmmstudio.ui.panels.feature_space.raster import ANOMALY_COLOR, FADED, Canvas, Viewport
+
+MOVING_POINTS = 30_000  # drawn while the mixture moves; all of them once it rests
+ELLIPSE_DEVIATIONS = 2
+CURVE_POINTS = 300
+_TURN = np.linspace(0, 2 * np.pi, 65)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Request:
+    features: Features[Any]
+    axes: tuple[Axis, ...]
+    mixture: Mixture | None
+    classes: tuple[Class, ...]
+    """Groups of the mixture's components."""
+    are_model_classes: bool
+    moving: bool
+    codes: Array | None
+    selected: tuple[int, ...]
+    invisible: frozenset[int]
+    anomaly_share: float
+    ellipses: bool
+    contours: bool
+    ink: str
+    view: Viewport
+    framed: tuple[object, ...]
+    """The axes and feature names that `view` was chosen for. Others get a view of their own."""
+
+    @property
+    def subject(self) -> tuple[object, ...]:
+        return (self.axes, self.features.names)
+
+
+@dataclass(frozen=True)
+class Outline:
+    xs: Floats
+    ys: Floats
+    color: str
+    strong: bool = False
+    filled: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    request: Request
+    projection: Projection
+    stride: int
+    coloring: Coloring
+    view: Viewport
+    outlines: list[Outline] = field(default_factory=list)
+    pixels: Array | None = None
+    owners: Array | None = None
+    """For each pixel, the row of a point that lies on it, or -1."""
+
+    def row_near(self, x: float, y: float, reach: int) -> int:
+        """The row of the point nearest to a place, within `reach` pixels of it; else -1."""
+        _, cells = self.view.cells(np.array([[x, y]]))
+        if self.owners is None or not len(cells):
+            return -1
+        center = np.array(divmod(int(cells[0]), self.view.width))
+        low = np.maximum(center - reach, 0)
+        window = self.owners[low[0] : center[0] + reach + 1, low[1] : center[1] + reach + 1]
+        taken = np.argwhere(window >= 0)
+        if not len(taken):
+            return -1
+        return int(window[tuple(taken[((taken + low - center) ** 2).sum(axis=1).argmin()])])
+
+
+def compose(request: Request, last: Scene | None, task: Task) -> Scene:
+    """Whatever `last` has that still holds is used again."""
+    features = request.features
+    stride = 1 + len(features.points) // MOVING_POINTS if request.moving else 1
+    if last is not None and last.request.features is not features:
+        last = None
+    same_axes = last is not None and last.request.axes == request.axes
+    projection = last.projection if last and same_axes else project(features, request.axes)
+    same_model = last is not None and last.request.mixture is request.mixture
+    if last and same_model and (last.stride, last.request.classes) == (stride, request.classes):
+        coloring = last.coloring
+    else:
+        coloring = color_points(features.points[::stride], request.mixture, request.classes, task)
+    view = request.view
+    if request.framed != request.subject:
+        (left, right), (bottom, top) = projection.bounds[[0, -1]].tolist()
+        view = replace(view, left=left, right=right, bottom=bottom, top=top)
+    scene = Scene(request, projection, stride, coloring, view)
+    return _scatter(scene) if len(request.axes) == 2 else _histogram(scene)
+
+
+def _components(request: Request) -> list[tuple[int, str, bool]]:
+    """The index and color of each visible component, and whether it is selected."""
+    if request.mixture is None:
+        return []
+    owners = [request.classes[place] for place in class_places(request.mixture, request.classes)]
+    return [
+        (index, owner.color, owner.number in request.selected)
+        for index, owner in enumerate(owners[: request.mixture.k])
+        if owner.number not in request.invisible
+    ]
+
+
+def _anomalous(scene: Scene) -> Array:
+    from gmmstudio.workflow.toolbox import anomaly_threshold
+
+    density, share = scene.coloring.log_density, scene.request.anomaly_share
+    if density is None or not share:
+        return np.zeros(len(scene.coloring.numbers), bool)
+    return density <= anomaly_threshold(density, share)
+
+
+def _scatter(scene: Scene) -> Scene:
+    request, view, numbers = scene.request, scene.view, scene.coloring.numbers
+    seen, cells = view.cells(scene.projection.positions[:: scene.stride])
+    if request.invisible:
+        visible = ~np.isin(numbers[seen], list(request.invisible))
+        seen, cells = seen[visible], cells[visible]
+    colors = scene.coloring.colors[:, seen]
+    if request.codes is not None:
+        colors = category_colors(request.codes[:: scene.stride][seen])
+    canvas = Canvas(view)
+    flat = scene.projection.of(request.mixture) if request.mixture else None
+    if flat is not None and request.contours:
+        canvas.add_contours(flat, rgb(request.ink))
+    if request.selected:
+        chosen = np.isin(numbers[seen], request.selected)
+        canvas.add_dots(cells[~chosen], colors[:, ~chosen], len(seen), FADED)
+        canvas.add_dots(cells[chosen], colors[:, chosen], len(seen))
+    else:
+        canvas.add_dots(cells, colors, len(seen))
+    if request.anomaly_share:
+        canvas.add_rings(cells[_anomalous(scene)[seen]])
+    owners = np.full(view.height * view.width, -1, np.int32)
+    owners[cells] = seen * scene.stride
+    outlines = _ellipses(flat, request) if flat is not None and request.ellipses else []
+    owners = owners.reshape(view.height, view.width)
+    return replace(scene, outlines=outlines, pixels=canvas.pixels(), owners=owners)
+
+
+def _ellipses(flat: Mixture, request: Request) -> list[Outline]:
+    variances, directions = np.linalg.eigh(flat.covariances)
+    radii = ELLIPSE_DEVIATIONS * np.sqrt(np.maximum(variances, 0))
+    circle = np.array([np.cos(_TURN), np.sin(_TURN)])
+    rims = (directions * radii[:, None, :]) @ circle + flat.means[:, :, None]
+    return [
+        Outline(rims[index, 0], rims[index, 1], color, selected)
+        for index, color, selected in _components(request)
+    ]
+
+
+def _histogram(scene: Scene) -> Scene:
+    request, view = scene.request, scene.view
+    values, weights = scene.projection.positions[:, 0], request.features.weights
+    weights = np.where(np.isfinite(values), 1.0 if weights is None else weights, 0.0)
+    bins = int(np.clip(2 * len(values) ** (1 / 3) + 12, 16, 128))
+    edges = np.linspace(view.left, view.right, bins + 1)
+    scale = 1 / (max(weights.sum(), 1e-300) * (edges[1] - edges[0]))
+
+    def bars(rows: Array | slice, color: str) -> Outline:
+        sums = np.histogram(values[rows], bins, (view.left, view.right), weights=weights[rows])[0]
+        return Outline(edges.repeat(2), np.pad(scale * sums.repeat(2), 1), color, filled=True)
+
+    outlines = [bars(slice(None), NEUTRAL)]
+    if request.anomaly_share and scene.stride == 1:
+        outlines.append(bars(_anomalous(scene), ANOMALY_COLOR))
+    if request.mixture is not None:
+        from gmmstudio.mixture.scoring import log_joint
+
+        xs = np.linspace(view.left, view.right, CURVE_POINTS)
+        curves = np.exp(log_joint(scene.projection.of(request.mixture), xs[:, None]))
+        outlines.append(Outline(xs, curves.sum(axis=1), request.ink))
+        outlines += [Outline(xs, curves[:, i], c, strong) for i, c, strong in _components(request)]
+    if request.framed != request.subject:
+        view = replace(view, bottom=0.0, top=1.25 * float(outlines[0].ys.max()) or 1.0)
+    return replace(scene, view=view, outlines=outlines)

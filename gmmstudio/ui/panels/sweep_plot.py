@@ -1,0 +1,83 @@
+"""The live curves of a sweep, whose points can be clicked."""
+
+import pyqtgraph as pg
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QKeyEvent
+
+from gmmstudio.mixture.records import Criterion, Fit, Scored, Sweep
+from gmmstudio.ui import theme
+from gmmstudio.ui.panels.sweep_curves import (
+    CRITERION_TITLES,
+    STYLES,
+    curves_of,
+    is_same_fit,
+    landmarks,
+    score_range,
+)
+from gmmstudio.ui.plots import Plot
+
+ARROWS = {
+    Qt.Key.Key_Right: (1, 0),
+    Qt.Key.Key_Left: (-1, 0),
+    Qt.Key.Key_Down: (0, 1),
+    Qt.Key.Key_Up: (0, -1),
+}
+
+
+class SweepPlot(Plot):
+    picked = Signal(object)
+    stepped = Signal(int, int)
+    """The arrow keys: a step in K, and one between covariance types."""
+
+    def __init__(self) -> None:
+        super().__init__("Sweep plot", "Click a point to see that model; the arrow keys step on")
+        self.count_along_bottom(True)
+        self._lines = {name: self.plot(antialias=True) for name in STYLES}
+        self.dots = pg.ScatterPlotItem(size=9, hoverable=True, hoverSize=13, tip=self._tip)
+        self.dots.sigClicked.connect(lambda _, points: self.picked.emit(points[0].data()))
+        self._ring = pg.ScatterPlotItem(size=19, brush=None)
+        self._labels = {name: pg.TextItem(name, anchor=(0.5, 1.3)) for name in ("lowest", "knee")}
+        for item in (self._ring, self.dots, *self._labels.values()):
+            self.addItem(item, ignoreBounds=item is not self.dots)
+
+    def show_sweep(self, sweep: Sweep, criterion: Criterion, shown: Fit | None) -> None:
+        colors, curves = theme.colors(), curves_of(sweep, criterion)
+        self.set_titles("K", f"{CRITERION_TITLES[criterion]}, lower is better")
+        spots, ring = [], []
+        for name in self._lines.keys() - {curve.covariance for curve in curves}:
+            self._lines[name].clear()
+        for curve in curves:
+            pen, fill, hollow = pg.mkPen(curve.color), *map(pg.mkBrush, (curve.color, colors.base))
+            sound = [cell for cell in curve.cells if not cell.fit.collapsed]
+            self._lines[curve.covariance].setData(
+                [cell.k for cell in sound],
+                [cell.score(criterion) for cell in sound],
+                pen=pg.mkPen(curve.color, width=1.5),
+            )
+            for cell, score in zip(curve.cells, curve.scores, strict=True):
+                brush = hollow if cell.fit.collapsed else fill
+                look = {"symbol": curve.symbol, "pen": pen, "brush": brush}
+                spots.append({"pos": (cell.k, score), "data": cell, **look})
+                if shown is not None and is_same_fit(cell.fit, shown):
+                    ring.append({"pos": (cell.k, score), "pen": pg.mkPen(colors.text, width=1.5)})
+        self.dots.setData(spots)
+        self._ring.setData(ring)
+        marks = landmarks(sweep, criterion)
+        for name, label in self._labels.items():
+            label.setVisible(name in marks)
+            if name in marks:
+                label.setColor(colors.text)
+                label.setPos(marks[name].k, marks[name].score(criterion))
+        if curves:
+            ks = [cell.k for cell in sweep.cells]
+            self.setXRange(min(ks) - 0.4, max(ks) + 0.4, padding=0)
+            self.setYRange(*score_range(curves), padding=0.12)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if step := ARROWS.get(Qt.Key(event.key())):
+            self.stepped.emit(*step)
+        else:
+            super().keyPressEvent(event)
+
+    def _tip(self, x: float, y: float, data: Scored) -> str:
+        return f"K = {data.k}, {data.covariance}: {y:,.2f}" + " (collapsed)" * data.fit.collapsed

@@ -1,0 +1,92 @@
+"""The tabs under the data: the shared panels, and those of the workspace."""
+
+from functools import partial
+
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QSizePolicy, QStackedWidget, QTabBar, QWidget
+
+from gmmstudio.ui import theme
+from gmmstudio.ui.controller import Controller
+from gmmstudio.ui.controls import action, column, described, row, tool_button
+from gmmstudio.ui.panels.choose_k import ChooseKPanel
+from gmmstudio.ui.panels.feature_space import FeatureSpace
+from gmmstudio.ui.panels.likelihood import LikelihoodPanel
+from gmmstudio.ui.panels.parameters import ParametersPanel
+from gmmstudio.ui.workspace import Workspace
+
+UNLIMITED = 2**24 - 1  # Qt's largest size
+
+
+class Strip(QWidget):
+    def __init__(self, controller: Controller) -> None:
+        super().__init__()
+        self.setObjectName("surface")
+        self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
+        self.likelihood = LikelihoodPanel(controller)
+        self.choose_k = ChooseKPanel(controller)
+        self.feature_space = FeatureSpace(controller, compact=True)
+        self.parameters = ParametersPanel(controller)
+        self.panels: dict[str, QWidget] = {}
+        self.choices: list[QAction] = []
+        self._tabs = described(QTabBar(), "Panels", "Choose what to see under the data")
+        self._tabs.setDrawBase(False)
+        self._tabs.setExpanding(False)
+        self._tabs.currentChanged.connect(self._turn_to)
+        self._tabs.tabBarClicked.connect(lambda: self._fold(False))
+        self._pages = QStackedWidget()
+        self._pages.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self._pages.setMinimumHeight(140)
+        self.toggle = action(
+            self,
+            "Panels",
+            "Show or hide the panels under the data",
+            lambda: self._fold(not self._pages.isHidden()),
+            shortcut="F9",
+        )
+        top = row(self._tabs, None, tool_button(self.toggle))
+        top.setContentsMargins(6, 0, 6, 0)
+        layout = column(top, self._pages)
+        layout.setSpacing(0)
+        self.setLayout(layout)
+        self._fold(False)
+        self.choose_k.start.triggered.connect(lambda: self.reveal("Choose K"))
+        self.likelihood.compare.triggered.connect(lambda: self.reveal("Likelihood"))
+
+    def arrange(self, workspace: Workspace | None) -> None:
+        chosen = self._tabs.tabText(self._tabs.currentIndex())
+        self.panels = {"Likelihood": self.likelihood, "Choose K": self.choose_k}
+        if workspace is not None and not workspace.shows_feature_space:
+            self.panels["Feature space"] = self.feature_space
+        self.panels |= {"Parameters": self.parameters} | (workspace.panels if workspace else {})
+        for old in self.choices:
+            old.deleteLater()
+        self.choices = []
+        with QSignalBlocker(self._tabs):
+            while self._tabs.count():
+                self._tabs.removeTab(0)
+            for number, title in enumerate(self.panels, start=1):
+                self._tabs.addTab(title)
+                show = partial(self.reveal, title)
+                keys = f"Alt+{number}"
+                self.choices.append(action(self, title, "Show this panel", show, shortcut=keys))
+            self._tabs.setCurrentIndex(
+                list(self.panels).index(chosen) if chosen in self.panels else 0
+            )
+        self._turn_to(self._tabs.currentIndex())
+
+    def reveal(self, title: str) -> None:
+        self._tabs.setCurrentIndex(list(self.panels).index(title))
+        self._fold(False)
+
+    def _turn_to(self, index: int) -> None:
+        page = list(self.panels.values())[index]
+        if self._pages.indexOf(page) < 0:
+            self._pages.addWidget(page)
+        self._pages.setCurrentWidget(page)
+
+    def _fold(self, folded: bool) -> None:
+        self._pages.setVisible(not folded)
+        self.setMaximumHeight(self._tabs.sizeHint().height() if folded else UNLIMITED)
+        self.toggle.setIcon(theme.icon("up" if folded else "down"))
+        self.toggle.setText("Show panels" if folded else "Hide panels")

@@ -1,0 +1,130 @@
+"""What the window shows while nothing is open."""
+
+import tomllib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QAction, QIcon, QShowEvent
+from PySide6.QtWidgets import QFrame, QLabel, QListWidget, QSizePolicy, QToolButton, QWidget
+
+from gmmstudio.bundled import resource
+from gmmstudio.ui import preferences, theme
+from gmmstudio.ui.controls import (
+    column,
+    described,
+    holding,
+    plain_label,
+    plain_tip,
+    row,
+    text_button,
+)
+
+PAGE_WIDTH = 780
+THUMBNAIL = QSize(126, 84)
+SHOWN_RECENT = 5
+
+
+@dataclass(frozen=True)
+class Sample:
+    title: str
+    tip: str
+    files: str
+    """A pattern of names in resources/samples."""
+    picture: str
+
+    @property
+    def paths(self) -> list[Path]:
+        return sorted(resource("samples").glob(self.files))
+
+
+@cache
+def samples() -> list[Sample]:
+    listing = tomllib.loads(resource("help", "samples.toml").read_text(encoding="utf-8"))
+    return [Sample(**entry) for entry in listing["sample"]]
+
+
+def centered(label: QLabel) -> QLabel:
+    label.setAlignment(Qt.AlignmentFlag.AlignCenter)
+    return label
+
+
+class Welcome(QWidget):
+    def __init__(
+        self, open_paths: Callable[[Sequence[Path]], None], files: QAction, folder: QAction
+    ) -> None:
+        super().__init__()
+        self._open = open_paths
+        self.recent = described(QListWidget(), "Recent files", "Open one of these again")
+        self.recent.setProperty("role", "side")
+        self.recent.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.recent.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.recent.setCursor(Qt.CursorShape.PointingHandCursor)
+        for chosen in (self.recent.itemClicked, self.recent.itemActivated):
+            chosen.connect(lambda item: open_paths([item.data(Qt.ItemDataRole.UserRole)]))
+        self._recent_part = holding(column(plain_label("Recent", "heading"), self.recent))
+        self.cards = [self._card(sample) for sample in samples()]
+        gallery = column(plain_label("Or try a sample", "heading"), row(*self.cards))
+        parts = column(
+            None, _masthead(), _drop_zone(files, folder), gallery, self._recent_part, None
+        )
+        parts.setSpacing(16)
+        page = holding(parts)
+        page.setFixedWidth(PAGE_WIDTH)
+        self.setLayout(row(None, page, None, margin=8))
+
+    def showEvent(self, event: QShowEvent) -> None:
+        paths = preferences.recent_paths()[:SHOWN_RECENT]
+        self.recent.clear()
+        for index, path in enumerate(paths):
+            self.recent.addItem(f"{path.name}   —   {path.parent}")
+            self.recent.item(index).setData(Qt.ItemDataRole.UserRole, path)
+            self.recent.item(index).setToolTip(plain_tip(str(path)))
+        self.recent.setFixedHeight(max(0, self.recent.sizeHintForRow(0) * len(paths)) + 4)
+        self._recent_part.setVisible(bool(paths))
+
+    def _card(self, sample: Sample) -> QToolButton:
+        card = described(QToolButton(), f"Sample: {sample.title}", sample.tip)
+        card.setText(sample.title)
+        card.setIcon(QIcon(str(resource("icons", sample.picture))))
+        card.setIconSize(THUMBNAIL)
+        card.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
+        card.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        card.setProperty("role", "card")
+        card.setCursor(Qt.CursorShape.PointingHandCursor)
+        card.clicked.connect(partial(self._open_sample, sample))
+        return card
+
+    def _open_sample(self, sample: Sample) -> None:
+        self._open(sample.paths)
+
+
+def _masthead() -> QWidget:
+    logo = QLabel()
+    logo.setPixmap(theme.icon("gmmstudio").pixmap(QSize(60, 60), logo.devicePixelRatioF()))
+    words = column(
+        plain_label("GMM Studio", "title"),
+        plain_label(
+            "Segment images, find speech units, and see how many clusters data has", "muted"
+        ),
+    )
+    words.setSpacing(0)
+    layout = row(logo, words, None)
+    layout.setSpacing(14)
+    return holding(layout)
+
+
+def _drop_zone(files: QAction, folder: QAction) -> QFrame:
+    zone = QFrame()
+    zone.setObjectName("drop")
+    layout = column(
+        centered(plain_label("Drop images, recordings, a table or saved work here", "lead")),
+        centered(plain_label("A fit starts at once, with settings that suit the data.", "muted")),
+        row(None, text_button(files), text_button(folder), None),
+        margin=24,
+    )
+    layout.setSpacing(10)
+    zone.setLayout(layout)
+    return zone

@@ -1,0 +1,45 @@
+"""A real window for each test, which must leave no thread and no unexpected error behind."""
+
+import gc
+import os
+import threading
+
+import pytest
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+
+@pytest.fixture(autouse=True)
+def _collect_on_the_gui_thread_only():
+    gc.disable()
+    yield
+    gc.collect(0)
+    gc.enable()
+
+
+@pytest.fixture(autouse=True)
+def _no_leaked_thread(monkeypatch):
+    from gmmstudio.ui.jobs import Job
+
+    started = []
+    start = Job.start
+    monkeypatch.setattr(Job, "start", lambda job: (started.append(job), start(job)))
+    before = set(threading.enumerate())
+    yield
+    leaked = [job for job in started if job.isRunning()]
+    for job in leaked:
+        job.abandon()
+        job.wait()
+    assert not [job.purpose for job in leaked]
+    # The engine's pool lasts as long as the process, and daemons stand for Qt's own threads.
+    new = {thread.name for thread in set(threading.enumerate()) - before if not thread.daemon}
+    assert not {name for name in new if not name.startswith("gmmstudio-pool")}
+
+
+@pytest.fixture
+def studio(qtbot, tmp_path_factory):
+    from tests.ui.driver import studio_in
+
+    with studio_in(tmp_path_factory.mktemp("home")) as made:
+        yield made
+    assert not made.surprises
