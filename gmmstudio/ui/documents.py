@@ -47,7 +47,7 @@ def state_of(document: AnyDocument, task: Task) -> tuple[State, list[Problem]]:
     """The work with the sources that are as they were saved, and why others would not open."""
     kind = load_kind(document.kind)
     workspace_type(kind.name)  # imported here, where it holds nothing up
-    found = {Path(r.path): r for r in document.sources if source_state(r) == "found"}
+    found = {Path(r.path): r for r in document.sources if source_state(r, task) == "found"}
     problems: list[Problem] = []
     sources = open_sources(kind, list(found), document.settings.options, task, problems.append)
     inputs = tuple(Input(source, found[source.path].marks) for source in sources)
@@ -120,7 +120,9 @@ class Documents:
 
         def work(task: Task) -> tuple[AnyDocument, list[str], State, list[Problem]]:
             document = read()
-            conditions: list[str] = [source_state(reference) for reference in document.sources]
+            conditions: list[str] = [
+                source_state(reference, task) for reference in document.sources
+            ]
             return document, conditions, *state_of(document, task)
 
         def done(result: tuple[AnyDocument, list[str], State, list[Problem]]) -> None:

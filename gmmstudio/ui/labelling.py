@@ -6,12 +6,13 @@ from typing import Any
 
 import msgspec
 
-from gmmstudio.model.kind import AnyInput, AnyKind, Labelled
+from gmmstudio.model.kind import AnyInput, Labelled
 from gmmstudio.model.records import AnyModel
 from gmmstudio.task import Task
 from gmmstudio.ui.continuity import passing_model
 from gmmstudio.ui.state import State
 from gmmstudio.ui.store import Store
+from gmmstudio.workflow.labelling import units_of
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,8 @@ def label(
     if known is not None and _covers(known, model, item):
         unit = known.unit
     else:
-        inputs = _work_unit(kind, state)
+        units = units_of(kind, state.inputs, state.options)
+        inputs = next(unit for unit in units if any(each is item for each in unit))
         unit = tuple(zip(inputs, kind.assign(used, inputs, task, preview=preview), strict=True))
     assignment = next(assignment for each, assignment in unit if each is item)
     _ = assignment.labels  # computed here, so that no view has to wait for them
@@ -61,12 +63,6 @@ def label(
 def _covers(known: Verdict, model: AnyModel, item: AnyInput) -> bool:
     has_item = any(each is item for each, _ in known.unit)
     return has_item and not known.preview and labels_alike(known.model, model)
-
-
-def _work_unit(kind: AnyKind, state: State) -> list[AnyInput]:
-    by_path = {item.source.path: item for item in state.inputs}
-    units = kind.work_units(list(by_path), state.options)
-    return [by_path[path] for path in next(unit for unit in units if state.source.path in unit)]
 
 
 class Labelling:

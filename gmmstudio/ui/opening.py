@@ -18,6 +18,7 @@ from gmmstudio.ui.workspace import workspace_type
 from gmmstudio.workflow.fitting import extract
 from gmmstudio.workflow.inputs import Problem, find_inputs, kind_name_for, open_sources
 from gmmstudio.workflow.kinds import DOCUMENT_SUFFIX, KINDS, load_kind
+from gmmstudio.workflow.sources import located
 
 OPENING_SHARE = 0.2  # of the progress bar; the rest is decoding
 
@@ -119,7 +120,7 @@ def _open_inputs(
     kind: AnyKind, paths: Sequence[Path], options: object, task: Task
 ) -> tuple[tuple[AnyInput, ...], list[Problem]]:
     problems: list[Problem] = []
-    files = [found.path for found in find_inputs(paths, kind.name)]
+    files = [located(found.path) for found in find_inputs(paths, kind.name)]
     sources = open_sources(kind, files, options, task.part(0, OPENING_SHARE), problems.append)
     if not sources:
         raise InputError(problems_message(problems))
@@ -131,7 +132,12 @@ def _open_fresh(kind: AnyKind, paths: Sequence[Path], task: Task) -> Opened:
     inputs, problems = _open_inputs(kind, paths, settings.options, task)
     handler = problems.append if len(inputs) > 1 else None
     decoding = task.part(OPENING_SHARE, 1)
-    features, kept = extract(kind, inputs, settings.options, decoding, on_problem=handler)
+    try:
+        features, kept = extract(kind, inputs, settings.options, decoding, on_problem=handler)
+    except InputError as error:
+        if not workspace_type(kind.name).can_mend(inputs[0].source):
+            raise InputError(problems_message(problems) or str(error)) from error
+        features, kept = None, list(inputs)
     state = State(
         kind=kind,
         inputs=tuple(kept),

@@ -54,6 +54,14 @@ class Workspace(QWidget):
         """Call back when one of these fields changes, while a file of this kind is open."""
         self.controller.watch(callback, *fields, when=self._is_open)
 
+    @staticmethod
+    def can_mend(source: Any) -> bool:
+        """Whether this workspace's controls may help with a source that gave no features.
+
+        Such a file opens, with its error on show. Any other leaves the open work as it is.
+        """
+        return False
+
     def leave(self) -> None:
         """This kind was closed: stop what is playing, and let go of what is large."""
 

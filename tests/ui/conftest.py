@@ -43,3 +43,12 @@ def studio(qtbot, tmp_path_factory):
     with studio_in(tmp_path_factory.mktemp("home")) as made:
         yield made
     assert not made.surprises
+
+
+@pytest.fixture
+def clustered(studio, tmp_path):
+    """The window on a table of three clusters, in blobs.csv."""
+    from tests.ui.files import blobs
+
+    studio.open(blobs(tmp_path / "blobs.csv"))
+    return studio

@@ -1,0 +1,136 @@
+"""Likelihood, Choose K, Feature space, parameters and anomalies."""
+
+import csv
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from PIL import Image
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtWidgets import QApplication
+
+from gmmstudio.ui.panels.sweep_figure import round_ticks
+from tests.ui.files import CENTERS, SIZES, blobs
+
+
+def click_at(qtbot, plot, x, y):
+    place = plot.mapFromScene(plot.getViewBox().mapViewToScene(QPointF(x, y)))
+    qtbot.mouseMove(plot.viewport(), place)
+    qtbot.mouseClick(plot.viewport(), Qt.MouseButton.LeftButton, pos=place)
+
+
+def test_each_restart_has_its_curve_and_the_slider_replays_the_main_view(clustered, qtbot):
+    for path, value in {"k": 5, "covariance": "full", "fit.restarts": 3}.items():
+        clustered.controller.set_setting(path, value)
+    clustered.settle()
+    panel, fit = clustered.strip.likelihood, clustered.state.fit
+    assert len(panel.curves) == 3
+    assert np.array_equal(panel.curves[-1].yData, fit.trace.log_likelihoods)
+    qtbot.keyClick(panel.replay.slider, Qt.Key.Key_Home)
+    clustered.settle()
+    assert clustered.state.shown.model.mixture is fit.trace.mixtures[0]
+    assert clustered.state.classes == clustered.state.model.classes
+    qtbot.keyClick(panel.replay.slider, Qt.Key.Key_End)
+    clustered.settle()
+    assert clustered.state.shown.model is clustered.state.model
+
+
+def test_optimizers_race_from_one_start_and_each_can_be_stepped_through(clustered):
+    clustered.trigger("Compare optimizers")
+    panel = clustered.strip.likelihood
+    starts = [curve.yData[0] for curve in panel.curves]
+    assert starts == pytest.approx([starts[0]] * len(panel.race))
+    panel.runners.setCurrentRow(list(panel.race).index("adam"))
+    panel.replay.slider.setValue(1)
+    clustered.trigger("Next iteration")
+    assert clustered.state.shown.model.mixture is panel.race["adam"].mixture_at(2)
+    panel.view.setCurrentIndex(2)
+    assert panel.curves[0].xData[-1] == pytest.approx(1000 * panel.race["em"].seconds[-1])
+
+
+def test_a_click_or_an_arrow_key_shows_a_model_of_the_sweep_with_no_refit(clustered, qtbot):
+    clustered.trigger("Choose K")
+    plot, curve = clustered.strip.choose_k.plot, clustered.state.sweep.sweep.curve("spherical")
+    click_at(qtbot, plot, 2, curve[1].bic)
+    clustered.settle()
+    assert clustered.state.shown.model.mixture is curve[1].fit.mixture
+    color = clustered.state.classes[clustered.state.shown.assignment.labels[0] - 1].color
+    qtbot.keyClick(plot, Qt.Key.Key_Right)
+    clustered.settle()
+    assert clustered.state.shown.model.mixture is curve[2].fit.mixture
+    number = clustered.state.shown.assignment.labels[0]
+    assert next(c.color for c in clustered.state.classes if c.number == number) == color
+
+
+def test_extending_a_sweep_keeps_its_models_and_can_be_undone(clustered):
+    old = clustered.state.sweep.sweep
+    top = max(cell.k for cell in old.cells)
+    clustered.strip.choose_k.high.setValue(top + 1)
+    clustered.trigger("Sweep K")
+    new = clustered.state.sweep.sweep
+    assert new.curve("tied")[-1].k == top + 1
+    assert new.curve("tied")[2].bic <= old.curve("tied")[2].bic
+    assert "K = 3" in clustered.strip.choose_k.words.toPlainText()
+    clustered.trigger("Undo")
+    assert clustered.state.sweep.sweep is old
+
+
+def test_a_sweep_exports_as_a_table_and_as_figures(clustered, tmp_path):
+    for title, name in (("scores", "s.csv"), ("plot (PNG)", "s.png"), ("plot (SVG)", "s.svg")):
+        clustered.answer(tmp_path / name)
+        clustered.trigger(f"Sweep {title}")
+    with (tmp_path / "s.csv").open() as file:
+        assert min(csv.DictReader(file), key=lambda row: float(row["bic"]))["k"] == "3"
+    with Image.open(tmp_path / "s.png") as image:
+        assert image.info["dpi"] == pytest.approx((300, 300), abs=0.1)
+        assert image.getpixel((0, 0)) == (255, 255, 255)
+    words = {text.strip() for text in ElementTree.parse(tmp_path / "s.svg").getroot().itertext()}
+    assert {"BIC (lower is better)", "full", "spherical", "lowest"} <= words
+
+
+def test_ticks_fall_on_round_numbers():
+    assert round_ticks(2314.3, 2607.6, most=7) == [2350, 2400, 2450, 2500, 2550, 2600]
+    assert round_ticks(0.5, 3.5, most=14, smallest_step=1) == [1, 2, 3]
+
+
+def test_ellipses_lie_on_the_clusters_and_a_click_selects_the_points_class(clustered, qtbot):
+    space = clustered.workspace.space
+    space.across.setCurrentText("a")
+    space.up.setCurrentText("b")
+    clustered.settle()
+    rims = [np.column_stack([o.xs, o.ys])[:-1] for o in space.scene.outlines]
+    for rim, center in zip(rims, CENTERS[:, :2], strict=True):
+        assert np.linalg.norm(rim - center, axis=1) == pytest.approx(2, abs=0.6)
+    row = SIZES[0] + 1
+    click_at(qtbot, space.plot, *clustered.state.features.points[row, :2])
+    clustered.settle()
+    number = clustered.state.shown.assignment.labels[row]
+    assert clustered.state.selected == (number,)
+    assert clustered.window.desk.pointed.readout.shares[number] == pytest.approx(1)
+
+
+def test_one_feature_gives_a_histogram_under_the_components_curves(studio, tmp_path):
+    studio.open(blobs(tmp_path / "one.csv", columns="a"))
+    bars, total, *components = studio.workspace.space.scene.outlines
+    assert np.trapezoid(bars.ys, bars.xs) == pytest.approx(1)
+    assert np.trapezoid(total.ys, total.xs) == pytest.approx(1, abs=0.01)
+    assert [c.xs[c.ys.argmax()] for c in components] == pytest.approx([0, 12], abs=0.5)
+
+
+def test_the_anomaly_slider_marks_that_share_of_the_rows(clustered, qtbot):
+    qtbot.keyClick(clustered.window.desk.anomalies.slider, Qt.Key.Key_End)
+    clustered.settle()
+    state = clustered.state
+    marked = state.shown.assignment.log_density <= state.anomaly_threshold
+    assert marked.mean() == pytest.approx(0.2, abs=0.01)
+
+
+def test_parameters_are_copied_and_points_are_drawn_in_the_tables_units(clustered, tmp_path):
+    clustered.trigger("Copy parameters")
+    rows = list(csv.DictReader(QApplication.clipboard().text().splitlines(), delimiter="\t"))
+    assert [float(row["weight"]) for row in rows] == pytest.approx([0.5, 0.3, 0.2])
+    clustered.answer(tmp_path / "drawn.csv")
+    clustered.trigger("Draw new points")
+    with (tmp_path / "drawn.csv").open() as file:
+        drawn = [float(row["a"]) for row in csv.DictReader(file)]
+    assert np.mean(drawn) == pytest.approx(0.3 * 12, abs=0.6)

@@ -1,0 +1,110 @@
+"""Random actions, without waiting for one to finish before the next."""
+
+import os
+import random
+import time
+
+import numpy as np
+import pytest
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication, QComboBox, QSlider
+
+from gmmstudio.task import UNWATCHED
+from gmmstudio.ui.controls import commands_in
+from gmmstudio.ui.labelling import model_for_input
+from tests.ui.files import blobs, stripes, tones
+
+SEEDS = range(int(os.environ.get("GMMSTUDIO_STRESS_SEEDS", 2)))
+STEPS = 120
+FAVORITES = ("Fit", "Stop", "Sweep K", "Undo", "Redo", "Next K", "Next file", "Cancel", "Close")
+# These wait for an answer, end the test, or only restyle it slowly.
+AVOIDED = ("Quit", "Class color", "Light", "Dark", "System", "Cat", "Coffee", "Cell", "Speech")
+
+
+class Monkey:
+    def __init__(self, studio, folder, seed):
+        self.studio, self.folder, self.rng = studio, folder, random.Random(seed)
+        self.files = [
+            *(stripes(folder / f"{i}.png", i, height=40 + 8 * i) for i in range(2)),
+            *(blobs(folder / f"{i}.csv", i) for i in range(2)),
+            *(tones(folder / f"{i}.wav", i, count=10 + i) for i in range(2)),
+        ]
+
+    def act(self):
+        moves = (self.open, self.favorite, self.any_command, self.set_k, self.paint, self.fiddle)
+        move = (
+            self.rng.choices(moves, (2, 5, 4, 2, 3, 3))[0] if self.studio.workspace else self.open
+        )
+        move()
+        deadline = time.monotonic() + self.rng.choice((0, 0, 0.005, 0.03, 0.06))
+        QApplication.processEvents()
+        self.studio.wait_until(lambda: time.monotonic() > deadline)
+
+    def open(self):
+        opener = self.studio.window.opener
+        self.rng.choice((opener.open, opener.add))([self.rng.choice(self.files)])
+        if self.studio.workspace is None:
+            self.studio.wait_until(lambda: not self.studio.controller.jobs.is_running("open"))
+
+    def favorite(self):
+        self.studio.command(self.rng.choice(FAVORITES)).trigger()
+
+    def any_command(self):
+        commands = [c for c in commands_in(self.studio.window.menuBar()) if c.isEnabled()]
+        command = self.rng.choice([c for c in commands if not c.text().startswith(AVOIDED)])
+        if command.text().startswith("Save as"):
+            self.studio.answer(self.folder / "work.gmm")
+            self.files.append(self.folder / "work.gmm")
+        command.trigger()
+
+    def set_k(self):
+        self.studio.workspace.set_k(self.rng.randint(1, 6))
+        numbers = [each.number for each in self.studio.state.classes]
+        self.studio.controller.select(
+            self.rng.sample(numbers, min(len(numbers), self.rng.randint(1, 2)))
+        )
+
+    def paint(self):
+        view = self.studio.workspace
+        start = view.rect().center() + QPoint(
+            self.rng.randint(-150, 150), self.rng.randint(-99, 99)
+        )
+        target = view.childAt(start) or view
+        start = target.mapFrom(view, start)
+        end = start + QPoint(self.rng.choice((0, 40)), 0)
+        QTest.mousePress(target, Qt.MouseButton.LeftButton, pos=start)
+        QTest.mouseMove(target, end)
+        QTest.mouseRelease(target, Qt.MouseButton.LeftButton, pos=end)
+
+    def fiddle(self):
+        widgets = [*map(self.studio.window.findChildren, (QComboBox, QSlider))]
+        widget = self.rng.choice([w for each in widgets for w in each if w.isVisible()])
+        QTest.keyClick(widget, self.rng.choice((Qt.Key.Key_Up, Qt.Key.Key_Down)))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_actions_never_crash_hang_or_show_another_files_result(studio, tmp_path, seed):
+    def check(state):
+        assert state.shown is None or state.shown.source is state.source
+
+    studio.controller.watch(check, "shown", "source")
+    monkey = Monkey(studio, tmp_path, seed)
+    for step in range(1, STEPS + 1):
+        monkey.act()
+        if step % 30 == 0:
+            studio.controller.stop()
+            studio.settle()
+            assert_shows_its_model(studio.state)
+    studio.controller.refit()
+    studio.window.close()  # in the middle of that fit
+    studio.wait_until(studio.window.isHidden)
+    assert studio.controller.jobs.idle
+
+
+def assert_shows_its_model(state):
+    assert not state.fitting
+    if state.shown and not state.is_preview and len(state.inputs) == 1:
+        model = model_for_input(state, state.model, state.input)
+        expected = state.kind.assign(model, [state.input], UNWATCHED)[0].labels
+        assert np.array_equal(state.shown.assignment.labels, expected)

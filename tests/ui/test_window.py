@@ -1,0 +1,79 @@
+"""What holds for the whole window, whichever kind of data is open."""
+
+from collections import Counter
+
+import pytest
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QAbstractSpinBox,
+    QComboBox,
+    QSlider,
+    QTabBar,
+    QTextBrowser,
+    QToolButton,
+    QWidget,
+)
+
+from gmmstudio.ui import theme
+from gmmstudio.ui.controls import commands_in
+from tests.ui.files import blobs, stripes, tones
+
+MAKERS = {"a.png": stripes, "a.wav": tones, "a.csv": blobs}
+
+
+def visible_controls(studio):
+    studio.window.desk.settings.unfold.trigger()
+    for title in studio.strip.panels:
+        studio.strip.reveal(title)
+        studio.settle()
+        for widget in studio.window.findChildren(QWidget):
+            is_control = isinstance(
+                widget, QAbstractButton | QAbstractSpinBox | QComboBox | QSlider
+            )
+            is_qts_own = widget.objectName().startswith("qt_") or isinstance(
+                widget.parent(), QTabBar
+            )
+            if is_control and widget.isVisible() and not is_qts_own:
+                yield widget
+
+
+@pytest.mark.parametrize("name", MAKERS)
+def test_the_window_is_usable_by_keyboard_and_screen_reader_at_1280_by_720(studio, tmp_path, name):
+    studio.open(MAKERS[name](tmp_path / name))
+    commands = set(commands_in(studio.window.menuBar()))
+    keys = Counter(key.toString() for command in commands for key in command.shortcuts())
+    assert [key for key, count in keys.items() if count > 1] == []
+    faults = set()
+    for widget in visible_controls(studio):
+        label = widget.accessibleName()
+        if not (label and widget.toolTip()):
+            faults.add(f"{type(widget).__name__} {label!r} lacks a name or a tooltip")
+        command = widget.defaultAction() if isinstance(widget, QToolButton) else None
+        stands_for_others = command is studio.window.commands.fit_or_stop or label == "Export"
+        if command and command not in commands and not stands_for_others and not command.menu():
+            faults.add(f"{label!r} is in no menu")
+    assert not faults
+    assert (studio.window.width(), studio.window.height()) == (1280, 720)
+    assert studio.workspace.width() > 760
+    assert studio.workspace.height() > 400
+
+
+def test_the_theme_reaches_the_plots(clustered):
+    plot = clustered.strip.likelihood.plot
+    clustered.trigger("Dark")
+    assert plot.grab().toImage().pixelColor(1, 1).name() == theme.DARK.base
+    clustered.trigger("Light")
+    assert plot.grab().toImage().pixelColor(1, 1).name() == theme.LIGHT.base
+
+
+@pytest.mark.parametrize(
+    ("page", "words"),
+    [
+        ("What the plots mean", "Lower is better"),
+        ("Keyboard shortcuts", "Ctrl+S"),
+        ("About", "MIT"),
+    ],
+)
+def test_help_pages_open(studio, page, words):
+    studio.trigger(page)
+    assert words in studio.window.findChild(QTextBrowser).toPlainText()
