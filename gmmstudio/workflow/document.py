@@ -15,6 +15,8 @@ class SourceReference(msgspec.Struct, Generic[MarksT], frozen=True, eq=False):
     """Absolute in memory; relative to the .gmm file on disk."""
     sha256: str
     marks: MarksT | None = None
+    applied: bool = False
+    """The model was only applied to this source, and not fitted on it."""
 
 
 class SavedSweep(msgspec.Struct, Generic[RecipeT], frozen=True, eq=False):
@@ -25,7 +27,11 @@ class SavedSweep(msgspec.Struct, Generic[RecipeT], frozen=True, eq=False):
 
 
 class Document(
-    msgspec.Struct, Generic[OptionsT, RecipeT, LabelerT, MarksT], frozen=True, eq=False, kw_only=True
+    msgspec.Struct,
+    Generic[OptionsT, RecipeT, LabelerT, MarksT],
+    frozen=True,
+    eq=False,
+    kw_only=True,
 ):
     """What a .gmm file holds."""
 

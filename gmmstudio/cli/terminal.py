@@ -1,0 +1,127 @@
+"""Results on standard output; progress, notes and failures on standard error."""
+
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gmmstudio.cli import EXIT_FAILED, printable
+from gmmstudio.spreadsheet import Table
+from gmmstudio.task import Task
+from gmmstudio.workflow.inputs import NothingLeft, Problem
+
+REDRAW_SECONDS = 0.1
+LOG_SECONDS = 10.0
+"""Where standard error is a file or a pipe, progress is a plain line this often."""
+
+
+class Terminal:
+    """Any thread may write to it."""
+
+    def __init__(self, quiet: bool) -> None:
+        self.task = Task(on_progress=None if quiet else self._show_progress)
+        self.failed = False
+        self._quiet = quiet
+        self._lock = threading.RLock()
+        self._interactive = sys.stderr.isatty()
+        self._bar: Any = None
+        self._shown_at = time.monotonic()
+        self._noted: set[str] = set()
+
+    def result(self, line: object) -> None:
+        self._write(printable(str(line)), err=False)
+
+    def notes(self, lines: Iterable[str]) -> None:
+        """Each is said once."""
+        for line in lines:
+            if line and line not in self._noted and not self._quiet:
+                self._noted.add(line)
+                self._write(printable(line), err=True)
+
+    def problem(self, problem: Problem) -> None:
+        self.failed = True
+        self._write(f"Error: {printable(problem.message)}", err=True)
+
+    def text(self, text: str) -> None:
+        """JSON or CSV, as it is."""
+        self._write(text.replace("\r\n", "\n").rstrip("\n"), err=False)
+
+    def csv(self, table: Table, path: Path | None) -> None:
+        if path is None:
+            self.text(table.to_text())
+        else:
+            table.write(path)
+            self.result(path)
+
+    def columns(self, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+        """Aligned, for reading."""
+        lines = [list(header), *([_brief(value) for value in row] for row in rows)]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        for line in lines:
+            self.result("  ".join(map(str.rjust, line, widths)).rstrip())
+
+    def clear(self) -> None:
+        with self._lock:
+            if self._bar is not None:
+                self._bar.close()
+                self._bar = None
+
+    def _write(self, line: str, *, err: bool) -> None:
+        with self._lock:
+            if self._bar is not None:
+                self._bar.clear()
+            click.echo(line, err=err)
+
+    def _show_progress(self, fraction: float, message: str) -> None:
+        now = time.monotonic()
+        if now - self._shown_at < (REDRAW_SECONDS if self._interactive else LOG_SECONDS):
+            return
+        self._shown_at = now
+        with self._lock:
+            if not self._interactive:
+                click.echo(f"{fraction:4.0%} {printable(message)}", err=True)
+                return
+            if self._bar is None:
+                from tqdm import tqdm
+
+                layout = "{percentage:3.0f}%|{bar:24}| {desc}"
+                self._bar = tqdm(total=1.0, bar_format=layout, leave=False, dynamic_ncols=True)
+            self._bar.n = min(max(fraction, 0.0), 1.0)
+            self._bar.set_description_str(printable(message))
+
+
+def _brief(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.2f}" if abs(value) >= 100 else f"{value:.4g}"
+    return "" if value is None else str(value)
+
+
+@contextmanager
+def watching(quiet: bool = False) -> Iterator[Terminal]:
+    """Ctrl-C or a kill cancels the work on every thread. A failed input sets the exit status."""
+    terminal = Terminal(quiet)
+
+    def interrupt(number: int, frame: object) -> None:
+        terminal.task.cancel()
+        raise KeyboardInterrupt
+
+    previous = {n: signal.signal(n, interrupt) for n in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield terminal
+    except NothingLeft:
+        terminal.failed = True
+    except Exception:
+        terminal.task.check()  # compiled code turns an interrupt into other errors
+        raise
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+        terminal.clear()
+    if terminal.failed:
+        raise SystemExit(EXIT_FAILED)

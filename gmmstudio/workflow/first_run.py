@@ -1,0 +1,102 @@
+"""Fit files and write their results: the whole job of a command that starts with no model."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gmmstudio.model.kind import AnyInput, AnyKind, Input, Labelled
+from gmmstudio.model.records import AnySettings
+from gmmstudio.task import Task
+from gmmstudio.workflow.fitting import Outcome, fit_inputs
+from gmmstudio.workflow.inputs import Found, Problem, open_source, reporting
+from gmmstudio.workflow.labelling import label_unit, units_of
+from gmmstudio.workflow.outputs import (
+    AnyExport,
+    plan_outputs,
+    prepare_folder,
+    real_paths,
+    write_exports,
+)
+from gmmstudio.workflow.scheduling import run_units
+
+FIT_SHARE = 0.6
+"""How much of the progress bar comes before the labelling."""
+
+
+@dataclass(frozen=True)
+class FirstRun:
+    """The callbacks may be called from several threads."""
+
+    kind: AnyKind
+    settings: AnySettings
+    exports: Sequence[AnyExport]
+    marks: Callable[[Found, Any], Any] | None
+    save: Path | None
+    on_fitted: Callable[[Outcome], None]
+    on_written: Callable[[Labelled[Any, Any], Sequence[Path]], None]
+    on_problem: Callable[[Problem], None]
+
+    def run(self, found: Sequence[Found], out: Path, task: Task, *, joint: bool) -> None:
+        """One model for all the files if `joint`, and else one for each."""
+        stems = plan_outputs(found, out)
+        prepare_folder(out)
+        if self.save is not None:
+            prepare_folder(self.save.parent)
+        places = {item.path: item for item in found}
+        protected = real_paths(places)
+
+        def fit_together(paths: Sequence[Path], step: Task) -> None:
+            self._fit_and_write([places[path] for path in paths], stems, protected, step)
+
+        def fit_alone(paths: Sequence[Path], step: Task) -> None:
+            with reporting(paths[0], self.on_problem):
+                fit_together(paths, step)
+
+        if joint and len(found) > 1:
+            fit_together(list(places), task)
+        else:
+            run_units(fit_alone, [[path] for path in places], task)
+
+    def _fit_and_write(
+        self,
+        found: Sequence[Found],
+        stems: Mapping[Path, Path],
+        protected: Collection[str],
+        task: Task,
+    ) -> None:
+        inputs = self._open(found, task.part(0, 0))
+        fitting = task.part(0, FIT_SHARE)
+        outcome = fit_inputs(self.kind, inputs, self.settings, fitting, self.on_problem)
+        self.on_fitted(outcome)
+        if self.save is not None:
+            from gmmstudio.workflow.gmmfile import save_document
+
+            with reporting(self.save, self.on_problem):
+                save_document(outcome.document(self.kind, self.settings, task), self.save)
+        model = outcome.fitted.model
+        units = units_of(self.kind, outcome.inputs, self.settings.options)
+        waiting = {item.source.path: item for unit in units for item in unit}
+        paths = [[item.source.path for item in unit] for unit in units]
+        # A source keeps what it has decoded, so each must be let go once it is written.
+        del inputs, outcome, units
+
+        def write(unit: Sequence[Path], step: Task) -> None:
+            items = [waiting.pop(path) for path in unit]
+            for result in label_unit(self.kind, model, items, step.part(0, 0.5), self.on_problem):
+                path = result.source.path
+                with reporting(path, self.on_problem):
+                    writing = step.part(0.5, 1)
+                    files = write_exports(result, self.exports, stems[path], writing, protected)
+                    self.on_written(result, files)
+
+        run_units(write, paths, task.part(FIT_SHARE, 1))
+
+    def _open(self, found: Sequence[Found], task: Task) -> list[AnyInput]:
+        inputs: list[AnyInput] = []
+        for item in found:
+            task.report(0, f"Opening {item.path.name}")
+            with reporting(item.path, self.on_problem):
+                source = open_source(self.kind, item.path, self.settings.options)
+                inputs.append(Input(source, self.marks(item, source) if self.marks else None))
+        return inputs

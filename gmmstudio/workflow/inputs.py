@@ -1,0 +1,173 @@
+"""Find the files that a job is about, and open them."""
+
+import os
+import stat
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from gmmstudio.errors import InputError
+from gmmstudio.task import Task
+from gmmstudio.workflow.kinds import KINDS, is_own_output, kind_name_of
+
+if TYPE_CHECKING:
+    from gmmstudio.model.kind import AnyKind
+
+# Hidden files, and the lock files of Microsoft Office.
+_HIDDEN_PREFIXES = (".", "~$")
+
+
+@dataclass(frozen=True)
+class Found:
+    """An input, with its place in the folder that was named; a file that was named has none."""
+
+    path: Path
+    relative: Path
+
+
+@dataclass(frozen=True)
+class Problem:
+    """An input that was left out. The message names it."""
+
+    path: Path
+    message: str
+
+
+class NothingLeft(InputError):
+    """Every input was bad, and each has been reported."""
+
+    def __init__(self) -> None:
+        super().__init__("No input could be used.")
+
+
+OnProblem = Callable[[Problem], None] | None
+"""Told of each bad input, so that the rest can go on. With None, the first one raises."""
+
+
+def problem_with(path: Path, error: Exception) -> Problem:
+    if isinstance(error, MemoryError):
+        cause = "there is not enough memory for it. Close other programs, or run fewer jobs."
+    elif isinstance(error, OSError):
+        cause = f"cannot be read ({error.strerror or error}). Check its name and permissions."
+    else:
+        cause = str(error).removeprefix(f"{path}: ").removeprefix(f"{path.name}: ")
+    return Problem(path, f"{path}: {cause}")
+
+
+@contextmanager
+def reporting(path: Path, on_problem: OnProblem) -> Iterator[None]:
+    """A failure inside becomes this file's problem."""
+    try:
+        yield
+    except NothingLeft:
+        pass
+    except BrokenPipeError:  # of the output, and so no fault of this file
+        raise
+    except (InputError, OSError, MemoryError) as error:
+        problem = problem_with(path, error)
+        if on_problem is None:
+            raise InputError(problem.message) from error
+        on_problem(problem)
+
+
+def kind_name_for(paths: Sequence[Path]) -> str:
+    """The kind of the first file that was named, or else of most files in the folders."""
+    for path in paths:
+        if not path.is_dir() and (name := kind_name_of(path)):
+            return name
+    inside = (file for path in paths if path.is_dir() for file in _walk(path, None))
+    counts = Counter(name for f in inside if (name := kind_name_of(f)) and not is_own_output(f))
+    if counts:
+        return counts.most_common(1)[0][0]
+    first = paths[0]
+    if first.is_dir():
+        raise InputError(f"{first}: holds no file that can be opened. Choose another folder.")
+    check_readable(first)
+    known = "; ".join(f"{entry.title.lower()}: {entry.suffixes}" for entry in KINDS.values())
+    raise InputError(f"{first}: its ending is not known. Give it one of these ({known}).")
+
+
+def find_inputs(paths: Sequence[Path], kind_name: str, *, skip: Path | None = None) -> list[Found]:
+    """The files that were named, and those of this kind in the folders, each once.
+
+    A scan leaves out the folder `skip`, hidden files and our own outputs. It keeps a folder that
+    it cannot enter, so that opening it reports the loss.
+    """
+    found: dict[str, Found] = {}
+    for path in paths:
+        if path.is_dir():
+            matches = [
+                Found(file, file.relative_to(path))
+                for file in _walk(path, skip and skip.resolve())
+                if (kind_name_of(file) == kind_name and not is_own_output(file)) or file.is_dir()
+            ]
+        else:
+            matches = [Found(path, Path(path.name))]
+        for match in matches:
+            found.setdefault(os.path.abspath(match.path), match)  # noqa: PTH100 (keeps links)
+    if not found:
+        entry = KINDS[kind_name]
+        raise InputError(
+            f"{', '.join(map(str, paths))}: holds no {entry.title.lower()} ({entry.suffixes}). "
+            "Choose another folder."
+        )
+    return list(found.values())
+
+
+def _walk(folder: Path, skip: Path | None, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Follows links to folders, but for those that lead back up."""
+    real = folder.resolve()
+    if above and (real == skip or any(parent.is_relative_to(real) for parent in above)):
+        return
+    try:
+        with os.scandir(folder) as listing:
+            entries = sorted(listing, key=lambda entry: entry.name)
+    except OSError as error:
+        if not above:
+            raise InputError(problem_with(folder, error).message) from error
+        yield folder
+        return
+    for entry in entries:
+        if entry.name.startswith(_HIDDEN_PREFIXES):
+            continue
+        if os.path.isdir(entry):  # noqa: PTH112 (never raises)
+            yield from _walk(folder / entry.name, skip, (*above, real))
+        else:
+            yield folder / entry.name
+
+
+def check_readable(path: Path) -> None:
+    """Refuse what is missing or locked, and pipes and devices, whose reading may never end."""
+    try:
+        mode = path.stat().st_mode
+        if stat.S_ISREG(mode) or stat.S_ISDIR(mode):
+            path.open("rb").close()
+            return
+    except OSError as error:
+        raise InputError(problem_with(path, error).message) from error
+    raise InputError(f"{path}: is not a regular file. Save its content to a file first.")
+
+
+def open_source(kind: "AnyKind", path: Path, options: Any) -> Any:
+    check_readable(path)
+    other = kind_name_of(path)
+    if other not in (None, kind.name):
+        raise InputError(
+            f"{path}: this is {other} data, and the job is for {kind.name} data. "
+            f"Give it {KINDS[kind.name].title.lower()} only."
+        )
+    return kind.open(path, options)
+
+
+def open_sources(
+    kind: "AnyKind", paths: Sequence[Path], options: Any, task: Task, on_problem: OnProblem = None
+) -> list[Any]:
+    sources = []
+    for index, path in enumerate(paths):
+        task.report(index / len(paths), f"Opening {path.name}")
+        with reporting(path, on_problem):
+            sources.append(open_source(kind, path, options))
+    return sources
