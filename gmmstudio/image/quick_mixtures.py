@@ -1,0 +1,76 @@
+"""Small mixtures that are refitted many times a second, and accept any points however few."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from gmmstudio.arrays import Array, Floats
+from gmmstudio.mixture.moments import Dataset, Moments, weighted_moments
+from gmmstudio.mixture.parameters import Mixture
+from gmmstudio.mixture.records import FitSettings
+from gmmstudio.mixture.starts import kmeans
+from gmmstudio.model.records import AnyModel
+
+HURRIED_TOLERANCE = 1e-3
+MIN_COUNT = 0.5
+"""In points. A component that holds less is dropped."""
+
+
+def quick_fit(points: Array, k: int, floor: Floats, steps: int) -> Mixture:
+    """Up to `k` full Gaussians: k-means, in units of the floor, and then `steps` of EM."""
+    scaled = points / np.sqrt(floor)
+    k = min(k, len(np.unique(scaled.sum(axis=1).round(1))))
+    labels = kmeans(scaled, k, np.random.default_rng(0), iterations=5)[1]
+    start = _maximized(weighted_moments(points, np.eye(k)[labels]), floor)
+    return improved(start, points, floor, steps)
+
+
+def improved(mixture: Mixture, points: Array, floor: Floats, steps: int) -> Mixture:
+    data = Dataset(points)
+    for _ in range(steps):
+        mixture = _maximized(data.expect(mixture).moments, floor)
+    return mixture
+
+
+def occupied(counts: Array) -> Array:
+    """Which components hold enough points to keep."""
+    return np.asarray(counts >= min(MIN_COUNT, counts.max()))
+
+
+def _maximized(moments: Moments, floor: Floats) -> Mixture:
+    kept = occupied(moments.counts)
+    parts = (moments.counts, moments.means, moments.covariances)
+    return Moments("full", *(part[kept] for part in parts)).to_mixture(floor)
+
+
+def joined(mixtures: Sequence[Mixture], priors: Sequence[float] | None = None) -> Mixture:
+    """One mixture that holds all these, weighted in proportion to `priors` or else equally."""
+    priors = priors or [1.0] * len(mixtures)
+    weights = np.concatenate([m.weights * p for m, p in zip(mixtures, priors, strict=True)])
+    return Mixture(
+        "full",
+        weights / weights.sum(),
+        np.concatenate([mixture.means for mixture in mixtures]),
+        np.concatenate([mixture.matrices() for mixture in mixtures]),
+    )
+
+
+def owners_of(mixtures: Sequence[Mixture]) -> Array:
+    """For each component of the joined mixtures, the index of the one that it came from."""
+    return np.repeat(np.arange(len(mixtures)), [mixture.k for mixture in mixtures])
+
+
+def class_indices(model: AnyModel) -> Array:
+    """For each component, the place of its class in the model's list."""
+    indices = np.zeros(model.mixture.k + model.mixture.has_noise, np.int64)
+    for index, group in enumerate(model.classes):
+        indices[list(group.members)] = index
+    return indices
+
+
+def hurried(settings: FitSettings, restarts: int) -> FitSettings:
+    """Defaults for a fit that smoothing follows, which no late digit of the likelihood changes."""
+    unchanged = settings.tolerance == FitSettings().tolerance
+    tolerance = HURRIED_TOLERANCE if unchanged else settings.tolerance
+    return replace(settings, restarts=settings.restarts or restarts, tolerance=tolerance)

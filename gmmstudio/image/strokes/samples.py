@@ -1,0 +1,32 @@
+"""Which full-size pixels stand for each class."""
+
+import numpy as np
+
+from gmmstudio.arrays import Array
+from gmmstudio.image.picture import Picture
+from gmmstudio.image.records import BACKGROUND
+from gmmstudio.image.scale import sample_positions
+from gmmstudio.image.strokes.seeds import seeds_of, terrain_of
+from gmmstudio.image.working_grid import sample_cells
+
+
+def marked_positions(picture: Picture, color_axes: Array, count: int) -> tuple[Array, Array]:
+    """Flat positions under strokes and in the cores of boxes, and their class numbers."""
+    found = [picture.painted_positions(count)]
+    if picture.boxes:
+        numbers = sorted({BACKGROUND, *(box.number for box in picture.boxes)} - {0})
+        terrain = terrain_of(picture, color_axes)
+        seeds = seeds_of(picture, terrain, numbers)
+        (height, width), (rows, columns) = picture.shape, terrain.cells.shape
+        for number, core in zip(numbers, seeds.sources & ~seeds.painted, strict=True):
+            y, x = np.divmod(sample_cells(core, count), columns)
+            y, x = (2 * y + 1) * height // (2 * rows), (2 * x + 1) * width // (2 * columns)
+            found.append((y * width + x, np.full(len(y), number)))
+    positions, classes = (np.concatenate(part) for part in zip(*found, strict=True))
+    return positions, classes
+
+
+def spread_positions(picture: Picture, count: int) -> Array:
+    return picture.memo(
+        ("spread", count), lambda: sample_positions(picture.source.page(picture.page), count)
+    )

@@ -1,0 +1,123 @@
+"""Where each class starts from, and how far every cell is from there."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from gmmstudio.arrays import Array
+from gmmstudio.image.picture import Picture
+from gmmstudio.image.records import BACKGROUND, Box
+from gmmstudio.image.smoothing import EdgeSmoother
+from gmmstudio.image.strokes.geodesic import (
+    FAR,
+    STEP_LENGTHS,
+    color_steps,
+    distances,
+    distances_from,
+)
+from gmmstudio.image.working_grid import Cells, cells_of
+
+# Distances are in units of color; lengths are in cells of the working grid.
+DENOISING_SIGMAS = (4.0, 70.0)
+STEP_COST = 0.3
+"""Of one cell's way over flat ground."""
+EDGE_UNIT, EDGE_POWER = 3.0, 1.4
+"""One sharp edge costs more than the same change spread over a shadow."""
+SHADING = 0.5
+"""A change from cell to cell that is no edge at all."""
+FRAME_DISTANCE = 35.0
+"""The frame is likely background: it counts as a background stroke that lies this far outside."""
+OPEN_DISTANCE = 8.0
+"""Where an object's stroke reaches the frame with less than this in edges, the object does too."""
+BOX_CORE_SHARE = 0.2
+"""The share of a box, farthest from its sides, that stands in for a stroke."""
+
+
+@dataclass(frozen=True, eq=False)
+class Terrain:
+    """All that depends on the picture alone."""
+
+    cells: Cells
+    costs: Array
+    edge_costs: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Seeds:
+    """Planes with one entry for each class, background first."""
+
+    painted: Array
+    """What the user painted."""
+    sources: Array
+    """That, and the cores of boxes."""
+    barred: Array
+    """Outside a class's boxes."""
+    distances: Array
+
+
+def terrain_of(picture: Picture, color_axes: Array) -> Terrain:
+    def make() -> Terrain:
+        cells = cells_of(picture, color_axes)
+        calm = EdgeSmoother(cells.colors, *DENOISING_SIGMAS)(cells.colors.transpose(2, 0, 1))
+        edges = EDGE_UNIT * (color_steps(calm.transpose(1, 2, 0)) / EDGE_UNIT) ** EDGE_POWER
+        return Terrain(cells, edges + STEP_COST * STEP_LENGTHS, np.maximum(edges - SHADING, 0))
+
+    return picture.memo(("terrain", color_axes.tobytes()), make)
+
+
+def seeds_of(picture: Picture, terrain: Terrain, numbers: Sequence[int]) -> Seeds:
+    """`numbers` are the classes, of which the first is the background."""
+    cells = terrain.cells
+    canvas = picture.painted(picture.at(cells.shape))
+    painted = (canvas == np.array(numbers)[:, None, None]) & cells.valid
+    sources, barred = painted.copy(), np.zeros_like(painted)
+    boxed = np.zeros(cells.shape, bool)
+    for index, number in enumerate(numbers):
+        insides = [_inside(b, picture, cells) for b in picture.boxes if b.number == number]
+        for inside in insides:
+            if number == BACKGROUND:
+                sources[index] |= inside & (canvas == 0)
+            elif not (inside & painted[index]).any() or BOTH:
+                sources[index] |= _core(inside, terrain) & (canvas == 0)
+        if insides and number != BACKGROUND:
+            allowed = np.any(insides, axis=0)
+            boxed |= allowed
+            barred[index] = ~allowed & ~(painted[index] & ~allowed).any()
+
+    objects = painted[1:].any(axis=0)
+    walled = distances_from(objects, terrain.edge_costs) > OPEN_DISTANCE
+    frame = _outline(cells.valid)
+    starts = np.where(frame & walled, np.float32(FRAME_DISTANCE), FAR)
+    starts[sources[0] | (_outline(~boxed, edge=True) & walled)] = 0
+    reached = [distances(starts, terrain.costs)]
+    reached += [distances_from(plane, terrain.costs) for plane in sources[1:]]
+    return Seeds(painted, sources, barred, np.stack(reached))
+
+
+BOTH = True
+
+
+def _inside(box: Box, picture: Picture, cells: Cells) -> Array:
+    """The valid cells that the box touches."""
+    spans = []
+    for ends, size, count in zip(
+        ((box.top, box.bottom), (box.left, box.right)), picture.shape, cells.shape, strict=True
+    ):
+        low, high = np.sort(ends) * count / size
+        spans.append((np.arange(count) + 1 > low) & (np.arange(count) < high))
+    return np.asarray(np.outer(*spans) & cells.valid)
+
+
+def _core(inside: Array, terrain: Terrain) -> Array:
+    if not inside.any():
+        return inside
+    depths = distances_from(_outline(inside), terrain.costs)
+    return np.asarray(inside & (depths >= np.quantile(depths[inside], 1 - BOX_CORE_SHARE)))
+
+
+def _outline(area: Array, *, edge: bool = False) -> Array:
+    """The area's outermost cells. With `edge`, the area goes on past the picture's edge."""
+    inner = cv2.erode(area.view(np.uint8), np.ones((3, 3), np.uint8), borderValue=int(edge))
+    return np.asarray(area & (inner == 0))

@@ -1,0 +1,121 @@
+"""The small version of a picture, with few channels, on which the spatial methods work."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gmmstudio.arrays import Array
+from gmmstudio.errors import InputError
+from gmmstudio.image.method_records import ColorsRecipe
+from gmmstudio.image.picture import Grid, Picture, Pixels
+from gmmstudio.image.records import Recipe
+from gmmstudio.image.smoothing import filled
+
+WORKING_PIXELS = 40_000
+"""Objects are decided at this size. Four times as many pixels score no better on photos."""
+MAX_COLORS = 8
+"""A picture with more channels is described by its principal components."""
+MAX_VALUE = 400.0
+"""Four times white. A hot pixel or a sentinel counts as no brighter."""
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """A picture on a grid. Cells that are not valid repeat their nearest valid neighbor."""
+
+    colors: Array
+    valid: Array
+
+    @property
+    def shape(self) -> Grid:
+        height, width = self.valid.shape
+        return height, width
+
+
+def cells_of(picture: Picture, color_axes: Array, grid: Grid | None = None) -> Cells:
+    pixels = picture.at(grid or picture.grid_for(WORKING_PIXELS))
+    valid = pixels.valid
+    colors = filled(to_colors(pixels.values, color_axes), valid)
+    return Cells(colors, np.ones(pixels.shape, bool) if valid is None else valid)
+
+
+def to_colors(values: Array, color_axes: Array) -> Array:
+    flat = values.reshape(-1, values.shape[-1]).clip(-MAX_VALUE, MAX_VALUE)
+    colors = np.dot(flat, color_axes.astype(np.float32))
+    return np.asarray(colors.reshape(*values.shape[:-1], color_axes.shape[1]))
+
+
+def learn_color_axes(pictures: Sequence[Picture], chroma_weight: float) -> Array:
+    """Lab gets a weight on a and b, which shading changes less than it does L."""
+    channels = pictures[0].channels
+    if pictures[0].scale.lab:
+        return np.diag([1, chroma_weight, chroma_weight])
+    # Scaled so that a change in all channels at once counts as it would in three.
+    axes = np.eye(channels) * min(1, np.sqrt(3 / channels))
+    if channels <= MAX_COLORS:
+        return axes
+    count = max(100, 5000 // len(pictures))
+    grids = (cells_of(picture, axes) for picture in pictures)
+    sample = np.concatenate([even_sample(cells.colors, cells.valid, count) for cells in grids])
+    directions = np.linalg.eigh(scatter(sample - sample.mean(axis=0)))[1]
+    return np.asarray(axes @ directions[:, : -MAX_COLORS - 1 : -1])
+
+
+def color_names(recipe: ColorsRecipe, picture: Picture) -> tuple[str, ...]:
+    channels, colors = recipe.color_axes.shape
+    if channels == colors:
+        return picture.channel_names
+    return tuple(f"channel mix {i + 1}" for i in range(colors))
+
+
+def scatter(deviations: Array) -> Array:
+    """The covariance of (n, d) deviations from a mean."""
+    deviations = deviations.astype(np.float64)
+    return np.asarray(deviations.T @ deviations / max(1, len(deviations)))
+
+
+def even_positions(weights: Array, count: int) -> Array:
+    """`count` flat indices in proportion to the weights, one from each equal share of them."""
+    totals = np.cumsum(weights, axis=None, dtype=np.float64)
+    # Multiples of the golden ratio jitter the steps, so that no pattern in the picture aliases.
+    steps = np.arange(count) + (0.5 + np.arange(count) * 0.6180339887) % 1
+    return np.searchsorted(totals, steps * (totals[-1] / count))
+
+
+def sample_cells(valid: Array, count: int) -> Array:
+    """The flat indices of up to `count` different valid cells."""
+    cells = np.flatnonzero(valid)
+    return cells if len(cells) <= count else np.unique(even_positions(valid, count))
+
+
+def even_sample(features: Array, valid: Array, count: int) -> Array:
+    return features.reshape(valid.size, -1).take(sample_cells(valid, count), axis=0)
+
+
+def check_array(name: str, array: Array, shape: tuple[int | None, ...], kinds: str = "f") -> None:
+    """Refuse a loaded array of another shape or kind. None stands for any size but 0."""
+    fits = array.ndim == len(shape) and all(
+        size == wanted or (wanted is None and size > 0)
+        for size, wanted in zip(array.shape, shape, strict=True)
+    )
+    if not (fits and array.dtype.kind in kinds and (np.abs(array) < 1e9).all()):
+        raise InputError(f"The model's {name} do not fit the rest of it.")
+
+
+def checked_color_count(recipe: object) -> int:
+    if not isinstance(recipe, ColorsRecipe):
+        raise InputError("The model's features do not belong to its method.")
+    check_array("color axes", recipe.color_axes, (recipe.scale.channels, None))
+    return int(recipe.color_axes.shape[1])
+
+
+def lightness(pixels: Pixels) -> Array:
+    """(h, w): L, or the mean of the channels."""
+    values = pixels.values[..., :1] if pixels.scale.lab else pixels.values
+    plane = values[..., 0] if values.shape[2] == 1 else values.mean(axis=2)
+    return filled(plane.clip(-MAX_VALUE, MAX_VALUE), pixels.valid)
+
+
+def smoothing_strength(recipe: Recipe) -> float:
+    return 1.0 if recipe.options.smoothing is None else recipe.options.smoothing
