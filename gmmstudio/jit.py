@@ -1,34 +1,51 @@
 """The one way in which this package compiles a function."""
 
+import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
+from zlib import crc32
 
 import numba
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Not fastmath=True, which assumes that NaN and infinity never occur.
-_FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+_OPTIONS = {
+    # Not fastmath=True, which assumes that NaN and infinity never occur.
+    "fastmath": {"reassoc", "contract", "arcp", "nsz"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
 
 
 def compiled(function: Function) -> Function:
     """Compile on first call, without the GIL, and cache the machine code on disk."""
-    dispatcher = numba.njit(
-        function, nogil=True, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True
-    )
+    dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
     with suppress(RuntimeError):  # no folder is writable: compile in every process
-        dispatcher.enable_caching()
+        dispatcher._cache = _PackageCache(function)
     return cast(Function, dispatcher)
 
 
 def internal(function: Function) -> Function:
-    """For a function that only compiled code calls, which is quicker to compile."""
-    dispatcher = numba.njit(
-        function,
-        fastmath=_FAST_MATH,
-        error_model="numpy",
-        no_cpython_wrapper=True,
-        no_cfunc_wrapper=True,
-    )
-    return cast(Function, dispatcher)
+    """For a function that only compiled code calls, and that allocates no array.
+
+    It compiles sooner, and counts no references, which threads would contend for.
+    """
+    return cast(Function, numba.njit(function, no_cpython_wrapper=True, _nrt=False, **_OPTIONS))
+
+
+class _PackageCache(FunctionCache):  # type: ignore[misc]
+    """numba misses edits to a callee in another file; a `kernel` package is watched as a whole."""
+
+    def _index_key(self, signature: object, codegen: object) -> tuple[object, ...]:
+        folder = Path(sys.modules[self._py_func.__module__].__file__ or "").parent
+        stamp = _checksum(folder) if folder.name == "kernel" else 0
+        return (*super()._index_key(signature, codegen), stamp)
+
+
+@cache
+def _checksum(folder: Path) -> int:
+    return crc32(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py"))))

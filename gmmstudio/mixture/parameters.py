@@ -20,6 +20,23 @@ def covariance_shape(covariance_type: CovarianceType, k: int, d: int) -> tuple[i
     return {"full": (k, d, d), "tied": (d, d), "diag": (k, d), "spherical": (k,)}[covariance_type]
 
 
+def diagonal_as(covariance_type: CovarianceType, variances: Floats) -> Floats:
+    """(d,) variances as one covariance of this type."""
+    if covariance_type == "spherical":
+        return np.asarray(variances.mean())
+    return variances if covariance_type == "diag" else np.diag(variances)
+
+
+def matrices_as(covariance_type: CovarianceType, matrices: Floats, weights: Floats) -> Floats:
+    """The covariances of this type that are closest to these (K, d, d) matrices."""
+    if covariance_type == "full":
+        return matrices
+    if covariance_type == "tied":
+        return np.asarray(np.average(matrices, axis=0, weights=weights))
+    variances = np.diagonal(matrices, axis1=1, axis2=2)
+    return variances.copy() if covariance_type == "diag" else np.asarray(variances.mean(axis=1))
+
+
 class Mixture(msgspec.Struct, frozen=True, eq=False):
     """K Gaussians in d dimensions, and optionally a uniform component for noise.
 
@@ -32,7 +49,16 @@ class Mixture(msgspec.Struct, frozen=True, eq=False):
     means: Floats
     covariances: Floats
     noise_weight: float = 0.0
-    noise_log_density: float = 0.0
+    noise_widths: Floats | None = None
+    """(d,): the sides of the box over which the noise is spread."""
+
+    @staticmethod
+    def around(centers: Floats, variances: Floats, covariance_type: CovarianceType) -> "Mixture":
+        """Equal components: the likeliest is the nearest, in units of these (d,) variances."""
+        k, d = centers.shape
+        covariances = np.empty(covariance_shape(covariance_type, k, d))
+        covariances[...] = diagonal_as(covariance_type, variances)
+        return Mixture(covariance_type, np.full(k, 1 / k), centers, covariances)
 
     @property
     def k(self) -> int:
@@ -71,6 +97,14 @@ class Mixture(msgspec.Struct, frozen=True, eq=False):
         if self.has_matrices:
             return np.broadcast_to(self.covariances, (self.k, self.d, self.d)).copy()
         return self.variances()[:, :, None] * np.eye(self.d)
+
+    def as_type(self, covariance_type: CovarianceType) -> "Mixture":
+        if covariance_type == self.covariance_type:
+            return self
+        covariances = matrices_as(covariance_type, self.matrices(), self.weights)
+        return msgspec.structs.replace(
+            self, covariance_type=covariance_type, covariances=covariances
+        )
 
     def select(self, components: Integers) -> "Mixture":
         """These components in this order, with their weights scaled to the old total."""
@@ -111,13 +145,16 @@ class Mixture(msgspec.Struct, frozen=True, eq=False):
         shape = covariance_shape(self.covariance_type, self.k, self.d)
         if self.covariances.shape != shape:
             raise InputError(f"The mixture's covariances must have the shape {shape}.")
-        arrays = (self.weights, self.means, self.covariances, np.array(self.noise_log_density))
+        widths = np.ones(self.d) if self.noise_widths is None else self.noise_widths
+        if self.has_noise and (widths is not self.noise_widths or widths.shape != (self.d,)):
+            raise InputError("The mixture's noise needs a width for each feature.")
+        arrays = (self.weights, self.means, self.covariances, widths)
         if not all(a.dtype == np.float64 and np.isfinite(a).all() for a in arrays):
             raise InputError("The mixture's parameters must be finite 64-bit numbers.")
         total = self.weights.sum() + self.noise_weight
         if not (self.weights.min() >= 0 and self.noise_weight >= 0 and abs(total - 1) < 1e-6):
             raise InputError("The mixture's weights must be positive and add up to 1.")
-        if not self._is_positive_definite():
+        if (widths <= 0).any() or not self._is_positive_definite():
             raise InputError("The mixture's covariances must be symmetric and positive definite.")
 
     def _is_positive_definite(self) -> bool:

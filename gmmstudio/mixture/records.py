@@ -13,7 +13,9 @@ GradientMethod = Literal["gradient", "momentum", "rmsprop", "adam"]
 Optimizer = Literal["em", "variational", "kmeans", GradientMethod]
 OPTIMIZERS: tuple[Optimizer, ...] = get_args(Optimizer)
 StartMethod = Literal["kmeans", "k-means++", "random"]
-StopReason = Literal["running", "likelihood", "parameters", "limit", "stopped", "dropped", "diverged"]
+StopReason = Literal[
+    "running", "likelihood", "parameters", "limit", "stopped", "dropped", "diverged"
+]
 Criterion = Literal["bic", "aic", "icl", "held_out"]
 
 Count = Annotated[int, msgspec.Meta(ge=1)]

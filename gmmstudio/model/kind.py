@@ -163,6 +163,21 @@ class Kind(ABC, Generic[SourceT, AssignmentT, OptionsT, RecipeT, LabelerT, Marks
     def validate(self, model: Model[RecipeT, LabelerT]) -> None:
         """Raise `InputError` unless the parts of a loaded model agree with each other."""
 
+    @abstractmethod
+    def feature_names(self, recipe: RecipeT) -> tuple[str, ...]: ...
+
+    def validate_marks(self, marks: MarksT) -> None:
+        """Raise `InputError` unless loaded marks can be used."""
+        return
+
+    def is_painted(self, model: Model[RecipeT, LabelerT]) -> bool:
+        """Whether the user's marks fix the class numbers."""
+        return False
+
+    def locate(self, labelled: Labelled[SourceT, AssignmentT], indices: Array) -> dict[str, Array]:
+        """Where these flat indices into an assignment lie in the source, as columns of a table."""
+        return {self.point_name: indices + 1}
+
     def work_units(self, paths: Sequence[Path], options: OptionsT) -> list[list[Path]]:
         """The files that must be labelled together."""
         return [[path] for path in paths]

@@ -1,0 +1,157 @@
+"""A whole fit: choose the starts, and let them race."""
+
+import time
+from collections.abc import Iterator, Sequence
+from itertools import cycle, islice
+
+import msgspec
+import numpy as np
+
+from gmmstudio.arrays import Array, Floats
+from gmmstudio.errors import InputError
+from gmmstudio.mixture.moments import Dataset, Moments
+from gmmstudio.mixture.parameters import COVARIANCE_TYPES, MAX_COMPONENTS, CovarianceType, Mixture
+from gmmstudio.mixture.problem import Problem
+from gmmstudio.mixture.race import Race, reordered
+from gmmstudio.mixture.records import Fit, FitSettings
+from gmmstudio.mixture.starts import Seeder, pooled, steadied
+from gmmstudio.mixture.survey import Survey
+from gmmstudio.task import UNWATCHED, Task
+
+DEFAULT_SETTINGS = FitSettings()
+DEFAULT_RESTARTS = 5
+# The sample has at least this many rows, and this many for each component and feature.
+SAMPLE_ROWS, ROWS_PER_COMPONENT, ROWS_PER_FEATURE = 4096, 128, 12
+# k-means steps for each restart in turn. Settled starts are good but alike; raw ones differ.
+KMEANS_STEPS = (20, 0, 2)
+NOISE_START_WEIGHT = 0.05
+
+
+def fit_mixture(
+    points: Array,
+    k: int,
+    covariance: CovarianceType = "full",
+    settings: FitSettings = DEFAULT_SETTINGS,
+    *,
+    weights: Array | None = None,
+    variance_floor: Floats | None = None,
+    start: Mixture | None = None,
+    task: Task = UNWATCHED,
+) -> Fit:
+    """Fit K Gaussians to points (N, d), in which NaN is a missing value.
+
+    With `start`, there is one run, from there, on all rows, and the components keep their order.
+    `variance_floor` (d,) is added to the variances, and no component then counts as collapsed.
+    """
+    survey = Survey(Dataset(points, weights), settings.seed)
+    if start is None:
+        return fit_surveyed(survey, k, covariance, settings, variance_floor, task)
+    start.validate()
+    if (start.k, start.d, start.covariance_type) != (k, survey.data.d, covariance):
+        raise InputError(f"The start must have {k} {covariance} components of the data's features.")
+    problem = Problem.of(survey, settings, start.weights @ start.variances(), variance_floor)
+    return Race(problem, survey.data, [_with_noise(start, problem)], task).finish()
+
+
+def fit_surveyed(
+    survey: Survey,
+    k: int,
+    covariance: CovarianceType,
+    settings: FitSettings,
+    variance_floor: Floats | None,
+    task: Task,
+    more_starts: Sequence[Mixture] = (),
+) -> Fit:
+    """`fit_mixture`, for callers that fit the same data many times."""
+    began = time.perf_counter()
+    problem, sample, starts = plan_starts(survey, k, covariance, settings, variance_floor, task)
+    # Only EM's short runs say much about their end, and only its steps mean the same on a sample.
+    racing = (
+        settings.accelerate and settings.tolerance > 0 and settings.optimizer in ("em", "kmeans")
+    )
+    race = Race(problem, sample if racing else survey.data, [*starts, *more_starts], task, began)
+    if racing:
+        race.run_heats()
+    fit = race.finish()
+    return reordered(fit, np.argsort(-fit.mixture.weights, kind="stable"))
+
+
+def plan_starts(
+    survey: Survey,
+    k: int,
+    covariance: CovarianceType,
+    settings: FitSettings,
+    variance_floor: Floats | None,
+    task: Task,
+) -> tuple[Problem, Dataset, list[Mixture]]:
+    """The problem, the sample that the starts were made on, and the starts."""
+    if not 1 <= k <= MAX_COMPONENTS:
+        raise InputError(f"K must be from 1 to {MAX_COMPONENTS}, not {k}.")
+    if covariance not in COVARIANCE_TYPES:
+        raise InputError(f"The covariance type must be one of {', '.join(COVARIANCE_TYPES)}.")
+    task.report(0.0, "Choosing starts")
+    per_feature = ROWS_PER_FEATURE * survey.data.d if covariance == "full" else 0
+    wanted = max(SAMPLE_ROWS, k * max(ROWS_PER_COMPONENT, per_feature))
+    sample = survey.sample(1 << (wanted - 1).bit_length(), k)
+    count = 1 if k == 1 else settings.restarts or DEFAULT_RESTARTS
+    clusterings = []
+    for moments in islice(_clusterings(survey, sample, k, covariance, settings), count):
+        clusterings.append(moments)
+        task.check()
+        if task.stopping:
+            break
+    problem = Problem.of(survey, settings, pooled(clusterings[0]), variance_floor)
+    starts = [_start_from(moments, covariance, problem) for moments in clusterings]
+    return problem, sample, [_with_noise(start, problem) for start in starts]
+
+
+def start_around(
+    points: Array,
+    weights: Array | None,
+    k: int,
+    covariance: CovarianceType,
+    settings: FitSettings,
+    means: Floats | None,
+) -> Mixture:
+    """One start without noise: from the points nearest these means, if any are given."""
+    survey = Survey(Dataset(points, weights), settings.seed)
+    if means is None:
+        moments = next(_clusterings(survey, survey.data, k, covariance, settings))
+    else:
+        moments = Seeder(survey.data, survey.spread).clusters(means, covariance)
+    return _start_from(moments, covariance, Problem.of(survey, settings, pooled(moments), None))
+
+
+def _start_from(moments: Moments, covariance: CovarianceType, problem: Problem) -> Mixture:
+    data = problem.survey.data
+    return problem.maximize(steadied(moments, covariance, data.size / len(data.points)))
+
+
+def _clusterings(
+    survey: Survey, sample: Dataset, k: int, covariance: CovarianceType, settings: FitSettings
+) -> Iterator[Moments]:
+    rng = np.random.default_rng([settings.seed, k])
+    seeders = [Seeder(sample, survey.spread)]
+    if covariance == "spherical" or settings.optimizer == "kmeans":  # these see the data's units
+        seeders.insert(
+            0, Seeder(sample, np.full(sample.d, survey.spread[survey.varies].max(initial=0) or 1.0))
+        )
+    for seeder, steps in zip(cycle(seeders), cycle(KMEANS_STEPS)):
+        if settings.start == "random":
+            centers = seeder.at_random(k, rng)
+        elif settings.start == "k-means++" or k == 1:
+            centers = seeder.spread_out(k, rng)
+        else:
+            centers = seeder.settle(seeder.spread_out(k, rng, greedy=steps > 0), steps)
+        yield seeder.clusters(centers, covariance)
+
+
+def _with_noise(start: Mixture, problem: Problem) -> Mixture:
+    if start.has_noise or not problem.settings.noise:
+        return start
+    return msgspec.structs.replace(
+        start,
+        weights=start.weights * (1 - NOISE_START_WEIGHT),
+        noise_weight=NOISE_START_WEIGHT,
+        noise_widths=problem.survey.widths,
+    )

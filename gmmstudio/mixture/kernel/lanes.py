@@ -1,0 +1,238 @@
+"""SIMD vectors of doubles for numba, whose own vectorizer keeps no tile in registers.
+
+A `wide` vector fills three registers, so that three chains of operations overlap; a `narrow`
+one fills one. Vectors support + - * /, with each other and with scalars. Nothing here checks
+bounds: callers pad their arrays.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+Vector = Any
+"""A vector, as annotated in compiled functions."""
+
+NARROW = 8 if binding.get_host_cpu_features().get("avx512f") else 4
+WIDE = 3 * NARROW
+
+_DOUBLE, _INT32, _INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
+# Fusing a multiply with an add is the only liberty: exp's rounding trick needs the rest exact.
+_FLAGS = ("contract",)
+
+
+class _Lanes(types.Type):  # type: ignore[misc]
+    def __init__(self, width: int) -> None:
+        self.width = width
+        super().__init__(name=f"Lanes{width}")
+
+
+@register_model(_Lanes)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, lanes: _Lanes) -> None:
+        super().__init__(manager, lanes, ir.VectorType(_DOUBLE, lanes.width))
+
+
+class _Emitter:
+    """Writes the instructions of one operation, on vectors of one width."""
+
+    def __init__(self, context: Any, builder: Any, width: int) -> None:
+        self.context, self.builder, self.width = context, builder, width
+        self.doubles, self.integers = ir.VectorType(_DOUBLE, width), ir.VectorType(_INT64, width)
+
+    def operand(self, value: Any, kind: Any) -> Any:
+        """A vector as it is, an array as its struct, an integer as 64 bits, a float repeated."""
+        if isinstance(kind, types.Array):
+            return self.context.make_array(kind)(self.context, self.builder, value)
+        if isinstance(kind, types.Integer):
+            return self.context.cast(self.builder, value, kind, types.int64)
+        return value if isinstance(kind, _Lanes) else self.repeat(value)
+
+    def repeat(self, scalar: Any) -> Any:
+        first = self.builder.insert_element(self.doubles(None), scalar, _INT32(0))
+        return self.builder.shuffle_vector(first, first, ir.VectorType(_INT32, self.width)(None))
+
+    def constant(self, value: float) -> Any:
+        return self.doubles([value] * self.width)
+
+    def bits(self, value: int) -> Any:
+        return self.integers([value] * self.width)
+
+    def address(self, array: Any, row: Any, column: Any) -> Any:
+        columns = self.builder.extract_value(array.shape, 1)
+        offset = self.builder.add(self.builder.mul(row, columns), column)
+        return self.builder.gep(array.data, [offset], inbounds=True)
+
+    def vector_address(self, array: Any, row: Any, column: Any) -> Any:
+        return self.builder.bitcast(self.address(array, row, column), self.doubles.as_pointer())
+
+    def arithmetic(self, name: str, left: Any, right: Any) -> Any:
+        return getattr(self.builder, name)(left, right, flags=_FLAGS)
+
+    def multiply_add(self, left: Any, right: Any, addend: Any) -> Any:
+        return self.arithmetic("fadd", self.arithmetic("fmul", left, right), addend)
+
+    def polynomial(self, x: Any, coefficients: tuple[float, ...]) -> Any:
+        result = self.constant(coefficients[-1])
+        for coefficient in coefficients[-2::-1]:
+            result = self.multiply_add(result, x, self.constant(coefficient))
+        return result
+
+
+def _define(
+    emit: Callable[..., Any], width: int | None = None, returns: Any = None
+) -> Callable[..., Any]:
+    """Make `emit(emitter, *operands)` callable from compiled code.
+
+    The width is that of its vector operands unless given, and it returns such a vector unless told.
+    """
+
+    def typer(_: Any, *arguments: Any) -> Any:
+        lanes = width or next(kind.width for kind in arguments if isinstance(kind, _Lanes))
+
+        def generate(context: Any, builder: Any, _: Any, packed: Any) -> Any:
+            emitter = _Emitter(context, builder, lanes)
+            values = cgutils.unpack_tuple(builder, packed[0])
+            return emit(emitter, *map(emitter.operand, values, arguments))
+
+        return (returns or _Lanes(lanes))(types.StarArgTuple.from_types(arguments)), generate
+
+    defined: Callable[..., Any] = intrinsic(typer)
+    return defined
+
+
+def _define_operator(function: Callable[..., Any], instruction: str) -> None:
+    def result_type(left: Any, right: Any) -> Any:
+        return next((kind for kind in (left, right) if isinstance(kind, _Lanes)), None)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        emitter = _Emitter(context, builder, signature.return_type.width)
+        return emitter.arithmetic(instruction, *map(emitter.operand, values, signature.args))
+
+    type_callable(function)(lambda context: result_type)
+    for kinds in ((_Lanes, _Lanes), (_Lanes, types.Float), (types.Float, _Lanes)):
+        lower_builtin(function, *kinds)(generate)
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.iadd, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")
+
+
+def _load(e: _Emitter, array: Any, row: Any, column: Any) -> Any:
+    return e.builder.load(e.vector_address(array, row, column), align=8)
+
+
+def _store(e: _Emitter, array: Any, row: Any, column: Any, vector: Any) -> Any:
+    e.builder.store(vector, e.vector_address(array, row, column), align=8)
+    return e.context.get_dummy_value()
+
+
+def _repeat_entry(e: _Emitter, array: Any, row: Any, column: Any) -> Any:
+    return e.repeat(e.builder.load(e.address(array, row, column)))
+
+
+def _gather(e: _Emitter, array: Any, rows: Any, first: Any, column: Any) -> Any:
+    vector = e.doubles(None)
+    for lane in range(e.width):
+        row = e.builder.load(e.builder.gep(rows.data, [e.builder.add(first, _INT64(lane))]))
+        entry = e.builder.load(e.address(array, row, column))
+        vector = e.builder.insert_element(vector, entry, _INT32(lane))
+    return vector
+
+
+def _where_greater(e: _Emitter, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    return e.builder.select(e.builder.fcmp_ordered(">", left, right), then, otherwise)
+
+
+def _call(e: _Emitter, name: str, result: Any, *operands: Any, **options: Any) -> Any:
+    signature = ir.FunctionType(result, [operand.type for operand in operands])
+    name = f"llvm.{name}.v{e.width}f64"
+    function = cgutils.get_or_insert_function(e.builder.module, signature, name)
+    return e.builder.call(function, operands, **options)
+
+
+def _total(e: _Emitter, vector: Any) -> Any:
+    return _call(e, "vector.reduce.fadd", _DOUBLE, _DOUBLE(-0.0), vector, fastmath=("reassoc",))
+
+
+def _add_totals(e: _Emitter, array: Any, row: Any, column: Any, *vectors: Any) -> Any:
+    for offset, vector in enumerate(vectors):
+        entry = e.address(array, row, e.builder.add(column, _INT64(offset)))
+        e.builder.store(e.builder.fadd(e.builder.load(entry), _total(e, vector)), entry)
+    return e.context.get_dummy_value()
+
+
+# Adding this rounds a double to an integer, which then stands in its low bits.
+_ROUNDER = 1.5 * 2.0**52
+# exp gives 0 below this, so that no later product is a slow subnormal number.
+_EXP_CUTOFF = -500.0
+# The Chebyshev interpolant of (exp(r) - 1) / r on |r| <= ln(2) / 2, after a 1: error under 4e-14.
+_EXP_SERIES = (
+    1.0,
+    0.9999999999999998,
+    0.4999999999979788,
+    0.1666666666666035,
+    0.04166666689093968,
+    0.008333333348201107,
+    0.0013888821685233083,
+    0.00019841216693372894,
+    2.4876159042394143e-05,
+    2.7621564289762723e-06,
+)
+_ATANH_SERIES = tuple(2 / (2 * power + 1) for power in range(9))
+_SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
+
+
+def _exp(e: _Emitter, x: Any) -> Any:
+    """exp(x) = 2^n exp(r), for x <= 0."""
+    shifted = e.multiply_add(x, e.constant(1 / math.log(2)), e.constant(_ROUNDER))
+    n = e.arithmetic("fsub", shifted, e.constant(_ROUNDER))
+    power = e.polynomial(e.multiply_add(n, e.constant(-math.log(2)), x), _EXP_SERIES)
+    exponent = e.builder.shl(e.builder.bitcast(shifted, e.integers), e.bits(52))
+    scaled = e.builder.add(e.builder.bitcast(power, e.integers), exponent)
+    result = e.builder.bitcast(scaled, e.doubles)
+    return _where_greater(e, x, e.constant(_EXP_CUTOFF), result, e.constant(0.0))
+
+
+def _log(e: _Emitter, x: Any) -> Any:
+    """log(2^n m) = n log(2) + 2 atanh((m - 1) / (m + 1)), for normal x > 0."""
+    builder, one = e.builder, e.constant(1.0)
+    bits = builder.bitcast(x, e.integers)
+    biased = builder.lshr(builder.add(bits, e.bits((1023 << 52) - _SQRT_HALF_BITS)), e.bits(52))
+    exponent = builder.sub(biased, e.bits(1023))
+    m = builder.bitcast(builder.sub(bits, builder.shl(exponent, e.bits(52))), e.doubles)
+    shifted = builder.add(exponent, builder.bitcast(e.constant(_ROUNDER), e.integers))
+    n = e.arithmetic("fsub", builder.bitcast(shifted, e.doubles), e.constant(_ROUNDER))
+    s = e.arithmetic("fdiv", e.arithmetic("fsub", m, one), e.arithmetic("fadd", m, one))
+    series = e.polynomial(e.arithmetic("fmul", s, s), _ATANH_SERIES)
+    return e.multiply_add(n, e.constant(math.log(2)), e.arithmetic("fmul", s, series))
+
+
+wide = _define(lambda e, vector: vector, WIDE)
+"""wide(scalar): the scalar in every lane."""
+narrow = _define(lambda e, vector: vector, NARROW)
+load = _define(_load, WIDE)
+"""load(array, row, column): array[row, column : column + WIDE]."""
+load_narrow = _define(_load, NARROW)
+store = _define(_store, returns=types.none)
+"""store(array, row, column, vector)."""
+repeat_entry = _define(_repeat_entry, WIDE)
+"""repeat_entry(array, row, column): array[row, column] in every lane."""
+gather = _define(_gather, WIDE)
+"""gather(array, rows, first, column): array[rows[first : first + WIDE], column]."""
+where_greater = _define(_where_greater)
+"""where_greater(a, b, x, y): x where a > b, else y."""
+total = _define(_total, returns=types.float64)
+add_totals = _define(_add_totals, returns=types.none)
+"""add_totals(array, row, column, *vectors): add each one's total to the next entry of the row."""
+sqrt = _define(lambda e, vector: _call(e, "sqrt", e.doubles, vector))
+exp = _define(_exp)
+log = _define(_log)

@@ -1,0 +1,215 @@
+"""The E-step's result: each component's count, mean and covariance under the responsibilities."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from gmmstudio.arrays import Array, Floats
+from gmmstudio.errors import InputError
+from gmmstudio.mixture import passes
+from gmmstudio.mixture.kernel.fused import GIVEN, HARD, SOFT, Terms, fused_pass
+from gmmstudio.mixture.kernel.terms import LINEAR, PRODUCTS, RADIAL, unpack
+from gmmstudio.mixture.parameters import (
+    MAX_FEATURES,
+    CovarianceType,
+    Mixture,
+    covariance_shape,
+    diagonal_as,
+)
+from gmmstudio.parallel import parallel_map
+
+# The origin is the median of about this many rows.
+ORIGIN_ROWS = 512
+# Each chunk has its own sums, which together stay within this many numbers.
+MAX_SUMS = 4_000_000
+MAX_CHUNKS = 64
+
+
+class Moments(NamedTuple):
+    """`covariances` are about `means`, in the shape of their type, and have no ridge yet."""
+
+    covariance_type: CovarianceType
+    counts: Floats
+    means: Floats
+    covariances: Floats
+    noise_count: float = 0.0
+
+    def to_mixture(self, ridge: Floats | float, noise_widths: Floats | None = None) -> Mixture:
+        """The M-step. `ridge` is one number, or one for each feature."""
+        ridge = ridge if isinstance(ridge, np.ndarray) else np.full(self.means.shape[1], ridge)
+        total = self.counts.sum() + self.noise_count
+        return Mixture(
+            self.covariance_type,
+            self.counts / total,
+            self.means,
+            self.covariances + diagonal_as(self.covariance_type, ridge),
+            float(self.noise_count / total),
+            noise_widths,
+        )
+
+
+class Expectation(NamedTuple):
+    log_likelihood: float
+    entropy: float
+    moments: Moments
+
+
+class Dataset:
+    """Checked points and weights, ready for many passes. The points are not copied."""
+
+    def __init__(self, points: Array, weights: Array | None = None) -> None:
+        if points.ndim != 2 or not points.size:
+            raise InputError("There is nothing to fit: the data needs rows and columns.")
+        if points.shape[1] > MAX_FEATURES:
+            raise InputError(
+                f"The data has {points.shape[1]} features; the limit is {MAX_FEATURES}. "
+                "Choose fewer."
+            )
+        points = passes.as_points(points)
+        if weights is not None:
+            weights = _checked_weights(weights, len(points))
+            if not weights.all():
+                points, weights = points[weights > 0], weights[weights > 0]
+        self.has_gaps = passes.has_gaps(points)
+        if self.has_gaps:
+            order = _by_pattern(points)
+            points, weights = points[order], None if weights is None else weights[order]
+        self.points, self.weights = passes.as_points(points), weights
+        self.size = float(len(points) if weights is None else weights.sum())
+        self.d: int = points.shape[1]
+
+    def take(self, rows: Array, weights: Floats | None = None) -> "Dataset":
+        """Some rows, with their own weights or new ones. They keep this origin."""
+        if weights is None and self.weights is not None:
+            weights = self.weights[rows]
+        part = object.__new__(Dataset)
+        part.points, part.weights = passes.as_points(self.points[rows]), weights
+        part.has_gaps, part.d, part.origin = self.has_gaps, self.d, self.origin
+        part.size = float(len(part.points) if weights is None else weights.sum())
+        return part
+
+    @cached_property
+    def origin(self) -> Floats:
+        """A value amid each feature, which no outlier can move."""
+        rows = np.sort(self.points[:: max(1, len(self.points) // ORIGIN_ROWS)], axis=0)
+        if not self.has_gaps:
+            return np.array(rows[len(rows) // 2])
+        middle = rows[(~np.isnan(rows)).sum(axis=0) // 2, np.arange(self.d)]
+        return np.where(np.isnan(middle), np.fmin.reduce(self.points), middle)
+
+    @cached_property
+    def scatter(self) -> Floats:
+        """(d, d): the weighted sum of z z^T about the origin, which a tied fit needs only once."""
+        whole = Mixture.around(self.origin[None], np.ones(self.d), "full")
+        terms = passes.terms_for(whole, self.origin, gaps=False)
+        sums = self._run(terms, SOFT, summing=True)[2][0]
+        lower = np.zeros((self.d, self.d))
+        lower[np.tri(self.d, dtype=bool)] = sums[self.d + 1 : -2]
+        return lower + np.tril(lower, -1).T
+
+    def expect(self, mixture: Mixture, *, hard: bool = False) -> Expectation:
+        """The E-step. Under `hard`, each point goes whole to its likeliest component."""
+        terms = passes.terms_for(mixture, self.origin, gaps=self.has_gaps, linear=True)
+        log_likelihood, entropy, sums = self._run(terms, HARD if hard else SOFT, summing=True)
+        moments = self._moments(mixture.covariance_type, terms, sums)
+        return Expectation(log_likelihood + self._shared_term(terms), entropy, moments)
+
+    def score(self, mixture: Mixture) -> tuple[float, float]:
+        """The total log-likelihood and the entropy, at half the cost of `expect`."""
+        terms = passes.terms_for(mixture, self.origin, gaps=self.has_gaps, linear=True)
+        log_likelihood, entropy, _ = self._run(terms, SOFT, summing=False)
+        return log_likelihood + self._shared_term(terms), entropy
+
+    def moments_under(self, responsibilities: Floats, guess: Mixture) -> Moments:
+        """The sums for responsibilities from elsewhere. `guess` says only what to center on."""
+        terms = passes.terms_for(guess, self.origin, gaps=self.has_gaps, linear=True)
+        sums = self._run(terms, GIVEN, summing=True, table=responsibilities)[2]
+        return self._moments(guess.covariance_type, terms, sums)
+
+    def _run(
+        self, terms: Terms, mode: int, *, summing: bool, table: Floats | None = None
+    ) -> tuple[float, float, Floats]:
+        precisions = passes.precisions_for(terms) if self.has_gaps else None
+        weights = passes.EMPTY if self.weights is None else self.weights
+
+        def run(rows: slice) -> tuple[float, float, Floats]:
+            outputs = passes.NO_OUTPUTS
+            if table is not None:
+                outputs = outputs._replace(table=table[rows])
+            return fused_pass(
+                self.points[rows], weights[rows], terms, mode, summing, outputs, precisions
+            )
+
+        if len(self.points) * passes.work_per_point(terms) < 2 * passes.CHUNK_WORK:
+            return run(slice(None))
+        most = min(MAX_CHUNKS, MAX_SUMS // (len(terms.means) * terms.coefficients.shape[1]))
+        parts = parallel_map(run, list(passes.chunks(len(self.points), terms, max(most, 2))))
+        log_likelihood, entropy, sums = parts[0]
+        for part in parts[1:]:
+            log_likelihood += part[0]
+            entropy += part[1]
+            sums += part[2]
+        return log_likelihood, entropy, sums
+
+    def _shared_term(self, terms: Terms) -> float:
+        """The part of a tied log-likelihood that the linear basis leaves out."""
+        if terms.basis != LINEAR:
+            return 0.0
+        whitening = terms.whitening[: self.d]
+        return -0.5 * float(np.vdot(whitening @ self.scatter, whitening))
+
+    def _moments(self, covariance_type: CovarianceType, terms: Terms, sums: Floats) -> Moments:
+        k, d = terms.means.shape
+        (counts,), means, spread = unpack(
+            sums, terms.means, terms.centered, self.origin, terms.basis
+        )
+        if terms.basis == LINEAR:
+            weighed = (means - self.origin) * np.sqrt(counts)[:, None]
+            spread = (self.scatter - weighed.T @ weighed) / self.size
+        elif covariance_type == "tied":
+            spread = counts @ spread / counts.sum()
+            if terms.basis == PRODUCTS:  # a matrix product need not round both halves alike
+                spread = (spread + spread.reshape(d, d).T.ravel()) / 2
+        elif covariance_type == "spherical":
+            spread = np.maximum(spread, 0) if terms.basis == RADIAL else spread.mean(axis=1)
+        noise_count = float(sums[k, d]) if len(terms.noise) else 0.0
+        shape = covariance_shape(covariance_type, k, d)
+        return Moments(covariance_type, counts, means, spread.reshape(shape), noise_count)
+
+
+def weighted_moments(
+    points: Array, responsibilities: Array, covariance: CovarianceType = "full"
+) -> Moments:
+    """The moments of complete points (N, d) under responsibilities (N, K) from your own E-step."""
+    data = Dataset(points)
+    if data.has_gaps or responsibilities.ndim != 2 or len(responsibilities) != len(points):
+        raise InputError("Moments need complete points, and a row of responsibilities for each.")
+    table = passes.as_doubles(responsibilities)
+    # The short cut for a tied covariance needs rows that add up to 1; others are pooled here.
+    pool = covariance == "tied" and not np.allclose(table @ np.ones(table.shape[1]), 1, 0, 1e-9)
+    centers = np.tile(data.origin, (table.shape[1], 1))
+    guess = Mixture.around(centers, np.ones(data.d), "full" if pool else covariance)
+    moments = data.moments_under(table, guess)
+    if not pool:
+        return moments
+    pooled = np.average(moments.covariances, axis=0, weights=moments.counts)
+    return Moments("tied", moments.counts, moments.means, pooled)
+
+
+def _checked_weights(weights: Array, size: int) -> Floats:
+    weights = passes.as_doubles(np.asarray(weights))
+    if weights.shape != (size,):
+        raise InputError(f"There must be one weight for each of the {size} rows.")
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
+        raise InputError("Weights must be finite and not negative, and not all zero.")
+    return weights
+
+
+def _by_pattern(points: Floats) -> Array:
+    """The rows that hold a value, in an order that puts those with the same gaps together."""
+    missing = np.isnan(points)
+    if (empty := np.flatnonzero(missing.all(axis=0))).size:
+        raise InputError(f"Column {empty[0] + 1} has no value at all. Leave it out.")
+    order = np.lexsort(np.packbits(missing, axis=1).T)
+    return order[~missing.all(axis=1)[order]]

@@ -1,0 +1,125 @@
+"""Run the fused pass: choose its form for a mixture, and spread it over the cores."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from gmmstudio.arrays import Array, Floats
+from gmmstudio.errors import InputError
+from gmmstudio.mixture.kernel.block import BLOCK
+from gmmstudio.mixture.kernel.fused import Outputs, Terms
+from gmmstudio.mixture.kernel.lanes import NARROW
+from gmmstudio.mixture.kernel.terms import LINEAR, PRODUCTS, RADIAL, SQUARES, prepare
+from gmmstudio.mixture.parameters import Mixture
+
+# Beyond this, a square overflows.
+MAX_MAGNITUDE = 1e100
+# Multiply-adds in a chunk: about 0.1 ms, below which waking a thread costs more than it gains.
+CHUNK_WORK = 1_500_000
+
+EMPTY = np.zeros(0)
+NO_OUTPUTS = Outputs(
+    groups=np.zeros(0, np.int64),
+    names=np.zeros(0, np.int64),
+    labels=np.zeros(0, np.int32),
+    confidence=EMPTY,
+    log_density=EMPTY,
+    table=np.zeros((0, 0)),
+    imputed=np.zeros((0, 0)),
+)
+
+
+class SingularCovariance(InputError):
+    """A covariance is not positive definite."""
+
+    def __str__(self) -> str:
+        return "A component's covariance became singular. Use a ridge above 0, or a smaller K."
+
+
+def as_doubles(array: Array) -> Floats:
+    """The one array type that the kernels are compiled for; a copy only where needed."""
+    if array.dtype == np.float64 and array.flags.carray:
+        return array
+    return np.array(array, np.float64, order="C")
+
+
+def as_points(points: Array) -> Floats:
+    """Like `as_doubles`, but read-only, so that a memory map or a data frame needs no copy."""
+    view = np.require(points, np.float64, "CAE").view()
+    view.flags.writeable = False
+    return view
+
+
+def has_gaps(points: Floats) -> bool:
+    """Whether a value is missing. Refuses values that cannot be computed with."""
+    if not points.size:
+        return False
+    low, high = points.min(), points.max()
+    if gaps := bool(np.isnan(low)):
+        low, high = np.fmin.reduce(points, axis=None), np.fmax.reduce(points, axis=None)
+    if low < -MAX_MAGNITUDE or high > MAX_MAGNITUDE:
+        raise InputError(
+            f"The data holds infinity or a value beyond {MAX_MAGNITUDE:g}. "
+            "Remove it, or leave it empty."
+        )
+    return gaps
+
+
+def terms_for(mixture: Mixture, origin: Floats, *, gaps: bool, linear: bool = False) -> Terms:
+    """The cheapest accurate form. `linear` allows a tied mixture to omit its shared quadratic."""
+    means, weights = as_doubles(mixture.means), as_doubles(mixture.weights)
+    k, d = means.shape
+    covariances = as_doubles(mixture.covariances)
+    general = PRODUCTS if mixture.has_matrices and d > 1 else SQUARES
+    basis = general
+    if mixture.covariance_type == "spherical":
+        covariances, basis = np.repeat(covariances, d), RADIAL
+    elif linear and mixture.covariance_type == "tied" and not mixture.has_noise:
+        basis = LINEAR
+    covariances = covariances.reshape(-1, d if general == PRODUCTS else 1, d)
+    noise = EMPTY
+    if mixture.has_noise and mixture.noise_widths is not None:
+        noise = np.log(np.append(mixture.noise_weight, mixture.noise_widths))
+
+    # The short bases hold no room for a centered component's sums.
+    for form in (general,) if gaps else (basis, general):
+        center_all = gaps or (form == PRODUCTS and _triangles_are_quicker(k, d))
+        prepared = prepare(weights, means, covariances, origin, form, center_all)
+        if prepared[-1] < 0:
+            raise SingularCovariance
+        if form == general or prepared[-1] == 0:
+            break
+    return Terms(form, origin[None], weights, means, *prepared, noise)
+
+
+def _triangles_are_quicker(k: int, d: int) -> bool:
+    """Building d^2 / 2 products pays only while they stay in cache and serve several components."""
+    return d >= 18 or d >= 4 * k + 1
+
+
+def precisions_for(terms: Terms) -> Floats:
+    """The inverse covariances in the layout of `kernel.gaps`."""
+    k, d = terms.means.shape
+    if terms.basis == PRODUCTS:
+        whitening = terms.whitening.reshape(-1, -(-d // 4) * 4, d)
+        flat = (whitening.transpose(0, 2, 1) @ whitening).reshape(-1, d * d)
+    else:
+        flat = terms.whitening**2
+    padding = np.arange(-(-k // NARROW) * NARROW) % len(flat)
+    return np.ascontiguousarray(flat[padding].T)
+
+
+def work_per_point(terms: Terms) -> int:
+    """Multiply-adds, roughly; an exponential and a point's upkeep count as about 20."""
+    k, d = terms.means.shape
+    return (k + 1) * (2 * terms.coefficients.shape[1] + 20) + 8 * d
+
+
+def chunks(size: int, terms: Terms, most: int) -> Iterator[slice]:
+    """Rows in whole blocks. The cuts ignore the thread count, so sums are always the same."""
+    blocks = -(-size // BLOCK)
+    wanted = max(1, min(size * work_per_point(terms) // CHUNK_WORK, blocks // 2, most))
+    count = 1 << (wanted.bit_length() - 1)  # a power of two divides evenly among cores
+    cuts = [BLOCK * (blocks * index // count) for index in range(count + 1)]
+    return (slice(start, end) for start, end in pairwise(cuts))

@@ -1,0 +1,108 @@
+"""What a mixture says of each point. Any number type is accepted, and NaN is a missing value.
+
+`groups` gives each component, and then the noise, a group number: responsibilities are summed
+by group, and labels are group numbers.
+"""
+
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from gmmstudio.arrays import Array, Floats
+from gmmstudio.errors import InputError
+from gmmstudio.mixture import passes
+from gmmstudio.mixture.kernel.fused import NONE, SOFT, Outputs, fused_pass
+from gmmstudio.mixture.parameters import Mixture
+from gmmstudio.parallel import parallel_map
+
+# Values in a chunk: it is checked, converted and used while still in cache.
+CHUNK_VALUES = 100_000
+
+
+class Classified(NamedTuple):
+    labels: Array
+    confidence: Floats
+    """The responsibility of the label."""
+    log_density: Floats
+
+
+def classify(mixture: Mixture, points: Array, groups: Array | None = None) -> Classified:
+    size = len(points)
+    outputs = _grouped(mixture, groups)._replace(
+        labels=np.empty(size, np.int32), confidence=np.empty(size), log_density=np.empty(size)
+    )
+    _evaluate(mixture, points, SOFT, outputs)
+    return Classified(outputs.labels, outputs.confidence, outputs.log_density)
+
+
+def labels(mixture: Mixture, points: Array, groups: Array | None = None) -> Array:
+    """The labels of `classify` alone, which is quicker."""
+    outputs = _grouped(mixture, groups)._replace(labels=np.empty(len(points), np.int32))
+    _evaluate(mixture, points, SOFT if len(outputs.groups) else NONE, outputs)
+    return outputs.labels
+
+
+def log_density(mixture: Mixture, points: Array) -> Floats:
+    outputs = passes.NO_OUTPUTS._replace(log_density=np.empty(len(points)))
+    _evaluate(mixture, points, SOFT, outputs)
+    return outputs.log_density
+
+
+def responsibilities(mixture: Mixture, points: Array, groups: Array | None = None) -> Floats:
+    """(N, K), or a column for each number up to the highest group."""
+    return _table(mixture, points, SOFT, groups)
+
+
+def log_joint(mixture: Mixture, points: Array) -> Floats:
+    """(N, K): the log of each component's weight times its density."""
+    return _table(mixture, points, NONE, None)
+
+
+def impute(mixture: Mixture, points: Array) -> Floats:
+    """The points with each missing value replaced by its mean given the rest of its row."""
+    gaussians = msgspec.structs.replace(mixture, noise_weight=0.0)
+    outputs = passes.NO_OUTPUTS._replace(
+        imputed=np.nan_to_num(np.array(points, np.float64, order="C"))
+    )
+    _evaluate(gaussians, points, SOFT, outputs)
+    return outputs.imputed
+
+
+def _table(mixture: Mixture, points: Array, mode: int, groups: Array | None) -> Floats:
+    outputs = _grouped(mixture, groups)
+    outputs = outputs._replace(table=np.zeros((len(points), outputs.names.max() + 1)))
+    _evaluate(mixture, points, mode, outputs)
+    return outputs.table
+
+
+def _grouped(mixture: Mixture, groups: Array | None) -> Outputs:
+    count = mixture.k + mixture.has_noise
+    if groups is None:
+        return passes.NO_OUTPUTS._replace(names=np.arange(count))
+    numbers = np.array(groups, np.int64)
+    if numbers.shape != (count,) or numbers.min() < 0:
+        raise ValueError(f"groups must hold {count} numbers, none negative")
+    names, members = np.unique(numbers, return_inverse=True)
+    if len(names) == count:
+        return passes.NO_OUTPUTS._replace(names=numbers)
+    return passes.NO_OUTPUTS._replace(names=names, groups=members.astype(np.int64))
+
+
+def _evaluate(mixture: Mixture, points: Array, mode: int, outputs: Outputs) -> None:
+    if points.ndim != 2 or points.shape[1] != mixture.d:
+        raise InputError(f"The model needs rows of {mixture.d} features, not shape {points.shape}.")
+    origin = np.sort(mixture.means, axis=0)[mixture.k // 2].astype(np.float64)
+    complete = passes.terms_for(mixture, origin, gaps=False)
+
+    def run(rows: slice) -> None:
+        chunk = passes.as_points(points[rows])
+        terms, precisions = complete, None
+        if passes.has_gaps(chunk):
+            terms = passes.terms_for(mixture, origin, gaps=True)
+            precisions = passes.precisions_for(terms)
+        part = Outputs(outputs.groups, outputs.names, *(array[rows] for array in outputs[2:]))
+        fused_pass(chunk, passes.EMPTY, terms, mode, False, part, precisions)
+
+    most = max(2, 2 * points.size // CHUNK_VALUES)
+    parallel_map(run, list(passes.chunks(len(points), complete, most)))

@@ -1,0 +1,133 @@
+"""What a fit learns of the data before it starts: its scale, and a sample to try starts on."""
+
+from functools import cached_property
+
+import numpy as np
+
+from gmmstudio.arrays import Floats
+from gmmstudio.errors import InputError
+from gmmstudio.mixture import scoring
+from gmmstudio.mixture.moments import Dataset
+from gmmstudio.mixture.parameters import Mixture
+
+# Scales are taken from about this many rows.
+SURVEY_ROWS = 2048
+# A gap between sorted values counts as at most this many typical deciles (about 6 deviations).
+MAX_GAP_DECILES = 20
+
+
+class TooFewPoints(InputError):
+    """The data cannot fill K components."""
+
+    def __init__(self, distinct: int, k: int) -> None:
+        super().__init__(
+            f"The data has only {distinct} distinct point{'' if distinct == 1 else 's'}, "
+            f"too few for {k} classes. Choose a K of {distinct} or less."
+        )
+        self.distinct, self.k = distinct, k
+
+    def __reduce__(self) -> tuple[type["TooFewPoints"], tuple[int, int]]:
+        return TooFewPoints, (self.distinct, self.k)
+
+
+class Survey:
+    """Made once for a dataset, and shared by all the fits to it."""
+
+    def __init__(self, data: Dataset, seed: int) -> None:
+        self.data, self._seed = data, seed
+        self._samples: dict[int, Dataset] = {}
+        size = len(data.points)
+        self.rows = data
+        if size > SURVEY_ROWS:
+            rng = np.random.default_rng(seed)
+            strata = (np.arange(SURVEY_ROWS) + rng.random(SURVEY_ROWS)) * (size / SURVEY_ROWS)
+            self.rows = data.take(strata.astype(np.int64))
+
+    @cached_property
+    def _spread_or_zero(self) -> Floats:
+        spread = _gapless_deviations(self.rows)
+        for feature in np.flatnonzero(spread == 0) if self.rows is not self.data else ():
+            spread[feature] = np.nanstd(self.data.points[:, feature] - self.data.origin[feature])
+        return spread
+
+    @cached_property
+    def spread(self) -> Floats:
+        """(d,): standard deviations that no outlier or far cluster inflates; 1 if constant."""
+        return np.where(self.varies, self._spread_or_zero, 1.0)
+
+    @cached_property
+    def varies(self) -> np.typing.NDArray[np.bool_]:
+        return self._spread_or_zero > 0
+
+    @cached_property
+    def widths(self) -> Floats:
+        """(d,): the sides of the box that holds the data."""
+        points = self.data.points
+        return np.maximum(np.fmax.reduce(points) - np.fmin.reduce(points), self.spread)
+
+    def sample(self, size: int, k: int) -> Dataset:
+        """About `size` weighted rows that stand for all, at least `k` of them distinct."""
+        sample = self.data
+        if len(sample.points) > 2 * size:
+            if size not in self._samples:
+                self._samples[size] = self._draw(size)
+            sample = self._samples[size]
+        if len(set(np.nan_to_num(sample.points[: 8 * k, 0]).tolist())) >= k:
+            return sample
+        if len(_distinct_rows(sample)[0]) >= k:
+            return sample
+        rows, weights = self._distinct
+        if len(rows) < k:
+            raise TooFewPoints(len(rows), k)
+        return self.data.take(rows, weights)
+
+    @cached_property
+    def _distinct(self) -> tuple[np.typing.NDArray[np.intp], Floats]:
+        return _distinct_rows(self.data)
+
+    @cached_property
+    def _importance(self) -> Floats:
+        """Half by weight and half by distance, so that outliers and rare clusters are drawn."""
+        center = Mixture.around(self.data.origin[None], self.spread**2, "diag")
+        distance = scoring.log_density(center, self.data.points)
+        np.subtract(distance.max(), distance, out=distance)
+        distance += np.average(distance, weights=self.data.weights) or 1.0
+        return distance
+
+    def _draw(self, size: int) -> Dataset:
+        weights = self.data.weights
+        running = np.cumsum(self._importance if weights is None else self._importance * weights)
+        strata = np.arange(size) + np.random.default_rng(self._seed).random(size)
+        drawn = np.searchsorted(running[:-1], strata * (running[-1] / size))
+        rows, repeats = np.unique(drawn, return_counts=True)
+        shares = repeats / self._importance[rows]
+        return self.data.take(rows, shares * (self.data.size / shares.sum()))
+
+
+def _distinct_rows(data: Dataset) -> tuple[np.typing.NDArray[np.intp], Floats]:
+    """The first row of each distinct point, and the point's total weight."""
+    filled = np.where(np.isnan(data.points), data.origin, data.points) + 0.0  # -0.0 becomes 0.0
+    keys = filled.view(f"V{filled.itemsize * data.d}").ravel()
+    _, rows, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    return rows, np.bincount(inverse, data.weights).astype(np.float64)
+
+
+def _gapless_deviations(data: Dataset) -> Floats:
+    """Each feature's standard deviation, once the wide gaps between its values are narrowed."""
+    deviations = np.zeros(data.d)
+    for feature, column in enumerate(data.points.T):
+        order = np.argsort(column)[: len(column) - np.count_nonzero(column != column)]
+        values = column[order]
+        gaps = values[1:] - values[:-1]
+        distinct = values[:-1][gaps > 0]
+        if not len(distinct):
+            continue
+        deciles = np.append(distinct, values[-1])[np.arange(11) * len(distinct) // 10]
+        spans = sorted(span for span in (deciles[1:] - deciles[:-1]).tolist() if span > 0)
+        closed = np.zeros(len(values))
+        np.cumsum(np.minimum(gaps, MAX_GAP_DECILES * spans[(len(spans) - 1) // 2]), out=closed[1:])
+        weights = np.ones(len(values)) if data.weights is None else data.weights[order]
+        total = weights.sum()
+        closed -= (closed * weights).sum() / total
+        deviations[feature] = np.sqrt((closed * closed * weights).sum() / total)
+    return deviations

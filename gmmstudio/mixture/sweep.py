@@ -1,0 +1,129 @@
+"""Fit a range of K and covariance types. Each cell also starts from its neighbors' solutions."""
+
+from collections.abc import Iterator, Sequence
+
+import msgspec
+import numpy as np
+
+from gmmstudio.arrays import Array, Floats
+from gmmstudio.mixture.fitting import DEFAULT_SETTINGS, fit_surveyed
+from gmmstudio.mixture.moments import Dataset
+from gmmstudio.mixture.parameters import COVARIANCE_TYPES, CovarianceType, Mixture
+from gmmstudio.mixture.problem import Problem
+from gmmstudio.mixture.race import Race
+from gmmstudio.mixture.records import Fit, FitSettings, Scored, Sweep
+from gmmstudio.mixture.starts import split
+from gmmstudio.mixture.survey import Survey, TooFewPoints
+from gmmstudio.task import UNWATCHED, Task
+
+# Small data has many optima and cheap restarts: it gets up to the first number, as long as rows
+# times restarts stay within the second.
+MOST_RESTARTS, RESTART_ROWS, FEWEST_RESTARTS = 18, 6000, 2
+# How many of the heaviest components of K - 1 are each split for a start.
+SPLITS = 4
+FOLDS = 5
+# A cell keeps this many mixtures for replay.
+CELL_REPLAY = 24
+
+
+def run_sweep(
+    points: Array,
+    ks: Sequence[int],
+    covariances: Sequence[CovarianceType] = COVARIANCE_TYPES,
+    settings: FitSettings = DEFAULT_SETTINGS,
+    *,
+    weights: Array | None = None,
+    variance_floor: Floats | None = None,
+    effective_size: float | None = None,
+    held_out: bool = False,
+    previous: Sweep | None = None,
+    task: Task = UNWATCHED,
+) -> Sweep:
+    """The cells of `previous`, and those asked for that it lacks.
+
+    A K above the number of distinct points is left out. When stopped, it returns what it has.
+    """
+    survey = Survey(Dataset(points, weights), settings.seed)
+    data = survey.data
+    if settings.restarts is None:
+        restarts = min(MOST_RESTARTS, max(FEWEST_RESTARTS, RESTART_ROWS // len(data.points)))
+        settings = msgspec.structs.replace(settings, restarts=restarts)
+    size = data.size if effective_size is None else min(effective_size, data.size)
+    cells = {(cell.k, cell.covariance): cell for cell in (previous.cells if previous else ())}
+    wanted = [(k, covariance) for k in sorted(set(ks)) for covariance in covariances]
+    done, work = 0, sum(k for k, _ in wanted)
+
+    for k, covariance in wanted:
+        task.report(done / work, f"Fitting K = {k}, {covariance}")
+        done += k
+        cell = cells.get((k, covariance))
+        if cell is None:
+            starts = list(_from_neighbors(cells, k, covariance, survey, settings))
+            try:
+                fit = fit_surveyed(
+                    survey, k, covariance, settings, variance_floor, task.quiet(), starts
+                )
+            except TooFewPoints:
+                if not cells:
+                    raise
+                break
+            cell = Scored(k, _thinned(fit), size, data.score(fit.mixture)[1])
+        if held_out and cell.held_out is None and not task.stopping:
+            score = _held_out(survey, cell.fit, settings, variance_floor, task.quiet())
+            cell = msgspec.structs.replace(cell, held_out=None if task.stopping else score * size)
+        # A cell that was cut short would mislead, unless it is all that there is.
+        if cell.fit.stop_reason != "stopped" or not cells:
+            cells[k, covariance] = cell
+            task.publish(Sweep(tuple(cells.values())))
+        if task.stopping:
+            break
+    return Sweep(tuple(cells.values()))
+
+
+def _from_neighbors(
+    cells: dict[tuple[int, CovarianceType], Scored],
+    k: int,
+    covariance: CovarianceType,
+    survey: Survey,
+    settings: FitSettings,
+) -> Iterator[Mixture]:
+    """Splits of the solution for K - 1, and the other types' solutions for K."""
+    if settings.optimizer != "em" or k == 1:
+        return
+    for (other_k, other_type), cell in cells.items():
+        mixture = cell.fit.mixture
+        if mixture.k != other_k or mixture.has_noise != settings.noise:
+            continue
+        if (other_k, other_type) == (k - 1, covariance):
+            scale = np.ones(mixture.d) if covariance == "spherical" else survey.spread
+            for component in range(min(other_k, max(SPLITS, settings.restarts or 0))):
+                yield split(mixture, component, scale)
+        elif other_k == k and not cell.fit.collapsed:
+            yield mixture.as_type(covariance)
+
+
+def _held_out(
+    survey: Survey, fit: Fit, settings: FitSettings, variance_floor: Floats | None, task: Task
+) -> float:
+    """-2 ln L per point by cross-validation. Each fold's fit starts from the whole fit."""
+    data, start = survey.data, fit.mixture
+    fold_of = np.random.default_rng(settings.seed).permutation(len(data.points)) % FOLDS
+    total = 0.0
+    for fold in range(min(FOLDS, len(data.points)) if len(data.points) > 1 else 0):
+        rest = Survey(data.take(fold_of != fold), settings.seed)
+        problem = Problem.of(rest, settings, start.weights @ start.variances(), variance_floor)
+        refit = Race(problem, rest.data, [start], task).finish()
+        total += data.take(fold_of == fold).score(refit.mixture)[0]
+    return -2 * total / data.size
+
+
+def _thinned(fit: Fit) -> Fit:
+    """Only the winning run, with fewer mixtures: a sweep holds dozens of fits."""
+    trace = fit.trace
+    kept = np.unique(np.linspace(0, len(trace.mixtures) - 1, CELL_REPLAY).round().astype(int))
+    trace = msgspec.structs.replace(
+        trace,
+        mixtures=tuple(trace.mixtures[index] for index in kept),
+        mixture_iterations=tuple(trace.mixture_iterations[index] for index in kept),
+    )
+    return msgspec.structs.replace(fit, traces=(trace,), best=0)

@@ -1,0 +1,138 @@
+"""Classes: their first names and colors, the edits to them, and keeping them across refits."""
+
+import colorsys
+from collections.abc import Collection, Sequence
+from itertools import count
+
+import msgspec
+import numpy as np
+
+from gmmstudio.arrays import Array, Integers
+from gmmstudio.mixture.agreement import contingency
+from gmmstudio.model.records import NO_CLASS, Class, LabelerT, Model, RecipeT
+
+# Okabe and Ito's colors for color-blind readers, then five of Paul Tol's.
+PALETTE = (
+    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442"),
+    *("#332288", "#882255", "#999933", "#117733", "#aa4499"),
+)
+NOISE_COLOR = "#8c8c8c"
+# Labelings are compared on at most this many points.
+COMPARED_POINTS = 50_000
+_GOLDEN = (5**0.5 - 1) / 2
+
+
+def class_color(index: int) -> str:
+    """The color of the class at this index, counted from 0."""
+    if index < len(PALETTE):
+        return PALETTE[index]
+    # Past the palette, neighbors differ in lightness as well as in hue.
+    rgb = colorsys.hls_to_rgb(index * _GOLDEN % 1, (0.38, 0.55, 0.72)[index % 3], 0.6)
+    return "#" + bytes(round(255 * channel) for channel in rgb).hex()
+
+
+def default_name(number: int) -> str:
+    return f"Class {number}"
+
+
+def default_classes(count: int, has_noise: bool = False) -> tuple[Class, ...]:
+    """A class for each of `count` members, and one more for the noise."""
+    classes = [Class(i + 1, default_name(i + 1), class_color(i), (i,)) for i in range(count)]
+    if has_noise:
+        classes.append(Class(count + 1, "Noise", NOISE_COLOR, (count,)))
+    return tuple(classes)
+
+
+def new_class(classes: Sequence[Class], members: tuple[int, ...]) -> Class:
+    """A class with the first free number and color."""
+    numbers, colors = {c.number for c in classes}, {c.color for c in classes}
+    number = next(n for n in count(1) if n not in numbers)
+    color = next((c for c in PALETTE if c not in colors), class_color(number - 1))
+    return Class(number, default_name(number), color, members)
+
+
+def class_numbers(classes: Sequence[Class], member_count: int) -> Integers:
+    """Each member's class number: the `groups` of `mixture.scoring`."""
+    numbers = np.full(member_count, NO_CLASS, np.int64)
+    for each in classes:
+        numbers[[member for member in each.members if member < member_count]] = each.number
+    return numbers
+
+
+def with_classes(
+    model: Model[RecipeT, LabelerT], classes: Collection[Class]
+) -> Model[RecipeT, LabelerT]:
+    return msgspec.structs.replace(model, classes=tuple(sorted(classes, key=lambda c: c.number)))
+
+
+def _changed(
+    model: Model[RecipeT, LabelerT], number: int, **changes: object
+) -> Model[RecipeT, LabelerT]:
+    classes = [
+        msgspec.structs.replace(c, **changes) if c.number == number else c for c in model.classes
+    ]
+    return with_classes(model, classes)
+
+
+def renamed(model: Model[RecipeT, LabelerT], number: int, name: str) -> Model[RecipeT, LabelerT]:
+    return _changed(model, number, name=name)
+
+
+def recolored(model: Model[RecipeT, LabelerT], number: int, color: str) -> Model[RecipeT, LabelerT]:
+    return _changed(model, number, color=color.lower())
+
+
+def regrouped(
+    model: Model[RecipeT, LabelerT], number: int, kept: Sequence[int], parted: Sequence[int]
+) -> Model[RecipeT, LabelerT]:
+    """The class keeps some members, and the others become a new class."""
+    model = _changed(model, number, members=tuple(kept))
+    return with_classes(model, [*model.classes, new_class(model.classes, tuple(parted))])
+
+
+def merged(model: Model[RecipeT, LabelerT], numbers: Collection[int]) -> Model[RecipeT, LabelerT]:
+    """These classes as one, under the lowest number. A name that the user gave survives."""
+    chosen = [c for c in model.classes if c.number in numbers]
+    if len(chosen) < 2:
+        return model
+    first = min(chosen, key=lambda c: c.number)
+    name = next((c.name for c in chosen if c.name != default_name(c.number)), first.name)
+    members = tuple(sorted(member for c in chosen for member in c.members))
+    others = [c for c in model.classes if c.number not in numbers]
+    return with_classes(model, [*others, Class(first.number, name, first.color, members)])
+
+
+def carry_over(
+    old_classes: Sequence[Class],
+    old_labels: Array,
+    model: Model[RecipeT, LabelerT],
+    labels: Array,
+) -> Model[RecipeT, LabelerT]:
+    """Each old class hands its color, and any name it was given, to the class with most of it.
+
+    Both labelings are of the same points. Numbers stay, so `labels` holds for the result.
+    """
+    if old_labels.size != labels.size or not labels.size:
+        return model
+    points = np.linspace(0, labels.size - 1, min(labels.size, COMPARED_POINTS)).astype(np.int64)
+    counts, old_numbers, numbers = contingency(old_labels.flat[points], labels.flat[points])
+    old = {c.number: c for c in old_classes}
+    heirs: dict[int, Class] = {}
+    for cell in np.argsort(-counts, axis=None, kind="stable")[: np.count_nonzero(counts)]:
+        row, column = divmod(int(cell), len(numbers))
+        # Most of the old class, or, where it broke into several, most of the new one.
+        shared = 2 * counts[row, column] > min(counts[row].sum(), counts[:, column].sum())
+        if shared and numbers[column] not in heirs and old_numbers[row] in old:
+            heirs[int(numbers[column])] = old.pop(int(old_numbers[row]))
+
+    classes = []
+    for each in model.classes:
+        if giver := heirs.get(each.number):
+            name = each.name if giver.name == default_name(giver.number) else giver.name
+            classes.append(msgspec.structs.replace(each, name=name, color=giver.color))
+    for each in model.classes:
+        if each.number not in heirs:
+            taken = any(c.color == each.color for c in classes)
+            color = new_class(classes, ()).color if taken else each.color
+            classes.append(msgspec.structs.replace(each, color=color))
+    return with_classes(model, classes)
