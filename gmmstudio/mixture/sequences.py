@@ -1,0 +1,123 @@
+"""A sticky hidden Markov model whose states are a mixture's components.
+
+At step t the state is kept with probability 1 - switches[t], and otherwise drawn anew by the
+weights. That is the transition matrix (1 - s) I + s 1 w^T, whose product with a vector takes K
+operations rather than K^2. A switch of 1 starts a new sequence, as does the first step.
+"""
+
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from gmmstudio.arrays import Array, Floats, Integers
+from gmmstudio.jit import compiled
+from gmmstudio.mixture.parameters import Mixture
+from gmmstudio.mixture.scoring import log_joint
+
+# Probabilities stay above this, so that no step is impossible and no product is denormal.
+SMALLEST = 1e-60
+LOG_SMALLEST_DENSITY = -300.0
+
+
+class Posterior(NamedTuple):
+    responsibilities: Floats
+    """(N, K): the probability of each state at each step, given the whole sequence."""
+    log_likelihoods: Floats
+    """(N,): of each step, given those before it. Their sum is that of the sequence."""
+
+
+def emissions(mixture: Mixture, points: Array) -> tuple[Floats, Floats]:
+    """Each component's log-density (N, K) at the points, and the weights (K,); noise comes last."""
+    floored = msgspec.structs.replace(mixture, weights=np.maximum(mixture.weights, SMALLEST))
+    weights = np.append(floored.weights, [mixture.noise_weight] * mixture.has_noise)
+    log_densities = log_joint(floored, points)
+    log_densities -= np.log(weights)
+    return log_densities, weights
+
+
+def forward_backward(log_densities: Floats, weights: Floats, switches: Array) -> Posterior:
+    peaks = log_densities.max(axis=1)
+    densities = np.subtract(log_densities, peaks[:, None], order="C")
+    np.exp(np.maximum(densities, LOG_SMALLEST_DENSITY, out=densities), out=densities)
+    responsibilities, scales = np.empty_like(densities), np.empty(len(densities))
+    _smooth(densities, *_checked(weights, switches, densities), responsibilities, scales)
+    return Posterior(responsibilities, peaks + np.log(scales))
+
+
+def viterbi(log_densities: Floats, weights: Floats, switches: Array) -> Integers:
+    """The likeliest sequence of states."""
+    weights, switches = _checked(weights, switches, log_densities)
+    path = np.zeros(len(switches), np.int64)
+    stayed = np.empty(log_densities.shape, np.bool_)
+    table = np.ascontiguousarray(log_densities, np.float64)
+    _best_path(table, weights, switches, np.tile(np.log(weights), (3, 1)), stayed, path)
+    return path
+
+
+def _checked(weights: Floats, switches: Array, table: Floats) -> tuple[Floats, Floats]:
+    if table.shape != (len(switches), len(weights)):
+        raise ValueError("the densities need a row for each switch and a column for each weight")
+    switches = np.clip(np.asarray(switches, np.float64), SMALLEST, 1)
+    switches[:1] = 1
+    return np.maximum(weights, SMALLEST, dtype=np.float64), switches
+
+
+@compiled
+def _smooth(
+    densities: Floats, weights: Floats, switches: Floats, out: Floats, scales: Floats
+) -> None:
+    """Scaled forward and backward passes. The backward one overwrites `densities` as it goes."""
+    steps, k = densities.shape
+    for t in range(steps):
+        before = weights if t == 0 else out[t - 1]
+        now, density, switch = out[t], densities[t], switches[t]
+        keep = 0.0 if t == 0 else (1 - switch) / scales[t - 1]
+        total = 0.0
+        for j in range(k):
+            now[j] = (keep * before[j] + switch * weights[j]) * density[j]
+            total += now[j]
+        scales[t] = total
+
+    keep, fresh = 0.0, 1.0
+    for t in range(steps - 1, -1, -1):
+        later, now, density = densities[min(t + 1, steps - 1)], out[t], densities[t]
+        scale, drawn = 1 / scales[t], 0.0
+        for j in range(k):
+            backward = (keep * later[j] + fresh) * scale
+            now[j] *= backward
+            density[j] *= backward
+            drawn += density[j] * weights[j]
+        keep, fresh = 1 - switches[t], switches[t] * drawn
+
+
+@compiled
+def _best_path(
+    log_densities: Floats,
+    weights: Floats,
+    switches: Floats,
+    scratch: Floats,
+    stayed: Array,
+    path: Integers,
+) -> None:
+    """Each state is reached from itself or from the best one, which `path` holds until the end."""
+    steps, k = log_densities.shape
+    log_weights, log_stay, scores = scratch[0], scratch[1], scratch[2]
+    best = 0
+    for t in range(steps):
+        switch = switches[t]
+        if t == 0 or switch != switches[t - 1]:  # logs are slow, and most switches repeat
+            for j in range(k):
+                log_stay[j] = np.log(1 - switch + switch * weights[j])
+        arriving = scores[best] + np.log(switch)
+        best, top = 0, -np.inf
+        for j in range(k):
+            kept, moved = scores[j] + log_stay[j], arriving + log_weights[j]
+            stayed[t, j] = kept > moved
+            scores[j] = max(kept, moved) + log_densities[t, j]
+            if scores[j] > top:
+                best, top = j, scores[j]
+        path[t] = best
+    for t in range(steps - 1, 0, -1):
+        if stayed[t, path[t]]:
+            path[t - 1] = path[t]

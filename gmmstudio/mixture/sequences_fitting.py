@@ -1,0 +1,166 @@
+"""Baum-Welch: EM for a mixture whose responsibilities come from the model of `sequences`."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from gmmstudio.arrays import Array, Floats, Integers
+from gmmstudio.mixture.moments import weighted_moments
+from gmmstudio.mixture.parameters import CovarianceType, Mixture
+from gmmstudio.mixture.records import Fit, FitSettings, StopReason, Trace
+from gmmstudio.mixture.sequences import emissions, forward_backward, viterbi
+from gmmstudio.parallel import parallel_map
+from gmmstudio.task import Task
+
+CHUNK_STEPS = 2048  # a sequence of its own, so that the result does not depend on the threads
+# Pseudo-points, which keep a rare state's weight above zero.
+PRIOR_COUNT = 1.0
+# Each variance is widened by this share of the pooled one, which damps chance correlations.
+WIDENING = 0.2
+# A full covariance is shrunk toward the pooled one by this many pseudo-points for each feature.
+SHRINKAGE = 15
+MAX_REPAIRS = 8
+LIKELY_SWITCH = 1e-3
+MAX_KEPT_BYTES = 8_000_000  # of mixtures for replay
+
+
+@dataclass(frozen=True, eq=False)
+class Sequences:
+    """Points (N, d) in order, with each one's probability of a switch (N,)."""
+
+    points: Floats
+    switches: Floats
+    evidence: float
+    """Densities are raised to this power, since neighboring points repeat each other."""
+    variance_floor: Floats | float
+
+    def expect(self, mixture: Mixture) -> tuple[Floats, Integers, float]:
+        """The responsibilities, the likeliest states and the log-likelihood."""
+        table = np.empty((len(self.points), mixture.k))
+        path = np.empty(len(self.points), np.int64)
+
+        def run(start: int) -> float:
+            rows = slice(start, start + CHUNK_STEPS)
+            log_densities, weights = emissions(mixture, self.points[rows])
+            log_densities *= self.evidence
+            path[rows] = viterbi(log_densities, weights, self.switches[rows])
+            table[rows], steps = forward_backward(log_densities, weights, self.switches[rows])
+            return float(steps.sum())
+
+        return table, path, sum(parallel_map(run, range(0, len(path), CHUNK_STEPS)))
+
+    def maximize(self, responsibilities: Floats, covariance: CovarianceType) -> Mixture:
+        # The slight blur gives a state without points the mean of all, instead of none.
+        responsibilities *= 1 - 1e-12
+        responsibilities += 1e-12 / responsibilities.shape[1]
+        moments = weighted_moments(self.points, responsibilities, covariance)
+        mixture = moments.to_mixture(self.variance_floor)
+        counts, covariances = moments.counts, mixture.covariances
+        if covariance != "tied":
+            pooled = np.average(covariances, axis=0, weights=counts)
+            prior = SHRINKAGE * (mixture.d if covariance == "full" else 1)
+            own = (counts / (counts + prior)).reshape(-1, *[1] * pooled.ndim)
+            covariances = own * covariances + (1 - own) * pooled
+        if mixture.has_matrices:
+            covariances = covariances + WIDENING * np.diag(mixture.weights @ mixture.variances())
+        weights = (counts + PRIOR_COUNT) / (counts + PRIOR_COUNT).sum()
+        return msgspec.structs.replace(mixture, weights=weights, covariances=covariances)
+
+
+def fit_sequences(
+    data: Sequences,
+    starts: Sequence[Callable[[], Integers]],
+    k: int,
+    covariance: CovarianceType,
+    settings: FitSettings,
+    task: Task,
+) -> Fit:
+    """The best run. Each of `starts` gives every point a first state; states keep their numbers."""
+    began = time.perf_counter()
+    finished: list[Trace] = []
+
+    def result(traces: list[Trace], best: int) -> Fit:
+        bare = [msgspec.structs.replace(t, mixtures=(), mixture_iterations=()) for t in traces]
+        bare[best] = trace = traces[best]
+        size, seconds = len(data.points), time.perf_counter() - began
+        total = float(trace.log_likelihoods[-1] * size)
+        return Fit(trace.mixtures[-1], total, float(size), tuple(bare), best, seconds)
+
+    def show(trace: Trace) -> None:
+        task.publish(result([*finished, trace], len(finished)))
+        # The number of iterations is not known ahead; most runs take about fifteen.
+        done = len(finished) + trace.iterations / (trace.iterations + 5)
+        task.report(done / len(starts), f"Fitting: iteration {trace.iterations}")
+
+    for start in starts:
+        finished.append(_run(data, np.eye(k)[start()], covariance, settings, task, show))
+        if task.stopping:
+            break
+    return result(finished, int(np.argmax([trace.log_likelihoods[-1] for trace in finished])))
+
+
+def _run(
+    data: Sequences,
+    responsibilities: Floats,
+    covariance: CovarianceType,
+    settings: FitSettings,
+    task: Task,
+    show: Callable[[Trace], None],
+) -> Trace:
+    """Full covariances would freeze the start in place, so they follow a fit with a tied one."""
+    began = time.perf_counter()
+    stage: CovarianceType = "tied" if covariance == "full" else covariance
+    history: list[float] = []
+    seconds: list[float] = []
+    kept: dict[int, Mixture] = {}
+    repairs = 0
+    while True:
+        iteration = len(history)
+        if iteration == settings.max_iterations:
+            stage = covariance
+        mixture = data.maximize(responsibilities, stage)
+        responsibilities, path, total = data.expect(mixture)
+        history.append(total / len(path))
+        seconds.append(time.perf_counter() - began)
+        if sum(each.covariances.nbytes for each in kept.values()) > MAX_KEPT_BYTES:
+            kept.popitem()
+        kept[iteration] = mixture
+
+        settled = iteration > 0 and history[-1] - history[-2] < settings.tolerance
+        if repairs < MAX_REPAIRS and _revive(data, mixture, responsibilities, path):
+            repairs, settled = repairs + 1, False
+        reason: StopReason = "running"
+        if task.stopping:
+            reason = "stopped"
+        elif settled and stage == covariance:
+            reason = "likelihood"
+        elif iteration == settings.max_iterations:
+            reason = "limit"
+        trace = Trace(np.array(history), np.array(seconds), reason, (*kept.values(),), (*kept,))
+        if reason != "running":
+            return trace
+        show(trace)
+        if settled:
+            stage = covariance
+
+
+def _revive(data: Sequences, mixture: Mixture, responsibilities: Floats, path: Array) -> bool:
+    """Give each state without points one of the stretches that fit their own states worst."""
+    empty = np.flatnonzero(np.bincount(path, minlength=mixture.k) == 0).tolist()
+    if not empty:
+        return False
+    starts = np.flatnonzero((np.diff(path, prepend=-1) != 0) | (data.switches > LIKELY_SWITCH))
+    ends = np.append(starts[1:], len(path))
+    offsets = np.add.reduceat(data.points - mixture.means[path], starts)
+    misfits = (offsets**2 / mixture.variances()[path[starts]]).sum(axis=1) / (ends - starts)
+    stretches = np.bincount(path[starts], minlength=mixture.k)
+    revived = False
+    for index in np.argsort(-misfits):
+        if empty and stretches[donor := path[starts[index]]] > 1:
+            stretches[donor] -= 1
+            responsibilities[starts[index] : ends[index]] = np.eye(1, mixture.k, empty.pop())
+            revived = True
+    return revived
