@@ -1,0 +1,1 @@
+"""Speech: recordings in, phoneme-like units and label files out."""

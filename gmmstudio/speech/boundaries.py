@@ -1,0 +1,33 @@
+"""Where a new unit is likely to start: at the peaks of spectral change."""
+
+import numpy as np
+
+from gmmstudio.arrays import Array
+
+CONTEXT_SECONDS = 0.02  # the mean spectra over this long, before and after a frame, are compared
+TYPICAL_CHANGE = 0.95  # nats a band, root mean square: the average over read speech
+TYPICAL_SWITCH = 0.4  # the probability at a peak of typical height; it grows with the square
+HIGHEST_SWITCH = 0.9
+LOWEST_SWITCH = 1e-5  # between peaks, so that only strong evidence cuts a steady sound
+ROWS_AT_ONCE = 20_000
+
+
+def switch_probabilities(bands: Array, hop_seconds: float) -> Array:
+    """For each row of a log mel spectrum, the probability that the unit is drawn anew there."""
+    change = _change(bands, max(1, round(CONTEXT_SECONDS / hop_seconds)))
+    peak = np.zeros(len(change), bool)
+    peak[1:-1] = (change[1:-1] > change[:-2]) & (change[1:-1] >= change[2:])
+    switches = peak * (TYPICAL_SWITCH / TYPICAL_CHANGE**2) * change
+    return np.asarray(np.clip(switches, LOWEST_SWITCH, HIGHEST_SWITCH), np.float32)
+
+
+def _change(bands: Array, width: int) -> Array:
+    """The mean square difference between the `width` rows from each row on and those before it."""
+    change = np.empty(len(bands), np.float32)
+    for start in range(0, len(bands), ROWS_AT_ONCE):
+        count = min(ROWS_AT_ONCE, len(bands) - start)
+        rows = bands.take(np.arange(start - width, start + count + width), axis=0, mode="clip")
+        steps = rows[width:] - rows[:-width]
+        difference = np.sum([steps[lag : lag + count] for lag in range(width)], axis=0) / width
+        change[start : start + count] = np.square(difference).mean(axis=1)
+    return change

@@ -1,0 +1,117 @@
+"""Fit a model of units, and name and color them."""
+
+import math
+from functools import partial
+
+import msgspec
+import numpy as np
+
+from gmmstudio.arrays import Array, Integers
+from gmmstudio.errors import InputError
+from gmmstudio.mixture.parameters import MAX_COMPONENTS
+from gmmstudio.mixture.records import Fit, FitSettings
+from gmmstudio.mixture.sequences_fitting import Sequences, fit_sequences
+from gmmstudio.mixture.starts import kmeans
+from gmmstudio.model.fitting import choose, fit_features, sweep_features
+from gmmstudio.model.kind import Fitted
+from gmmstudio.model.records import Settings
+from gmmstudio.speech.classes import labeler_for, model_with_units
+from gmmstudio.speech.corpus import SpeechFeatures
+from gmmstudio.speech.records import RATE, SpeechOptions, SpeechRecipe, UnitLabeler
+from gmmstudio.speech.speakers import evenly
+from gmmstudio.task import Task
+
+MOST_UNITS = 50  # by default: the phones of a language, and their commonest variants
+UNITS_PER_ROOT_SECOND = 4.0  # 7 units for a sentence, and all 50 from two and a half minutes
+SILENCE_COMPONENTS = 3  # the background, and the ways into and out of it
+DELTA_WEIGHT = 0.5  # in the k-means start, which would otherwise group transitions
+START_ROWS = 30_000
+# Nats a frame. Later steps only sharpen the units on the fitted speakers' quirks.
+SEQUENCE_TOLERANCE = 0.01
+
+
+def default_k(features: SpeechFeatures) -> int:
+    seconds = np.count_nonzero(~features.quiet) * features.recipe.options.hop / RATE
+    return min(MOST_UNITS, max(1, round(UNITS_PER_ROOT_SECOND * math.sqrt(seconds))))
+
+
+def fit_units(
+    features: SpeechFeatures, settings: Settings[SpeechOptions], task: Task
+) -> Fitted[SpeechRecipe, UnitLabeler]:
+    recipe, usual = features.recipe, default_k(features)
+    notes: tuple[str, ...] = ()
+    if settings.k is None and usual < MOST_UNITS:
+        notes = (f"K is {usual} for this much speech; with more, it rises to {MOST_UNITS}.",)
+    evidence = labeler_for(recipe).evidence
+    if evidence is None or settings.fit.optimizer != "em" or settings.fit.noise:
+        # The engine fits the frames one by one; a hidden Markov model may still label them.
+        tied = msgspec.structs.replace(settings, covariance=settings.covariance or "tied")
+        choice = fit_features(features, tied, task, default_k=usual)
+        model = model_with_units(recipe, choice.fit.mixture)
+        return Fitted(model, choice.fit, choice.sweep, (*notes, *choice.notes))
+
+    sweep = None
+    if settings.k == "auto":
+        covariances = (settings.covariance,) if settings.covariance else None
+        sweep = sweep_features(features, settings.fit, task.part(0, 0.8), covariances=covariances)
+        cell, reasons = choose(features, sweep)
+        k, notes, task = cell.k, tuple(reasons), task.part(0.8, 1)
+    else:
+        k = settings.k or usual
+    pauses = _pause_components(features, k)
+    fit = _fit_sequence(features, k - bool(pauses), pauses, evidence, settings, task)
+    return Fitted(model_with_units(recipe, fit.mixture, pauses=pauses), fit, sweep, notes)
+
+
+def _pause_components(features: SpeechFeatures, k: int) -> int:
+    if features.recipe.silence_level is None or k == 1:
+        return 0
+    return min(SILENCE_COMPONENTS, _variety(features, features.quiet), MAX_COMPONENTS + 1 - k)
+
+
+def _variety(features: SpeechFeatures, chosen: Array) -> int:
+    """How many of these frames differ, to judge by their first two cepstra."""
+    return len(np.unique(features.points[chosen, :2] @ [1, math.pi]))
+
+
+def _fit_sequence(
+    features: SpeechFeatures,
+    units: int,
+    pauses: int,
+    evidence: float,
+    settings: Settings[SpeechOptions],
+    task: Task,
+) -> Fit:
+    """The units' components come first, then those of the pauses."""
+    quiet = features.quiet & bool(pauses)
+    if (variety := _variety(features, ~quiet)) < units:
+        raise InputError(
+            f"The speech has only {variety} different frames, too few for "
+            f"{units + bool(pauses)} units. Lower K, or add recordings."
+        )
+    chosen = settings.fit
+    if chosen.tolerance == FitSettings().tolerance:
+        chosen = msgspec.structs.replace(chosen, tolerance=SEQUENCE_TOLERANCE)
+    floor = features.variance_floor if chosen.ridge is None else max(chosen.ridge, 1e-9)
+    assert floor is not None
+    data = Sequences(features.points, features.switches, evidence, floor)
+    generators = np.random.default_rng(chosen.seed).spawn(chosen.restarts or 1)
+    starts = [partial(_start, features, quiet, units, pauses, rng) for rng in generators]
+    return fit_sequences(data, starts, units + pauses, settings.covariance or "full", chosen, task)
+
+
+def _start(
+    features: SpeechFeatures, quiet: Array, units: int, pauses: int, rng: np.random.Generator
+) -> Integers:
+    """K-means on the speech and on the pauses apart. Units are numbered from loud to soft."""
+    emphasis = np.full(features.points.shape[1], DELTA_WEIGHT)
+    emphasis[: features.recipe.options.cepstra] = 1
+    states = np.zeros(len(quiet), np.int64)
+    for rows, count, first in ((~quiet, units, 0), (quiet, pauses, units)):
+        if count:
+            points = features.points[rows] * emphasis
+            centers, _ = kmeans(points[evenly(len(points), START_ROWS)], count, rng)
+            centers = centers[np.argsort(-centers[:, 0])]
+            closeness = points @ centers.T - (centers**2).sum(axis=1) / 2
+            states[rows] = first + closeness.argmax(axis=1)
+    return states
