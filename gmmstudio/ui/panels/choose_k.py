@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QCheckBox, QGridLayout, QMenu, QPlainTextEdit, QWi
 
 from gmmstudio.mixture.parameters import COVARIANCE_TYPES, MAX_COMPONENTS
 from gmmstudio.mixture.records import Scored, Sweep
+from gmmstudio.model.choice import collapse_note
 from gmmstudio.task import Task
 from gmmstudio.ui import fitting, theme
 from gmmstudio.ui.controller import Controller
@@ -200,5 +201,10 @@ class ChooseKPanel(QWidget):
     def _explain(self, state: State, sweep: Sweep) -> str:
         lines = [" ".join(verdict(sweep, self.criterion.value)) if sweep.cells else INVITATION]
         if features := state.features:
+            larger = [cell for cell in sweep.cells if cell.k > 1]
+            if larger and all(cell.fit.collapsed for cell in larger):
+                lines.append(collapse_note(features, larger[0].fit))
+            if sweep.cells and (n := sweep.cells[0].effective_size) < sweep.cells[0].fit.size:
+                lines.append(f"Scored as n = {n:,.0f} independent points.")
             lines.append(features.sweep_note)
         return "\n".join(filter(None, lines))

@@ -23,12 +23,12 @@ def _table(state: State, sampled: int = 0) -> Table:
     """The parameters of the mixture on show, or as many points drawn from it."""
     from gmmstudio.workflow.toolbox import parameter_table, sample_table
 
-    kind, mixture, features = state.kind, state.mixture, state.mixture_features
+    kind, mixture = state.kind, state.mixture
+    owner = state.mixture_features if state.live else state.model
     assert kind is not None
     assert mixture is not None
-    names = tuple(f"feature {i + 1}" for i in range(mixture.d))
-    if features is not None and len(features.names) == mixture.d:
-        names = features.names
+    assert owner is not None
+    names = kind.feature_names(owner.recipe)
     classes = component_classes(kind, state.model, mixture)
     if sampled:
         return sample_table(mixture, names, sampled, state.settings.fit.seed, classes)

@@ -1,0 +1,104 @@
+"""The window's launch beside an empty one, and the longest stall of its GUI thread."""
+
+import json
+import os
+import sys
+import wave
+from collections.abc import Iterator
+from pathlib import Path
+
+import av
+import numpy as np
+from PIL import Image
+
+from benchmarks.harness import Context, Row, run_process
+from gmmstudio.bundled import resource
+
+LAUNCH_RATIO = 1.5
+STALL_SECONDS = 0.05
+
+# Each process leaves in the first idle moment after its window has been painted.
+LEAVE_WHEN_PAINTED = """
+import os
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QMainWindow
+QMainWindow.paintEvent = lambda *_: QTimer.singleShot(0, lambda: os._exit(0))
+"""
+OURS = "from gmmstudio.cli import main; main()"
+EMPTY = """
+import pyqtgraph
+from PySide6.QtWidgets import QApplication
+class Window(QMainWindow): pass
+app, window = QApplication([]), Window()
+window.setCentralWidget(pyqtgraph.PlotWidget())
+window.resize(1280, 720)
+window.show()
+app.exec()
+"""
+
+
+def photo(path: Path, megapixels: int) -> Path:
+    """A sample photo, enlarged, with the grain of a camera."""
+    width = round((megapixels * 1.5e6) ** 0.5)
+    with Image.open(resource("samples", "coffee.png")) as small:
+        pixels = np.asarray(small.convert("RGB").resize((width, width * 2 // 3)))
+    grain = np.random.default_rng(0).integers(0, 7, pixels.shape, dtype=np.uint8)
+    Image.fromarray(np.minimum(pixels, 248) + grain).save(path, quality=90)
+    return path
+
+
+def recording(path: Path, minutes: int) -> Path:
+    """The sample sentences over and over, under fresh noise."""
+    frames = []
+    for sentence in sorted(resource("samples").glob("*.flac")):
+        with av.open(sentence) as file:
+            frames += [frame.to_ndarray().ravel() for frame in file.decode(audio=0)]
+    samples = np.resize(np.concatenate(frames) // 2, minutes * 60 * 16000)
+    samples += np.random.default_rng(0).integers(-20, 21, len(samples), dtype=np.int16)
+    with wave.open(str(path), "wb") as out:
+        out.setparams((1, 2, 16000, 0, "NONE", ""))
+        out.writeframes(samples.astype("<i2").tobytes())
+    return path
+
+
+def table(path: Path, rows: int) -> Path:
+    rng = np.random.default_rng(0)
+    points = 3 * rng.normal(size=(4, 3))[rng.integers(4, size=rows)] + rng.normal(size=(rows, 3))
+    np.savetxt(path, points, fmt="%.4f", delimiter=",", header="a,b,c", comments="")
+    return path
+
+
+def run(context: Context) -> Iterator[Row]:
+    scratch = context.scratch
+    env = {f"XDG_{name}_HOME": str(scratch) for name in ("CONFIG", "STATE", "DATA")}
+    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ):
+        env["QT_QPA_PLATFORM"] = "offscreen"
+    ours, empty = (
+        run_process([sys.executable, "-c", LEAVE_WHEN_PAINTED + code], repeats=5, env=env)
+        for code in (OURS, EMPTY)
+    )
+    yield Row(
+        "Launch to a usable window",
+        ours.seconds,
+        empty.seconds,
+        "an empty window with one plot",
+        target=f"at most {LAUNCH_RATIO}x its time",
+        met=ours.seconds <= LAUNCH_RATIO * empty.seconds,
+        megabytes=ours.megabytes,
+    )
+    megapixels, minutes, rows = (1, 1, 10_000) if context.quick else (24, 60, 1_000_000)
+    for what, path in (
+        (f"{megapixels}-megapixel photo", photo(scratch / "photo.jpg", megapixels)),
+        (f"{minutes} min of audio", recording(scratch / "speech.wav", minutes)),
+        (f"table of {rows:,} rows", table(scratch / "table.csv", rows)),
+    ):
+        cost = run_process([sys.executable, "-m", "benchmarks.stalls", path, scratch], env=env)
+        stalls = [json.loads(line) for line in cost.output.splitlines()]
+        step, longest, _ = max(stalls, key=lambda stall: stall[1])
+        yield Row(
+            f"Longest stall in {len(stalls)} steps, {what} ({step})",
+            longest,
+            target="under 50 ms",
+            met=longest < STALL_SECONDS,
+            megabytes=cost.megabytes,
+        )
