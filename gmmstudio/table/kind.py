@@ -104,6 +104,9 @@ class TableKind(Kind[TableSource, "TableAssignment", TableOptions, Columns, Each
         reading, labelling = task.part(0, 0.5), task.part(0.5, 1)
         return [assign_rows(model, i.source.table(reading), labelling, preview) for i in inputs]
 
+    def feature_names(self, recipe: Columns) -> tuple[str, ...]:
+        return recipe.names
+
     def validate(self, model: TableModel) -> None:
         names, mixture = model.recipe.names, model.mixture
         if not len(set(names)) == len(names) == mixture.d:

@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from gmmstudio.atomic import replacing
-from gmmstudio.model.classes import default_classes
+from gmmstudio.mixture import scoring
+from gmmstudio.model.classes import default_name
 from gmmstudio.model.records import NO_CLASS
 from gmmstudio.spreadsheet import FORMULA_PATTERN, HARMLESS_PATTERN, safe_cell
 from gmmstudio.table.assignment import TableAssignment, row_chunks
@@ -49,8 +50,7 @@ def write_results(
 
 def _given_names(model: TableModel) -> dict[int, str]:
     """The classes' names, unless they say no more than their numbers."""
-    plain = default_classes(max(c.number for c in model.classes))
-    if all(c.name == plain[c.number - 1].name for c in model.classes):
+    if all(c.name == default_name(c.number) for c in model.classes):
         return {}
     return {c.number: safe_cell(c.name) for c in model.classes}
 
@@ -93,14 +93,12 @@ def _verdicts(assignment: TableAssignment, rows: slice, names: dict[int, str]) -
 
 def _imputed(table: Table, model: TableModel, rows: slice) -> dict[str, pl.Series]:
     """Gaps hold their expected value given the rest of the row. A row with no value stays so."""
-    from gmmstudio.mixture.missing import impute
-
     names = table.find(model.recipe.names)
     points = table.points(names, rows)
     gaps = np.isnan(points) & table.usable_rows(names, rows)[:, None]
     incomplete = gaps.any(axis=1)
     if incomplete.any():
-        points[incomplete] = impute(model.mixture, points[incomplete])
+        points[incomplete] = scoring.impute(model.mixture, points[incomplete])
     columns = {}
     for name, values, is_gap in zip(names, points.T, gaps.T, strict=True):
         filled = pl.Series(values[is_gap]).round_sig_figs(IMPUTED_DIGITS).cast(pl.String)
