@@ -1,0 +1,43 @@
+# `make run` and `make test` set everything up on first use. They need only Python 3.11 or later.
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+SAMPLE := resources/samples/chelsea.png
+
+.PHONY: run test setup setup-test lint types pytest wheel-check bundle
+
+run: setup
+	@if [ -n "$$DISPLAY$$WAYLAND_DISPLAY" ] || [ "$$(uname)" = Darwin ]; then \
+		$(BIN)/gmmstudio $(SAMPLE); \
+	else \
+		echo "There is no display, so the sample photo is segmented on the command line."; \
+		$(BIN)/gmmstudio segment $(SAMPLE) -o out --export mask,overlay && \
+		echo "The result is in out/chelsea.mask.png and out/chelsea.overlay.png."; \
+	fi
+
+test: lint types pytest wheel-check
+
+setup:
+	@$(PYTHON) packaging/set_up.py $(VENV)
+
+setup-test:
+	@$(PYTHON) packaging/set_up.py $(VENV) test
+
+lint: setup-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+
+types: setup-test
+	$(BIN)/mypy
+
+pytest: setup-test
+	QT_QPA_PLATFORM=offscreen $(BIN)/pytest -q -n auto --maxprocesses 4
+
+wheel-check: setup-test
+	$(BIN)/python packaging/check_install.py
+
+bundle:
+	@$(PYTHON) packaging/set_up.py $(VENV) bundle
+	$(BIN)/pyinstaller --noconfirm --log-level WARN packaging/gmmstudio.spec
+	$(BIN)/python packaging/check_install.py dist/gmmstudio/gmmstudio
