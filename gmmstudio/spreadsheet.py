@@ -51,6 +51,10 @@ class Table:
         writer.writerows(map(_cell, row) for row in self.rows)
         return text.getvalue()
 
+    def to_records(self) -> list[dict[str, object]]:
+        """A dictionary for each row, which `pandas.DataFrame` and JSON take."""
+        return [dict(zip(self.header, row, strict=True)) for row in self.rows]
+
     def write(self, path: Path, *, durable: bool = True) -> None:
         text = self.to_text()
         # Excel reads UTF-8 only after a byte order mark, which other readers would rather not see.

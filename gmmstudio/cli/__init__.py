@@ -1,6 +1,7 @@
 """The command line. Each command is the `command` of its own module, loaded when it is named."""
 
 import os
+import re
 import sys
 from difflib import get_close_matches
 from importlib import import_module
@@ -26,6 +27,7 @@ COMMANDS = {
 }
 EXIT_FAILED = 1
 EXIT_INTERRUPTED = 130
+_CONTROLS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]")
 
 
 class _Commands(click.Group):
@@ -72,7 +74,7 @@ def _load(name: str) -> click.Command:
 
 def printable(text: str) -> str:
     """One line, in which a name from a file cannot steer the terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    return _CONTROLS.sub(lambda control: repr(control[0])[1:-1], text)
 
 
 @click.group(

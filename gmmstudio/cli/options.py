@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from gmmstudio.errors import InputError
-from gmmstudio.workflow.kinds import DOCUMENT_SUFFIX, KINDS
+from gmmstudio.workflow.kinds import DOCUMENT_SUFFIX, KINDS, is_document
 
 # The engine's own lists would import numpy. A test keeps these equal to them.
 COVARIANCE_TYPES = ("full", "tied", "diag", "spherical")
@@ -20,7 +20,7 @@ MAX_K = 1024
 # A file that cannot be read is a failed input (status 1), and no wrong usage (status 2).
 PATH = click.Path(path_type=Path, readable=False)
 COUNT = click.IntRange(min=1)
-_NOT_NEGATIVE = click.FloatRange(min=0, max=1e300)
+_NOT_NEGATIVE = click.FloatRange(min=0)
 
 
 def _k(text: str) -> int:
@@ -34,7 +34,7 @@ def k_or_auto(text: str) -> int | str:
 
 
 def k_range(text: str) -> tuple[int, ...]:
-    """ "1-3,8" is 1, 2, 3 and 8."""
+    """`1-3,8` is 1, 2, 3 and 8."""
     ks: set[int] = set()
     for part in text.split(","):
         low, dash, high = part.partition("-")
@@ -58,7 +58,7 @@ def covariance_list(text: str) -> tuple[str, ...]:
 
 def document_path(text: str) -> Path:
     """The ending also keeps a slip such as `--save *.png` from overwriting an input."""
-    if Path(text).suffix.lower() != DOCUMENT_SUFFIX:
+    if not is_document(Path(text)):
         raise ValueError(f"{text!r} must end in {DOCUMENT_SUFFIX}.")
     return Path(text)
 
@@ -95,11 +95,12 @@ COVARIANCE = click.Option(
 OPTIMIZER = click.Option(
     ["--optimizer"], type=click.Choice(OPTIMIZERS), help="How to fit.  [default: em]"
 )
+SEED = click.Option(
+    ["--seed"], metavar="N", type=click.IntRange(min=0), help="For another run.  [default: 0]"
+)
 ENGINE = [
-    click.Option(
-        ["--seed"], metavar="N", type=click.IntRange(0, 2**63 - 1), help="[default: 0]"
-    ),
-    click.Option(["--start"], type=click.Choice(STARTS), help="[default: kmeans]"),
+    SEED,
+    click.Option(["--start"], type=click.Choice(STARTS), help="How to start.  [default: kmeans]"),
     click.Option(["--restarts"], metavar="N", type=COUNT, help="Starts to try; the best is kept."),
     click.Option(
         ["--tolerance"],
@@ -117,9 +118,11 @@ ENGINE = [
     click.Option(
         ["--noise"], is_flag=True, default=None, help="Add a uniform component for outliers."
     ),
-    click.Option(["--learning-rate"], metavar="X", type=_NOT_NEGATIVE, help="For gradient descent."),
+    click.Option(
+        ["--learning-rate"], metavar="X", type=_NOT_NEGATIVE, help="For gradient descent."
+    ),
     click.Option(["--batch-size"], metavar="N", type=COUNT, help="Points in a gradient step."),
-]  # fmt: skip
+]
 """Each is named for a field of `FitSettings`."""
 
 

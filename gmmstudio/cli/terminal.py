@@ -1,5 +1,6 @@
 """Results on standard output; progress, notes and failures on standard error."""
 
+import json
 import signal
 import sys
 import threading
@@ -11,7 +12,7 @@ from typing import Any
 
 import click
 
-from gmmstudio.cli import EXIT_FAILED, printable
+from gmmstudio.cli import EXIT_FAILED, EXIT_INTERRUPTED, printable
 from gmmstudio.spreadsheet import Table
 from gmmstudio.task import Task
 from gmmstudio.workflow.inputs import NothingLeft, Problem
@@ -48,13 +49,12 @@ class Terminal:
         self.failed = True
         self._write(f"Error: {printable(problem.message)}", err=True)
 
-    def text(self, text: str) -> None:
-        """JSON or CSV, as it is."""
-        self._write(text.replace("\r\n", "\n").rstrip("\n"), err=False)
+    def json(self, value: object) -> None:
+        self._write(json.dumps(value, indent=2), err=False)
 
     def csv(self, table: Table, path: Path | None) -> None:
         if path is None:
-            self.text(table.to_text())
+            self._write("\n".join(map(printable, table.to_text().split("\r\n")[:-1])), err=False)
         else:
             table.write(path)
             self.result(path)
@@ -65,6 +65,15 @@ class Terminal:
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         for line in lines:
             self.result("  ".join(map(str.rjust, line, widths)).rstrip())
+
+    def stop_on_interrupt(self) -> None:
+        """From here on, the first Ctrl-C ends the fitting early but keeps what it has found."""
+
+        def stop(number: int, frame: object) -> None:
+            self.task.stop()
+            signal.signal(signal.SIGINT, cancel)
+
+        cancel = signal.signal(signal.SIGINT, stop)
 
     def clear(self) -> None:
         with self._lock:
@@ -123,5 +132,7 @@ def watching(quiet: bool = False) -> Iterator[Terminal]:
         for number, handler in previous.items():
             signal.signal(number, handler)
         terminal.clear()
+    if terminal.task.stopping:
+        raise SystemExit(EXIT_INTERRUPTED)
     if terminal.failed:
         raise SystemExit(EXIT_FAILED)

@@ -9,10 +9,11 @@ from gmmstudio.model.kind import AnyInput, AnyKind, Input, Labelled
 from gmmstudio.model.records import AnySettings
 from gmmstudio.task import Task
 from gmmstudio.workflow.fitting import Outcome, fit_inputs
-from gmmstudio.workflow.inputs import Found, Problem, open_source, reporting
+from gmmstudio.workflow.inputs import Found, Problem, naming, open_source, reporting
 from gmmstudio.workflow.labelling import label_unit, units_of
 from gmmstudio.workflow.outputs import (
     AnyExport,
+    check_target,
     plan_outputs,
     prepare_folder,
     real_paths,
@@ -41,9 +42,8 @@ class FirstRun:
         """One model for all the files if `joint`, and else one for each."""
         stems = plan_outputs(found, out)
         prepare_folder(out)
-        if self.save is not None:
-            prepare_folder(self.save.parent)
         places = {item.path: item for item in found}
+        check_target(self.save, places)
         protected = real_paths(places)
 
         def fit_together(paths: Sequence[Path], step: Task) -> None:
@@ -54,7 +54,8 @@ class FirstRun:
                 fit_together(paths, step)
 
         if joint and len(found) > 1:
-            fit_together(list(places), task)
+            with naming(list(places)):
+                fit_together(list(places), task)
         else:
             run_units(fit_alone, [[path] for path in places], task)
 

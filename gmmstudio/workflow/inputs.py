@@ -73,6 +73,20 @@ def reporting(path: Path, on_problem: OnProblem) -> Iterator[None]:
         on_problem(problem)
 
 
+@contextmanager
+def naming(paths: Sequence[Path]) -> Iterator[None]:
+    """An error about the data as a whole gets the name of its first file."""
+    try:
+        yield
+    except NothingLeft:
+        raise
+    except InputError as error:
+        if str(error).startswith(tuple(map(str, paths))):
+            raise
+        others = f" and {len(paths) - 1} more" * (len(paths) > 1)
+        raise InputError(f"{paths[0]}{others}: {error}") from error
+
+
 def kind_name_for(paths: Sequence[Path]) -> str:
     """The kind of the first file that was named, or else of most files in the folders."""
     for path in paths:

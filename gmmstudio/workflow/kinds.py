@@ -60,6 +60,10 @@ def kind_name_of(path: Path) -> str | None:
     return next((name for name, entry in KINDS.items() if suffix in entry.suffixes.split()), None)
 
 
+def is_document(path: Path) -> bool:
+    return path.suffix.lower() == DOCUMENT_SUFFIX
+
+
 def is_own_output(path: Path) -> bool:
     """Whether the file is one that this program writes, and so no input for a folder scan."""
     if path.name == SUMMARY_NAME:

@@ -92,6 +92,18 @@ def refuse_overwriting(target: Path, protected: Collection[str]) -> None:
         raise InputError(f"{target}: is an input, so it is not overwritten. Write somewhere else.")
 
 
+def check_target(target: Path | None, inputs: Iterable[Path]) -> None:
+    """Refuse, before any work, a file to be written that is an input or cannot be written."""
+    if target is not None:
+        refuse_overwriting(target, real_paths(inputs))
+        prepare_folder(target.parent)
+
+
+def with_suffix(stem: Path, suffix: str) -> Path:
+    """Unlike `Path.with_suffix`, it keeps all of a stem that has a dot in it."""
+    return stem.with_name(stem.name + suffix)
+
+
 def write_exports(
     labelled: Labelled[Any, Any],
     exports: Sequence[AnyExport],
@@ -102,7 +114,7 @@ def write_exports(
     """Write each export to `stem` plus its suffix, and return the paths."""
     writers: dict[Path, Callable[[Labelled[Any, Any], Path, Task], None]] = {}
     for export in exports:
-        target = stem.with_name(stem.name + export.suffix(labelled))
+        target = with_suffix(stem, export.suffix(labelled))
         refuse_overwriting(target, protected or real_paths([labelled.source.path]))
         writers.setdefault(target, export.write)
     for index, (target, write) in enumerate(writers.items()):

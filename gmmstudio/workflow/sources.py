@@ -10,10 +10,11 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from gmmstudio.errors import InputError
-from gmmstudio.model.kind import AnyInput
+from gmmstudio.model.kind import AnyInput, Input
 from gmmstudio.task import UNWATCHED, Task
 from gmmstudio.workflow.document import AnyDocument, SourceReference
-from gmmstudio.workflow.inputs import check_readable, problem_with
+from gmmstudio.workflow.inputs import check_readable, open_source, problem_with
+from gmmstudio.workflow.kinds import load_kind
 
 SourceState = Literal["found", "missing", "changed"]
 
@@ -64,6 +65,23 @@ def source_state(reference: SourceReference[Any], task: Task = UNWATCHED) -> Sou
         return "found" if checksum(Path(reference.path), task) == reference.sha256 else "changed"
     except InputError:
         return "missing"
+
+
+def reopen(document: AnyDocument, task: Task = UNWATCHED) -> list[AnyInput]:
+    """The sources that the document's model was fitted on, which must be as they were."""
+    kind, inputs = load_kind(document.kind), []
+    for reference in document.sources:
+        if not reference.applied:
+            if (state := source_state(reference, task)) != "found":
+                raise InputError(
+                    f"{reference.path}: this source is {state}. "
+                    "Put it back, or open the .gmm file in the window and point to it."
+                )
+            source = open_source(kind, Path(reference.path), document.settings.options)
+            inputs.append(Input(source, reference.marks))
+    if not inputs:
+        raise InputError("The document names no source. Give the data's files in its place.")
+    return inputs
 
 
 def relink(document: AnyDocument, index: int, path: Path, task: Task = UNWATCHED) -> AnyDocument:

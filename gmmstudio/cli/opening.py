@@ -1,0 +1,42 @@
+"""Open what a command names: files of any kind, or a saved model."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from gmmstudio.cli.options import configured
+from gmmstudio.cli.terminal import Terminal
+from gmmstudio.model.kind import AnyInput, AnyKind, Input
+from gmmstudio.model.records import AnySettings, Settings
+from gmmstudio.workflow.applying import model_of, with_options
+from gmmstudio.workflow.document import AnyDocument
+from gmmstudio.workflow.gmmfile import load_document
+from gmmstudio.workflow.inputs import find_inputs, kind_name_for, open_sources, reporting
+from gmmstudio.workflow.kinds import load_kind
+from gmmstudio.workflow.outputs import check_target
+
+
+def open_any(
+    paths: Sequence[Path],
+    values: Mapping[str, Any],
+    terminal: Terminal,
+    targets: Sequence[Path | None] = (),
+) -> tuple[AnyKind, AnySettings, list[AnyInput]]:
+    """`targets` are the files that the command will write, which are checked before any work."""
+    kind = load_kind(kind_name_for(paths))
+    settings = configured(Settings(options=kind.default_options()), values)
+    files = [item.path for item in find_inputs(paths, kind.name)]
+    for target in targets:
+        check_target(target, files)
+    opening = terminal.task.part(0, 0)
+    sources = open_sources(kind, files, settings.options, opening, terminal.problem)
+    return kind, settings, [Input(source) for source in sources]
+
+
+def open_model(path: Path, values: Mapping[str, Any] | None = None) -> AnyDocument:
+    """A document that holds a model, with `values` in place of its saved options."""
+    with reporting(path, None):
+        document = load_document(path)
+        model_of(document)
+    configured(document.settings.options, values or {})
+    return with_options(document, values or {})

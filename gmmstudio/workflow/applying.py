@@ -1,0 +1,81 @@
+"""Apply a saved model to files, as a batch, Python and the command line all do."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import asdict, replace
+
+from gmmstudio.errors import InputError
+from gmmstudio.model.kind import AnyKind, Input, Labelled
+from gmmstudio.model.records import AnyModel
+from gmmstudio.task import UNWATCHED, Task
+from gmmstudio.workflow.document import AnyDocument
+from gmmstudio.workflow.inputs import OnProblem, open_source, reporting
+from gmmstudio.workflow.kinds import load_kind
+from gmmstudio.workflow.labelling import label_unit
+from gmmstudio.workflow.options import with_fields
+from gmmstudio.workflow.sources import checksum
+
+
+def model_of(document: AnyDocument) -> AnyModel:
+    if document.model is None:
+        raise InputError("This document holds no model. Fit one, and save it again.")
+    return document.model
+
+
+def with_options(document: AnyDocument, values: Mapping[str, Any]) -> AnyDocument:
+    """The document with options changed by name, in its settings and in its recipe's copy."""
+    options, model = document.settings.options, model_of(document)
+    copies = {
+        name: with_fields(value, values)
+        for name, value in asdict(model.recipe).items()
+        if isinstance(value, type(options))
+    }
+    return replace(
+        document,
+        settings=replace(document.settings, options=with_fields(options, values)),
+        model=replace(model, recipe=replace(model.recipe, **copies)),
+    )
+
+
+@dataclass(frozen=True)
+class Applier:
+    """A model in its two forms: for the sources that it was made on, and for all others."""
+
+    kind_name: str
+    options: Any
+    own: AnyModel
+    general: AnyModel
+    note: str = ""
+    """How the general form differs, if it does."""
+    marks: Mapping[str, Any] = field(default_factory=dict)
+    """For each of the model's own sources, by checksum."""
+
+    @classmethod
+    def of(cls, document: AnyDocument) -> "Applier":
+        model = model_of(document)
+        general, note = load_kind(document.kind).for_other_files(model)
+        marks = {source.sha256: source.marks for source in document.sources if not source.applied}
+        return cls(document.kind, document.settings.options, model, general, note, marks)
+
+    @property
+    def kind(self) -> AnyKind:
+        return load_kind(self.kind_name)
+
+    def label_files(
+        self, unit: Sequence[Path], task: Task = UNWATCHED, on_problem: OnProblem = None
+    ) -> list[Labelled[Any, Any]]:
+        """Label one of the kind's units of work."""
+        kind, inputs, all_own = self.kind, [], True
+        for path in unit:
+            with reporting(path, on_problem):
+                source, content = open_source(kind, path, self.options), checksum(path, task)
+                inputs.append(Input(source, self.marks.get(content)))
+                all_own &= content in self.marks
+        return label_unit(kind, self.own if all_own else self.general, inputs, task, on_problem)
+
+    def label_array(self, array: Any) -> Labelled[Any, Any]:
+        source = self.kind.from_array(array, self.options)
+        return label_unit(self.kind, self.general, [Input(source)], UNWATCHED)[0]

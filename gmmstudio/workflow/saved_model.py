@@ -1,0 +1,178 @@
+"""The Python face of a model and of its results."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gmmstudio.arrays import Array, Floats, Integers
+from gmmstudio.mixture.parameters import Mixture
+from gmmstudio.mixture.records import Fit, Sweep
+from gmmstudio.model.kind import AnyKind, Labelled
+from gmmstudio.model.records import Class
+from gmmstudio.spreadsheet import Table
+from gmmstudio.task import UNWATCHED
+from gmmstudio.workflow import toolbox
+from gmmstudio.workflow.applying import Applier, model_of, with_options
+from gmmstudio.workflow.batch import Batch, apply_document
+from gmmstudio.workflow.document import AnyDocument
+from gmmstudio.workflow.gmmfile import save_document
+from gmmstudio.workflow.inputs import find_inputs
+from gmmstudio.workflow.kinds import load_kind
+from gmmstudio.workflow.outputs import check_target, chosen_exports
+
+PathLike = str | os.PathLike[str]
+Paths = PathLike | Sequence[PathLike]
+
+
+def as_paths(paths: Paths) -> list[Path]:
+    return [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    """One file or array as a model sees it. Each array is computed when it is first read."""
+
+    _kind: AnyKind
+    _labelled: Labelled[Any, Any]
+
+    @property
+    def path(self) -> Path:
+        path: Path = self._labelled.source.path
+        return path
+
+    @property
+    def labels(self) -> Array:
+        """Class numbers from 1, for each pixel, frame or row. 0 is no class."""
+        return np.asarray(self._labelled.assignment.labels)
+
+    @property
+    def confidence(self) -> Array:
+        """The probability of each point's class."""
+        return np.asarray(self._labelled.assignment.confidence)
+
+    @property
+    def log_density(self) -> Array:
+        return np.asarray(self._labelled.assignment.log_density)
+
+    @property
+    def classes(self) -> tuple[Class, ...]:
+        return self._labelled.model.classes
+
+    @property
+    def shares(self) -> Mapping[int, float]:
+        """Each class number's share of the labelled points."""
+        return dict(self._labelled.assignment.shares)
+
+    def anomalies(self, share: float = toolbox.ANOMALY_SHARE) -> Array:
+        """True for the least likely `share` of the points."""
+        log_density = self.log_density
+        return log_density <= toolbox.anomaly_threshold(log_density, share)
+
+    def export(self, path: PathLike, name: str | None = None) -> None:
+        """Write the usual result, or the export of this name, as `--export` does."""
+        (export,) = chosen_exports(self._kind, [name] if name else [])
+        check_target(Path(path), [self.path])
+        export.write(self._labelled, Path(path), UNWATCHED)
+
+    def __repr__(self) -> str:
+        return f"<Result for {self.path.name}>"
+
+
+@dataclass(frozen=True, repr=False)
+class SavedModel:
+    """A model with all that a .gmm file keeps. It needs none of its sources."""
+
+    document: AnyDocument
+    notes: tuple[str, ...] = field(default=(), kw_only=True)
+    """What the command line would have said of a new fit."""
+
+    @property
+    def kind(self) -> str:
+        """One of "image", "speech" and "table"."""
+        return self.document.kind
+
+    @property
+    def classes(self) -> tuple[Class, ...]:
+        return model_of(self.document).classes
+
+    @property
+    def mixture(self) -> Mixture:
+        return model_of(self.document).mixture
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        return load_kind(self.kind).feature_names(model_of(self.document).recipe)
+
+    @property
+    def fit(self) -> Fit | None:
+        """The likelihood, and its history for each restart."""
+        return self.document.fit
+
+    @property
+    def sweep(self) -> Sweep | None:
+        return self.document.sweep.sweep if self.document.sweep else None
+
+    @property
+    def sources(self) -> tuple[Path, ...]:
+        return tuple(Path(source.path) for source in self.document.sources)
+
+    def label(self, data: PathLike | ArrayLike, **options: Any) -> Result:
+        """Label a file or an array. `options` replace the saved ones, such as `sheet="B"`."""
+        applier = Applier.of(with_options(self.document, options))
+        if isinstance(data, str | os.PathLike):
+            return Result(applier.kind, applier.label_files([Path(data)])[0])
+        return Result(applier.kind, applier.label_array(data))
+
+    def label_files(self, paths: Paths, **options: Any) -> list[Result]:
+        """Label files and folders; the recordings of one speaker are labelled together."""
+        applier = Applier.of(with_options(self.document, options))
+        files = [item.path for item in find_inputs(as_paths(paths), self.kind)]
+        units = applier.kind.work_units(files, applier.options)
+        results = {r.source.path: r for unit in units for r in applier.label_files(unit)}
+        return [Result(applier.kind, results[path]) for path in files]
+
+    def apply(
+        self,
+        paths: Paths,
+        out: PathLike,
+        *,
+        exports: Sequence[str] = (),
+        jobs: int | None = None,
+        scheduler: str | None = None,
+        again: bool = False,
+        **options: Any,
+    ) -> Batch:
+        """Run a batch, as `gmmstudio apply` does. A bad file is in the results; it never raises."""
+        return apply_document(
+            with_options(self.document, options),
+            as_paths(paths),
+            Path(out),
+            exports=exports,
+            jobs=jobs,
+            scheduler=scheduler,
+            again=again,
+        )
+
+    def sample(self, count: int, seed: int = 0) -> tuple[Floats, Integers]:
+        """New points, and for each the index of its component in `mixture`."""
+        return self.mixture.sample(count, np.random.default_rng(seed))
+
+    def sample_table(self, count: int, seed: int = 0) -> Table:
+        return toolbox.sample_table(self.mixture, self.feature_names, count, seed, self.classes)
+
+    def parameters(self) -> Table:
+        """Weights, means and covariances, with a row for each component."""
+        return toolbox.parameter_table(self.mixture, self.feature_names, self.classes)
+
+    def save(self, path: PathLike) -> None:
+        check_target(Path(path), self.sources)
+        save_document(self.document, Path(path))
+
+    def __repr__(self) -> str:
+        model = self.document.model
+        return f"<SavedModel for {self.kind} data, {len(model.classes) if model else 0} classes>"

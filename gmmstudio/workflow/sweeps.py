@@ -1,0 +1,141 @@
+"""Sweep files over K, extend a saved sweep, and report the scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from gmmstudio.mixture.parameters import CovarianceType
+from gmmstudio.mixture.records import Scored, Sweep
+from gmmstudio.model.kind import AnyInput, AnyKind, Features
+from gmmstudio.model.records import AnySettings
+from gmmstudio.spreadsheet import Table
+from gmmstudio.task import Task
+from gmmstudio.workflow.document import AnyDocument, Document, SavedSweep
+from gmmstudio.workflow.fitting import extract
+from gmmstudio.workflow.inputs import OnProblem
+from gmmstudio.workflow.kinds import load_kind
+from gmmstudio.workflow.packing import pack
+from gmmstudio.workflow.sources import refer_to
+
+EXTRACTION_SHARE = 0.1
+"""How much of a sweep's progress bar reading the inputs takes."""
+
+
+@dataclass(frozen=True)
+class Swept:
+    """A sweep, with the cell that `-k auto` would take."""
+
+    inputs: tuple[AnyInput, ...]
+    features: Features[Any]
+    sweep: Sweep
+    best: Scored
+    notes: tuple[str, ...]
+
+    def document(self, kind: AnyKind, settings: AnySettings, task: Task) -> AnyDocument:
+        """With the best cell as its model."""
+        recipe = self.features.recipe
+        return Document(
+            kind=kind.name,
+            settings=settings,
+            sources=refer_to(self.inputs, task),
+            model=kind.model_for(recipe, self.best.fit.mixture),
+            fit=self.best.fit,
+            sweep=SavedSweep(recipe, self.sweep),
+        )
+
+
+def sweep_inputs(
+    kind: AnyKind,
+    inputs: Sequence[AnyInput],
+    settings: AnySettings,
+    task: Task,
+    *,
+    ks: Sequence[int] | None = None,
+    covariances: Sequence[CovarianceType] | None = None,
+    held_out: bool = False,
+    previous: SavedSweep[Any] | None = None,
+    on_problem: OnProblem = None,
+) -> Swept:
+    """`previous` must be a sweep of the same inputs: its cells are kept, and not fitted again."""
+    from gmmstudio.model.fitting import choose, sweep_features
+
+    features, kept = extract(
+        kind,
+        inputs,
+        settings.options,
+        task.part(0, EXTRACTION_SHARE),
+        recipe=previous and previous.recipe,
+        on_problem=on_problem,
+    )
+    if previous is not None and previous.sweep.cells:
+        cells = previous.sweep.cells
+        ks = ks or sorted({cell.k for cell in cells})
+        covariances = covariances or list(dict.fromkeys(cell.covariance for cell in cells))
+        held_out = held_out or any(cell.held_out is not None for cell in cells)
+    sweep = sweep_features(
+        features,
+        settings.fit,
+        task.part(EXTRACTION_SHARE, 1),
+        ks=ks,
+        covariances=covariances,
+        held_out=held_out,
+        previous=previous and previous.sweep,
+    )
+    best, choice = choose(features, sweep)
+    notes = [*features.notes, features.sweep_note, *choice]
+    if left_out := sorted(set(ks or ()) - {cell.k for cell in sweep.cells}):
+        notes.append(f"K = {left_out[0]} and above were not fitted.")
+    if features.effective_size is not None and (knee := sweep.knee()):
+        notes.append(f"The knee of BIC is at K = {knee.k}.")
+    return Swept(tuple(kept), features, sweep, best, tuple(filter(None, notes)))
+
+
+def extended_document(old: AnyDocument, new: AnyDocument) -> AnyDocument:
+    """The old work with the new sweep. A model that was named, painted or picked is kept."""
+    if old.model is not None and not _is_plain_choice(old):
+        return replace(old, sweep=new.sweep)
+    return replace(new, sources=old.sources)
+
+
+def _is_plain_choice(document: AnyDocument) -> bool:
+    if document.model is None or document.sweep is None:
+        return False
+    best = document.sweep.sweep.best()
+    plain = best and load_kind(document.kind).model_for(document.sweep.recipe, best.fit.mixture)
+    return pack(plain) == pack(document.model)
+
+
+def cell_row(cell: Scored) -> dict[str, Any]:
+    held_out = {} if cell.held_out is None else {"held_out": float(cell.held_out)}
+    return {
+        "k": cell.k,
+        "covariance": cell.covariance,
+        "log_likelihood": float(cell.fit.log_likelihood),
+        "parameters": cell.parameters,
+        "bic": float(cell.bic),
+        "aic": float(cell.aic),
+        "icl": float(cell.icl),
+        **held_out,
+        "effective_n": float(cell.effective_size),
+        "converged": cell.fit.converged,
+        "collapsed": cell.fit.collapsed,
+    }
+
+
+def sweep_rows(sweep: Sweep) -> list[dict[str, Any]]:
+    """One covariance type after another, by rising K."""
+    types = dict.fromkeys(cell.covariance for cell in sweep.cells)
+    return [cell_row(cell) for covariance in types for cell in sweep.curve(covariance)]
+
+
+def sweep_table(sweep: Sweep) -> Table:
+    rows = sweep_rows(sweep)
+    header = list(max(rows, key=len, default={}))
+    return Table(header, [[row.get(title) for title in header] for row in rows])
+
+
+def write_sweep_csv(sweep: Sweep, path: Path) -> None:
+    sweep_table(sweep).write(path)

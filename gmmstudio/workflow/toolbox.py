@@ -1,0 +1,128 @@
+"""Tables about a mixture: its parameters, samples, anomalies, and a race of optimizers."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from gmmstudio.arrays import Array
+from gmmstudio.errors import InputError
+from gmmstudio.mixture.parameters import Mixture
+from gmmstudio.mixture.records import Optimizer, Trace
+from gmmstudio.model.kind import AnyKind, Features, Labelled
+from gmmstudio.model.records import AnySettings, Class
+from gmmstudio.spreadsheet import Table
+from gmmstudio.task import Task
+
+MAX_SAMPLED_VALUES = 20_000_000
+"""Points times features, in one sample."""
+ANOMALY_SHARE = 0.01
+COMPARED_K = 3
+"""For a comparison whose settings name no K."""
+
+
+def _class_names(classes: Sequence[Class], count: int) -> list[str]:
+    """Of each component; empty where the classes are not groups of components."""
+    names = {member: entry.name for entry in classes for member in entry.members}
+    return [
+        names[member] if len(names) == count and member in names else "" for member in range(count)
+    ]
+
+
+def parameter_table(mixture: Mixture, names: Sequence[str], classes: Sequence[Class] = ()) -> Table:
+    """A row for each component, in the features' own units."""
+    pairs = np.triu_indices(mixture.d if mixture.has_matrices else 0, 1)
+    header = [
+        *("component", "class", "weight"),
+        *(f"mean {name}" for name in names),
+        *(f"variance {name}" for name in names),
+        *(f"covariance {names[i]} : {names[j]}" for i, j in zip(*pairs, strict=True)),
+    ]
+    columns = [mixture.weights[:, None], mixture.means, mixture.variances()]
+    if mixture.has_matrices:
+        columns.append(mixture.matrices()[:, pairs[0], pairs[1]])
+    owners = _class_names(classes, mixture.k + mixture.has_noise)
+    rows = [[i + 1, owners[i], *values] for i, values in enumerate(np.hstack(columns).tolist())]
+    if mixture.has_noise:
+        rows.append(["noise", owners[-1], mixture.noise_weight, *[None] * (len(header) - 3)])
+    return Table(header, rows)
+
+
+def sample_table(
+    mixture: Mixture, names: Sequence[str], count: int, seed: int = 0, classes: Sequence[Class] = ()
+) -> Table:
+    """New points, each with the component that it came from."""
+    if count * mixture.d > MAX_SAMPLED_VALUES:
+        raise InputError(
+            f"A sample of this model has at most {MAX_SAMPLED_VALUES // mixture.d:,} points. "
+            "Draw several, with different seeds."
+        )
+    points, components = mixture.sample(count, np.random.default_rng(seed))
+    owners = _class_names(classes, mixture.k + mixture.has_noise)
+    rows = (
+        [*point.tolist(), component + 1, owners[component]]
+        for point, component in zip(points, components.tolist(), strict=True)
+    )
+    return Table([*names, "component", "class"], rows)
+
+
+def anomaly_threshold(log_density: Array, share: float) -> float:
+    """The least likely `share` of the points lie at or below it. NaN is no point."""
+    values = log_density[~np.isnan(log_density)]
+    count = min(math.ceil(round(share * values.size, 6)), values.size)
+    if count <= 0:
+        return -math.inf
+    values.partition(count - 1)
+    return float(values[count - 1])
+
+
+def anomaly_table(
+    kind: AnyKind, labelled: Labelled[Any, Any], share: float, below: float | None = None
+) -> Table:
+    """The points at or below a log-density, or else that share of them; the least likely first."""
+    log_density = labelled.assignment.log_density.ravel()
+    threshold = anomaly_threshold(log_density, share) if below is None else below
+    indices = np.flatnonzero(log_density <= threshold)
+    indices = indices[np.argsort(log_density[indices], kind="stable")]
+    columns = kind.locate(labelled, indices) | {
+        "class": labelled.assignment.labels.ravel()[indices],
+        "log_density": log_density[indices],
+    }
+    return Table(list(columns), zip(*(column.tolist() for column in columns.values()), strict=True))
+
+
+def compare_on(
+    features: Features[Any], settings: AnySettings, task: Task
+) -> dict[Optimizer, Trace]:
+    """EM and the gradient methods on these points, from the same start."""
+    from gmmstudio.mixture.comparison import compare_optimizers
+
+    return compare_optimizers(
+        features.points,
+        settings.k if isinstance(settings.k, int) else COMPARED_K,
+        settings.covariance or "full",
+        settings.fit,
+        weights=features.weights,
+        variance_floor=features.variance_floor,
+        task=task,
+    )
+
+
+def comparison_table(traces: Mapping[Optimizer, Trace]) -> Table:
+    """Where each optimizer ended. The log-likelihood is per point."""
+    rows = [
+        [name, float(t.log_likelihoods[-1]), t.iterations, float(t.seconds[-1]), t.stop_reason]
+        for name, t in traces.items()
+    ]
+    return Table(["optimizer", "log_likelihood", "iterations", "seconds", "stopped_on"], rows)
+
+
+def curves_table(traces: Mapping[Any, Trace]) -> Table:
+    """Every iteration of every run."""
+    rows = [
+        [name, iteration, float(trace.seconds[iteration]), float(value)]
+        for name, trace in traces.items()
+        for iteration, value in enumerate(trace.log_likelihoods)
+    ]
+    return Table(["run", "iteration", "seconds", "log_likelihood"], rows)
