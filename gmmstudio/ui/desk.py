@@ -25,7 +25,8 @@ from gmmstudio.ui.strip import Strip
 from gmmstudio.ui.welcome import centered
 from gmmstudio.ui.workspace import Readout, Workspace, workspace_type
 
-LEFT_WIDTH, RIGHT_WIDTH, STRIP_HEIGHT = 240, 224, 196  # pixels, until the user moves them
+LEFT_WIDTH, RIGHT_WIDTH, STRIP_HEIGHT = 240, 224, 204  # pixels, until the user moves them
+LARGE_STRIP_SHARE = 0.58
 MARGIN = 8
 
 
@@ -62,11 +63,17 @@ class Desk(QSplitter):
             splitter.setChildrenCollapsible(False)
             splitter.setStretchFactor(stretching, 1)
         self.reset_sizes()
+        self.strip.enlarge.toggled.connect(self._share_height)
         controller.watch(self._show_notes, "notes", "missing")
 
     def reset_sizes(self) -> None:
         self.columns.setSizes([LEFT_WIDTH, 4 * LEFT_WIDTH, RIGHT_WIDTH])
-        self.setSizes([3 * STRIP_HEIGHT, STRIP_HEIGHT])
+        self.strip.enlarge.setChecked(False)
+        self._share_height(False)
+
+    def _share_height(self, large: bool) -> None:
+        strip = round(LARGE_STRIP_SHARE * self.height()) if large else STRIP_HEIGHT
+        self.setSizes([self.height() - strip, strip])
 
     def _left_column(self) -> QWidget:
         self.notes.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)

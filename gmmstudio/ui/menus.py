@@ -46,7 +46,7 @@ class Menus:
         self._results: list[QAction] = []
         self._tools = QStackedWidget()
         self._tools.addWidget(QWidget())
-        self._tools.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+        self._tools.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
         self._toolbars: dict[Workspace, QToolBar] = {}
         self._export_button = action(window, "Export", "Write the results to files", icon="export")
         self._panels = QMenu("Panels", window)
@@ -58,6 +58,7 @@ class Menus:
 
     def _make_toolbar(self) -> None:
         commands, bar = self._window.commands, _toolbar("Main tools")
+        bar.setObjectName("main")
         for each in (commands.open, commands.save, self._export_button):
             bar.addWidget(button := tool_button(each, with_text=True))
         button.setMenu(self._export)
@@ -119,7 +120,7 @@ class Menus:
         }
         groups |= {title: [entries] for title, entries in own.items() if title not in groups}
         groups["Help"] = [commands.help]
-        fill(self._panels, [*strip.choices, None, strip.toggle])
+        fill(self._panels, [*strip.choices, None, strip.enlarge, strip.toggle])
         self._panels.setEnabled(is_open)
         return {
             title: [entry for group in parts if group for entry in (None, *group)][1:]
@@ -150,7 +151,6 @@ class Menus:
 
 def _toolbar(name: str) -> QToolBar:
     bar = QToolBar(name, movable=False, iconSize=ICON_SIZE)
-    bar.setObjectName(name)
     bar.setAccessibleName(name)
     bar.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
     return bar

@@ -44,7 +44,12 @@ class Strip(QWidget):
             lambda: self._fold(not self._pages.isHidden()),
             shortcut="F9",
         )
-        top = row(self._tabs, None, tool_button(self.toggle))
+        tip = "Give the panels more of the window"
+        self.enlarge = action(
+            self, "Large panels", tip, icon="enlarge", shortcut="Shift+F9", checkable=True
+        )
+        self.enlarge.triggered.connect(lambda: self._fold(False))
+        top = row(self._tabs, None, tool_button(self.enlarge), tool_button(self.toggle))
         top.setContentsMargins(6, 0, 6, 0)
         layout = column(top, self._pages)
         layout.setSpacing(0)

@@ -50,6 +50,7 @@ class MainWindow(QMainWindow):
         self.setStatusBar(self.status)
         self.setAcceptDrops(True)
         self._restore_layout()
+        self._pages.setFocus()  # or the first button would look chosen
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._follow_system_theme)
         controller.jobs.failed.connect(self.report)
         controller.watch(self._show_work, "kind", "title", "dirty")

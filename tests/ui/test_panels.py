@@ -9,7 +9,7 @@ from PIL import Image
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtWidgets import QApplication
 
-from gmmstudio.ui.panels.sweep_figure import round_ticks
+from gmmstudio.ui.panels.sweep_curves import round_ticks
 from tests.ui.files import CENTERS, SIZES, blobs
 
 

@@ -18,7 +18,13 @@ from gmmstudio.ui.exporting import export_file
 from gmmstudio.ui.forms import ChoiceBox, NumberBox
 from gmmstudio.ui.panels.lists import swatch_icon
 from gmmstudio.ui.panels.settings import COVARIANCE_TIPS
-from gmmstudio.ui.panels.sweep_curves import CRITERION_TITLES, STYLES, verdict
+from gmmstudio.ui.panels.sweep_curves import (
+    CRITERION_TITLES,
+    STYLES,
+    curves_of,
+    off_the_scale,
+    verdict,
+)
 from gmmstudio.ui.panels.sweep_figure import write_figure
 from gmmstudio.ui.panels.sweep_plot import SweepPlot
 from gmmstudio.ui.plots import SIDE_WIDTH
@@ -96,9 +102,13 @@ class ChooseKPanel(QWidget):
             boxes.addWidget(box, *divmod(index, 2))
         self.criterion = described(ChoiceBox(CRITERION_TITLES), "Score", CRITERION_TIP)
         self.criterion.currentIndexChanged.connect(self._draw)
+        tip = "Scale the plot to the best curve, and let far worse models lie outside it"
+        self.close_up = described(QCheckBox("Close-up"), "Close-up", tip)
+        self.close_up.setChecked(True)
+        self.close_up.toggled.connect(self._draw)
         ks = row(plain_label("K", "muted"), self.low, plain_label("to", "muted"), self.high)
-        score = row(plain_label("Score", "muted"), self.criterion)
-        for layout, place in ((ks, 1), (ks, 3), (score, 1)):
+        score = row(self.criterion, self.close_up)
+        for layout, place in ((ks, 1), (ks, 3), (score, 0)):
             layout.setStretch(place, 1)
         buttons = row(text_button(self.start, "primary"), None, text_button(self._export_menu))
         controls = holding(column(ks, boxes, score, None, buttons))
@@ -167,7 +177,7 @@ class ChooseKPanel(QWidget):
             self._pick(min(onward, key=lambda cell: abs(cell.k - k)))
 
     def _export(self, ending: str) -> None:
-        sweep, criterion = self.sweep, self.criterion.value
+        sweep, criterion, close_up = self.sweep, self.criterion.value, self.close_up.isChecked()
 
         def write(path: Path, task: Task) -> None:
             from gmmstudio.workflow.sweeps import write_sweep_csv
@@ -175,7 +185,7 @@ class ChooseKPanel(QWidget):
             if ending == "csv":
                 write_sweep_csv(sweep, path)
             else:
-                write_figure(sweep, criterion, path, vector=ending == "svg")
+                write_figure(sweep, criterion, path, vector=ending == "svg", close_up=close_up)
 
         export_file(self._controller, self, ending.upper(), f".sweep.{ending}", write)
 
@@ -191,15 +201,20 @@ class ChooseKPanel(QWidget):
         for each in (*self.exports, self._export_menu):
             each.setEnabled(bool(sweep.cells))
         if self.isVisible():
-            self.plot.show_sweep(sweep, self.criterion.value, state.fit)
+            self.plot.show_sweep(sweep, self.criterion.value, state.fit, self.close_up.isChecked())
             text = (
-                "Painted classes are counted by hand." if painted else self._explain(state, sweep)
+                "Your strokes say how many classes there are, so there is no K to choose."
+                if painted
+                else self._explain(state, sweep)
             )
             if text != self.words.toPlainText():
                 self.words.setPlainText(text)
 
     def _explain(self, state: State, sweep: Sweep) -> str:
         lines = [" ".join(verdict(sweep, self.criterion.value)) if sweep.cells else INVITATION]
+        curves = curves_of(sweep, self.criterion.value)
+        if unseen := off_the_scale(curves, close_up=self.close_up.isChecked()):
+            lines.append(f"Far worse, above the plot: {', '.join(unseen)}.")
         if features := state.features:
             larger = [cell for cell in sweep.cells if cell.k > 1]
             if larger and all(cell.fit.collapsed for cell in larger):

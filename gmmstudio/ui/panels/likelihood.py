@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtCore import QSignalBlocker, QSize, Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QListWidget, QListWidgetItem, QWidget
 
 from gmmstudio.arrays import Floats
-from gmmstudio.mixture.records import OPTIMIZERS, Optimizer, Trace
+from gmmstudio.mixture.records import Optimizer, Trace
 from gmmstudio.model.classes import class_color
 from gmmstudio.task import Task
 from gmmstudio.ui import theme
@@ -29,10 +29,6 @@ DRAWN_RESTARTS = 30  # more would only hide each other
 VIEWS = {"restarts": "The fit", "iteration": "Race, by iteration", "time": "Race, by time"}
 
 
-def optimizer_color(optimizer: Optimizer) -> str:
-    return class_color(OPTIMIZERS.index(optimizer))
-
-
 class LikelihoodPanel(QWidget):
     def __init__(self, controller: Controller) -> None:
         super().__init__()
@@ -45,6 +41,8 @@ class LikelihoodPanel(QWidget):
         self._marker = pg.ScatterPlotItem(size=9, pen=None)
         self._marker.setZValue(2)
         self.plot.addItem(self._marker)
+        self._sample_end = pg.InfiniteLine()
+        self.plot.addItem(self._sample_end, ignoreBounds=True)
         self.replay = ReplayBar(controller)
         self.compare = action(
             self,
@@ -59,6 +57,7 @@ class LikelihoodPanel(QWidget):
         self.runners = described(QListWidget(), "Optimizers", "Click one to replay its run")
         self.runners.setProperty("role", "legend")
         self.runners.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.runners.setIconSize(QSize(16, 16))
         self.runners.currentRowChanged.connect(self._follow_choice)
         self._caption = plain_label(role="muted", wrap=True)
         self._caption.setAlignment(Qt.AlignmentFlag.AlignTop)
@@ -125,10 +124,12 @@ class LikelihoodPanel(QWidget):
         chosen = max(self.runners.currentRow(), 0)
         with QSignalBlocker(self.runners):
             self.runners.clear()
-            for optimizer, trace in self.race.items():
-                outcome = "diverged" if trace.stop_reason == "diverged" else trace.iterations
-                title = f"{OPTIMIZER_TITLES[optimizer]} ({outcome})"
-                item = QListWidgetItem(swatch_icon(optimizer_color(optimizer)), title)
+            for index, (optimizer, trace) in enumerate(self.race.items()):
+                outcome = (
+                    "diverged" if trace.stop_reason == "diverged" else f"{trace.iterations} steps"
+                )
+                title = f"{OPTIMIZER_TITLES[optimizer]}: {outcome}"
+                item = QListWidgetItem(swatch_icon(class_color(index)), title)
                 item.setToolTip(
                     f"{trace.iterations} iterations in {trace.seconds[-1]:.3g} s, "
                     f"to a log-likelihood of {trace.log_likelihoods[-1]:.6g}"
@@ -145,8 +146,8 @@ class LikelihoodPanel(QWidget):
     def _runs(self) -> Sequence[tuple[Trace, str, bool]]:
         """Each curve's trace and color, and whether it is the one that the slider replays."""
         if self._racing:
-            chosen, runs = self.runners.currentRow(), enumerate(self.race.items())
-            return [(trace, optimizer_color(name), i == chosen) for i, (name, trace) in runs]
+            chosen, runs = self.runners.currentRow(), enumerate(self.race.values())
+            return [(trace, class_color(i), i == chosen) for i, trace in runs]
         state, colors = self._controller.state, theme.colors()
         if (fit := state.live or state.fit) is None:
             return []
@@ -173,7 +174,7 @@ class LikelihoodPanel(QWidget):
         while len(self.curves) > len(runs):
             self.plot.removeItem(self.curves.pop())
         for curve, (trace, color, chosen) in zip(self.curves, runs, strict=True):
-            pen = pg.mkPen(color, width=2 if chosen else 1)
+            pen = pg.mkPen(color, width=2.5 if chosen else 1.5 if self._racing else 1)
             curve.setData(self._positions(trace), trace.log_likelihoods, pen=pen)
         self._frame(runs)
         self._describe(state)
@@ -184,6 +185,10 @@ class LikelihoodPanel(QWidget):
         self.plot.set_titles("Milliseconds" if by_time else "", "Log-likelihood")
         self.plot.count_along_bottom(not by_time)
         self.plot.enableAutoRange()
+        sampled = next((trace.sampled_iterations for trace, _, chosen in runs if chosen), 0)
+        self._sample_end.setVisible(sampled > 0 and not self._racing)
+        self._sample_end.setPos(sampled - 0.5)
+        self._sample_end.setPen(theme.colors().faint, style=Qt.PenStyle.DashLine)
         sound = [trace.log_likelihoods for trace, _, _ in runs if trace.stop_reason != "diverged"]
         if sound and len(sound) < len(runs):  # one that fell away would flatten all the others
             self.plot.setYRange(min(map(np.min, sound)), max(map(np.max, sound)))
@@ -200,7 +205,7 @@ class LikelihoodPanel(QWidget):
             if len(fit.traces) > 1:
                 text += f" The best of {len(fit.traces)} starts is in blue."
             if fit.trace.sampled_iterations:
-                text += f" The first {fit.trace.sampled_iterations} steps used a sample."
+                text += " Left of the dashed line, it used a sample of the points."
         self._caption.setText(text)
 
     def _mark(self) -> None:

@@ -12,6 +12,7 @@ CRITERION_TITLES: dict[Criterion, str] = {
     "icl": "ICL",
     "held_out": "Held-out",
 }
+CLOSE_UP_SPANS = 1.2  # a close-up is at most this many times as tall as the best curve
 # Colors that color-blind people can tell apart, and symbols for print in gray.
 STYLES: dict[CovarianceType, tuple[str, str]] = {
     "full": ("#2f86d6", "o"),
@@ -29,6 +30,15 @@ class Curve:
     color: str
     symbol: str
     """As pyqtgraph names it."""
+
+    @property
+    def sound_ks(self) -> list[int]:
+        return [cell.k for cell in self.cells if not cell.fit.collapsed]
+
+    @property
+    def sound_scores(self) -> list[float]:
+        pairs = zip(self.cells, self.scores, strict=True)
+        return [score for cell, score in pairs if not cell.fit.collapsed]
 
 
 def curves_of(sweep: Sweep, criterion: Criterion) -> list[Curve]:
@@ -51,12 +61,32 @@ def landmarks(sweep: Sweep, criterion: Criterion) -> dict[str, Scored]:
     return {"lowest": best} | ({"knee": knee} if knee is not None and knee is not best else {})
 
 
-def score_range(curves: list[Curve]) -> tuple[float, float]:
-    """Of the sound fits: a collapsed one may lie arbitrarily far below them."""
-    pairs = [pair for curve in curves for pair in zip(curve.cells, curve.scores, strict=True)]
-    scores = [score for cell, score in pairs if not cell.fit.collapsed] or [s for _, s in pairs]
+def score_range(curves: list[Curve], *, close_up: bool) -> tuple[float, float]:
+    """Of the sound fits, since a collapsed one may lie arbitrarily far below them.
+
+    A close-up leaves out what is so far above the best curve that it would flatten it.
+    """
+    sound = [scores for curve in curves if (scores := curve.sound_scores)]
+    groups = sound or [curve.scores for curve in curves]
+    best, scores = min(groups, key=min), [score for group in groups for score in group]
+    if close_up and max(best) > min(best):
+        ceiling = min(best) + CLOSE_UP_SPANS * (max(best) - min(best))
+        scores = [score for score in scores if score <= ceiling]
     margin = 0.0 if max(scores) > min(scores) else 1.0
     return min(scores) - margin, max(scores) + margin
+
+
+def off_the_scale(curves: list[Curve], *, close_up: bool) -> list[CovarianceType]:
+    top = score_range(curves, close_up=close_up)[1] if curves else 0
+    return [curve.covariance for curve in curves if min(curve.scores) > top]
+
+
+def round_ticks(low: float, high: float, most: int, smallest_step: float = 0) -> list[float]:
+    """Multiples of 1, 2 or 5 times a power of ten, between two values."""
+    rough = max((high - low) / most, smallest_step)
+    power = 10.0 ** math.floor(math.log10(rough))
+    step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= rough)
+    return [step * i for i in range(math.ceil(low / step), math.floor(high / step) + 1)]
 
 
 def verdict(sweep: Sweep, criterion: Criterion) -> list[str]:
@@ -65,7 +95,7 @@ def verdict(sweep: Sweep, criterion: Criterion) -> list[str]:
     sentences = []
     if best := marks.get("lowest"):
         score = best.score(criterion)
-        sentences.append(f"Lowest {title}: K = {best.k}, {best.covariance} ({score:,.2f}).")
+        sentences.append(f"Lowest {title}: K = {best.k}, {best.covariance} ({score:.2f}).")
         if sweep.at_edge(best):
             sentences.append("That is at the edge of the range: try a wider one.")
         if knee := marks.get("knee"):

@@ -1,6 +1,6 @@
 """A sweep as a figure for a paper: black on white, with a legend, as SVG or a 300-dpi PNG."""
 
-import math
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,8 @@ from gmmstudio.ui.panels.sweep_curves import (
     Curve,
     curves_of,
     landmarks,
+    off_the_scale,
+    round_ticks,
     score_range,
 )
 
@@ -29,7 +31,9 @@ INCHES_PER_METER = 39.3701
 Align = Qt.AlignmentFlag
 
 
-def write_figure(sweep: Sweep, criterion: Criterion, path: Path, *, vector: bool) -> None:
+def write_figure(
+    sweep: Sweep, criterion: Criterion, path: Path, *, vector: bool, close_up: bool
+) -> None:
     if not curves_of(sweep, criterion):
         raise InputError("The sweep has no such scores yet. Press Sweep, or choose another score.")
     encoded = QBuffer()
@@ -41,13 +45,13 @@ def write_figure(sweep: Sweep, criterion: Criterion, path: Path, *, vector: bool
         drawing.setTitle(f"{CRITERION_TITLES[criterion]} by number of components")
         drawing.setDescription("")
         with QPainter(drawing) as painter:
-            _Figure(painter, sweep, criterion).draw()
+            _Figure(painter, sweep, criterion, close_up).draw()
     else:
         scale = DOTS_PER_INCH / 72
         image = QImage(PAGE * scale, QImage.Format.Format_RGB32)
         with QPainter(image) as painter:
             painter.scale(scale, scale)
-            _Figure(painter, sweep, criterion).draw()
+            _Figure(painter, sweep, criterion, close_up).draw()
         image.setDotsPerMeterX(round(DOTS_PER_INCH * INCHES_PER_METER))
         image.setDotsPerMeterY(image.dotsPerMeterX())
         QImageWriter(encoded, b"png").write(image)
@@ -55,20 +59,15 @@ def write_figure(sweep: Sweep, criterion: Criterion, path: Path, *, vector: bool
         draft.write_bytes(encoded.data().data())
 
 
-def round_ticks(low: float, high: float, most: int, smallest_step: float = 0) -> list[float]:
-    """Multiples of 1, 2 or 5 times a power of ten, between two values."""
-    rough = max((high - low) / most, smallest_step)
-    power = 10.0 ** math.floor(math.log10(rough))
-    step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= rough)
-    return [step * i for i in range(math.ceil(low / step), math.floor(high / step) + 1)]
-
-
 class _Figure:
-    def __init__(self, painter: QPainter, sweep: Sweep, criterion: Criterion) -> None:
+    def __init__(
+        self, painter: QPainter, sweep: Sweep, criterion: Criterion, close_up: bool
+    ) -> None:
         self._painter, self._sweep, self._criterion = painter, sweep, criterion
         self._curves = curves_of(sweep, criterion)
         ks = [cell.k for cell in sweep.cells]
-        low, high = score_range(self._curves)
+        low, high = score_range(self._curves, close_up=close_up)
+        self._unseen = off_the_scale(self._curves, close_up=close_up)
         self._ks = (min(ks) - 0.5, max(ks) + 0.5)
         self._scores = (low - 0.12 * (high - low), high + 0.04 * (high - low))
 
@@ -117,16 +116,21 @@ class _Figure:
         painter.restore()
 
     def _draw_curve(self, curve: Curve) -> None:
-        cells = list(zip(curve.cells, curve.scores, strict=True))
         self._painter.setPen(QPen(QColor(curve.color), 1.2))
-        self._painter.drawPolyline([self._at(c.k, s) for c, s in cells if not c.fit.collapsed])
-        for cell, score in cells:
+        top = self._scores[1]
+        for ends in pairwise(zip(curve.sound_scores, curve.sound_ks, strict=True)):
+            (low, k_low), (high, k_high) = sorted(ends)
+            if low < top:  # cut by hand, since not every reader of SVG honors clipping
+                k_end = k_high if high <= top else np.interp(top, (low, high), (k_low, k_high))
+                self._painter.drawLine(self._at(k_low, low), self._at(k_end, min(high, top)))
+        for cell, score in zip(curve.cells, curve.scores, strict=True):
             if self._scores[0] <= score <= self._scores[1]:
                 self._symbol(self._at(cell.k, score), curve.symbol, curve.color, cell.fit.collapsed)
 
     def _draw_legend(self) -> None:
         entries: list[tuple[str, str, str]] = [
-            (curve.covariance, curve.symbol, curve.color) for curve in self._curves
+            (c.covariance + " (off scale)" * (c.covariance in self._unseen), c.symbol, c.color)
+            for c in self._curves
         ]
         if any(cell.fit.collapsed for cell in self._sweep.cells):
             entries.append(("collapsed", "o", "black"))
@@ -134,7 +138,7 @@ class _Figure:
         for name, symbol, color in entries:
             self._symbol(place, symbol, color, name == "collapsed")
             self._write(name, place + QPointF(8, 0), Align.AlignLeft | Align.AlignVCenter)
-            place += QPointF(self._painter.fontMetrics().horizontalAdvance(name) + 28, 0)
+            place += QPointF(self._painter.fontMetrics().horizontalAdvance(name) + 22, 0)
 
     def _symbol(self, place: QPointF, symbol: str, color: str, hollow: bool) -> None:
         self._painter.setPen(QPen(QColor(color), 0.8))

@@ -12,10 +12,12 @@ from gmmstudio.ui.panels.sweep_curves import (
     curves_of,
     is_same_fit,
     landmarks,
+    round_ticks,
     score_range,
 )
 from gmmstudio.ui.plots import Plot
 
+LABEL_ROOM = 0.2  # of the scores' range, kept free beneath the lowest
 ARROWS = {
     Qt.Key.Key_Right: (1, 0),
     Qt.Key.Key_Left: (-1, 0),
@@ -31,29 +33,30 @@ class SweepPlot(Plot):
 
     def __init__(self) -> None:
         super().__init__("Sweep plot", "Click a point to see that model; the arrow keys step on")
-        self.count_along_bottom(True)
+        self.getAxis("bottom").setTicks([])
+        self.getAxis("left").setStyle(maxTextLevel=0)
+        self._criterion: Criterion = "bic"
         self._lines = {name: self.plot(antialias=True) for name in STYLES}
-        self.dots = pg.ScatterPlotItem(size=9, hoverable=True, hoverSize=13, tip=self._tip)
+        self.dots = pg.ScatterPlotItem(size=8, hoverable=True, hoverSize=12, tip=self._tip)
         self.dots.sigClicked.connect(lambda _, points: self.picked.emit(points[0].data()))
         self._ring = pg.ScatterPlotItem(size=19, brush=None)
-        self._labels = {name: pg.TextItem(name, anchor=(0.5, 1.3)) for name in ("lowest", "knee")}
+        self._labels = {name: pg.TextItem(name, anchor=(0.5, -0.2)) for name in ("lowest", "knee")}
         for item in (self._ring, self.dots, *self._labels.values()):
             self.addItem(item, ignoreBounds=item is not self.dots)
 
-    def show_sweep(self, sweep: Sweep, criterion: Criterion, shown: Fit | None) -> None:
+    def show_sweep(
+        self, sweep: Sweep, criterion: Criterion, shown: Fit | None, close_up: bool
+    ) -> None:
+        self._criterion = criterion
         colors, curves = theme.colors(), curves_of(sweep, criterion)
-        self.set_titles("K", f"{CRITERION_TITLES[criterion]}, lower is better")
+        self.set_titles("", f"{CRITERION_TITLES[criterion]}, lower is better")
         spots, ring = [], []
         for name in self._lines.keys() - {curve.covariance for curve in curves}:
             self._lines[name].clear()
         for curve in curves:
             pen, fill, hollow = pg.mkPen(curve.color), *map(pg.mkBrush, (curve.color, colors.base))
-            sound = [cell for cell in curve.cells if not cell.fit.collapsed]
-            self._lines[curve.covariance].setData(
-                [cell.k for cell in sound],
-                [cell.score(criterion) for cell in sound],
-                pen=pg.mkPen(curve.color, width=1.5),
-            )
+            line = pg.mkPen(curve.color, width=1.5)
+            self._lines[curve.covariance].setData(curve.sound_ks, curve.sound_scores, pen=line)
             for cell, score in zip(curve.cells, curve.scores, strict=True):
                 brush = hollow if cell.fit.collapsed else fill
                 look = {"symbol": curve.symbol, "pen": pen, "brush": brush}
@@ -68,10 +71,14 @@ class SweepPlot(Plot):
             if name in marks:
                 label.setColor(colors.text)
                 label.setPos(marks[name].k, marks[name].score(criterion))
+        self.getAxis("left").setStyle(showValues=bool(curves))
         if curves:
             ks = [cell.k for cell in sweep.cells]
+            ticks = round_ticks(min(ks) - 0.4, max(ks) + 0.4, most=16, smallest_step=1)
+            self.getAxis("bottom").setTicks([[(k, f"K={k:.0f}") for k in ticks]])
             self.setXRange(min(ks) - 0.4, max(ks) + 0.4, padding=0)
-            self.setYRange(*score_range(curves), padding=0.12)
+            low, high = score_range(curves, close_up=close_up)
+            self.setYRange(low - LABEL_ROOM * (high - low), high, padding=0.06)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if step := ARROWS.get(Qt.Key(event.key())):
@@ -80,4 +87,7 @@ class SweepPlot(Plot):
             super().keyPressEvent(event)
 
     def _tip(self, x: float, y: float, data: Scored) -> str:
-        return f"K = {data.k}, {data.covariance}: {y:,.2f}" + " (collapsed)" * data.fit.collapsed
+        return (
+            f"K = {data.k}, {data.covariance}: {data.score(self._criterion):.2f}"
+            + " (collapsed)" * data.fit.collapsed
+        )

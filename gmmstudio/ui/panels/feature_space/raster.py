@@ -13,7 +13,7 @@ CONTOUR_SHARES = (0.25, 0.5, 0.75, 0.95)
 CONTOUR_COARSENESS = 3  # pixels between the places where the density is computed
 CONTOUR_OPACITY = 0.4
 ANOMALY_COLOR = "#eb1e4b"
-FADED = 0.12  # the opacity of points outside the selected classes
+FADED = 0.22  # the opacity of points outside the selected classes
 
 
 @dataclass(frozen=True)

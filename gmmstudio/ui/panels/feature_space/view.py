@@ -56,7 +56,8 @@ class FeatureSpace(QWidget):
         self._box.sigResized.connect(self._request)
         self.plot.scene().sigMouseMoved.connect(self._hover)
         self.plot.scene().sigMouseClicked.connect(self._click)
-        self._lay_out(compact)
+        self._compact = compact
+        self._lay_out()
         theme.on_change(self._request)
         controller.watch(self._start_afresh, "identity")
         watched = ("mixture", "model", "selected", "invisible", "anomaly_share")
@@ -83,7 +84,7 @@ class FeatureSpace(QWidget):
         self._controller.jobs.cancel("hover")
         self.hovered.emit(-1, {})
 
-    def _lay_out(self, compact: bool) -> None:
+    def _lay_out(self) -> None:
         self.across = described(ChoiceBox({}), "Horizontal axis", "What runs from left to right")
         self.up = described(ChoiceBox({}), "Vertical axis", "What runs upward, or a histogram")
         self.ellipses = described(
@@ -105,7 +106,7 @@ class FeatureSpace(QWidget):
         for layout in axes:
             layout.setStretch(1, 1)
         switches = row(self.ellipses, self.contours, tool_button(self.show_all))
-        if compact:
+        if self._compact:
             self.controls = row()
             side = holding(column(*axes, switches, self.controls, None, self._remark))
             side.setFixedWidth(SIDE_WIDTH)
@@ -181,7 +182,8 @@ class FeatureSpace(QWidget):
         self.scene, request, view = scene, scene.request, scene.view
         self._item.show_scene(scene)
         titles = axis_titles(request.features.names)
-        self.plot.set_titles(*[*(titles[axis] for axis in request.axes), "Density"][:2])
+        if not self._compact:  # there the boxes beside the plot name the axes
+            self.plot.set_titles(*[*(titles[axis] for axis in request.axes), "Density"][:2])
         self._legend.setLabelTextColor(theme.colors().text)
         for box in (self.ellipses, self.contours):
             box.setEnabled(len(request.axes) == 2)
