@@ -8,7 +8,7 @@ from gmmstudio.arrays import Array, Integers
 
 
 class Contingency(NamedTuple):
-    """`counts[i, j]` points have the label `rows[i]` in the first and `columns[j]` in the second."""
+    """`counts[i, j]` points are labelled `rows[i]` by the first, `columns[j]` by the second."""
 
     counts: Integers
     rows: Array

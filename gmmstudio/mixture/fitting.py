@@ -22,8 +22,9 @@ DEFAULT_SETTINGS = FitSettings()
 DEFAULT_RESTARTS = 5
 # The sample has at least this many rows, and this many for each component and feature.
 SAMPLE_ROWS, ROWS_PER_COMPONENT, ROWS_PER_FEATURE = 4096, 128, 12
-# k-means steps for each restart in turn. Settled starts are good but alike; raw ones differ.
-KMEANS_STEPS = (20, 0, 2)
+# How each restart in turn uses k-means. Merged starts are the best, and raw ones the most varied.
+START_STYLES = ("merged", "settled", "merged", "raw", "merged")
+KMEANS_STEPS = 20
 NOISE_START_WEIGHT = 0.05
 
 
@@ -136,14 +137,16 @@ def _clusterings(
         seeders.insert(
             0, Seeder(sample, np.full(sample.d, survey.spread[survey.varies].max(initial=0) or 1.0))
         )
-    for seeder, steps in zip(cycle(seeders), cycle(KMEANS_STEPS)):
+    for seeder, style in zip(cycle(seeders), cycle(START_STYLES)):
         if settings.start == "random":
-            centers = seeder.at_random(k, rng)
-        elif settings.start == "k-means++" or k == 1:
-            centers = seeder.spread_out(k, rng)
+            yield seeder.clusters(seeder.at_random(k, rng), covariance)
+        elif settings.start == "k-means++" or k == 1 or style == "raw":
+            yield seeder.clusters(seeder.spread_out(k, rng, greedy=style != "raw"), covariance)
+        elif style == "merged" and settings.optimizer != "kmeans":
+            yield seeder.merged_clusters(k, covariance, rng)
         else:
-            centers = seeder.settle(seeder.spread_out(k, rng, greedy=steps > 0), steps)
-        yield seeder.clusters(centers, covariance)
+            centers = seeder.settle(seeder.spread_out(k, rng), KMEANS_STEPS)
+            yield seeder.clusters(centers, covariance)
 
 
 def _with_noise(start: Mixture, problem: Problem) -> Mixture:

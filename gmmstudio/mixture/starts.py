@@ -8,6 +8,7 @@ import numpy as np
 from gmmstudio.arrays import Array, Floats
 from gmmstudio.mixture import scoring
 from gmmstudio.mixture.kernel.lanes import WIDE
+from gmmstudio.mixture.kernel.merging import merge_down
 from gmmstudio.mixture.kernel.seeding import choose_seeds
 from gmmstudio.mixture.moments import Dataset, Moments
 from gmmstudio.mixture.parameters import CovarianceType, Mixture, matrices_as
@@ -17,6 +18,10 @@ KMEANS_TOLERANCE = 1e-3
 # A start's covariances are mixed with this many points' worth of the pooled one, so that a
 # small cluster does not begin singular.
 POOLED_POINTS = 2.0
+# Merging compares all pairs of clusters, each at the cost of a Cholesky factor: these bound that.
+MOST_SPARE_CENTERS, MOST_MERGED_FEATURES = 64, 12
+# Keeps constant and copied features from making every merge singular; in squared `scale` units.
+MERGE_RIDGE = 1e-5
 # The halves of a split lie this many deviations from the old mean, as a cut Gaussian's do.
 SPLIT_OFFSET = 0.8
 
@@ -59,6 +64,27 @@ class Seeder:
             if score - before < KMEANS_TOLERANCE * self.data.size / 2:
                 break
         return nearest.means
+
+    def merged_clusters(
+        self, k: int, covariance: CovarianceType, rng: np.random.Generator
+    ) -> Moments:
+        """k-means with too many centers, whose clusters are then merged down to k."""
+        data, d = self.data, self.data.d
+        many = k + max(0, min(2 * k + 2, MOST_SPARE_CENTERS, len(data.points) // 4 - k))
+        matrices = covariance in ("full", "tied") and d <= MOST_MERGED_FEATURES
+        form: CovarianceType = "full" if matrices else "diag"
+        small = self.clusters(self.settle(self.spread_out(many, rng), 1), form)
+        small = steadied(small, form, data.size / len(data.points))
+        parts = small.to_mixture(MERGE_RIDGE * self.scale**2)
+        with_scratch = np.append(np.arange(many), 0)
+        counts, means = parts.weights[with_scratch], parts.means[with_scratch]
+        spreads = parts.covariances[with_scratch]
+        merge_down(counts, means, spreads.reshape(many + 1, -1, d), k)
+        kept = np.flatnonzero(counts[:many])
+        merged = Mixture(form, counts[kept], means[kept], spreads[kept])
+        if covariance != "spherical":
+            merged = merged.as_type(covariance)
+        return data.expect(merged, hard=True).moments
 
     def clusters(self, centers: Floats, covariance: CovarianceType) -> Moments:
         """The moments of the points nearest each center; spherical ones still by feature."""

@@ -36,7 +36,7 @@ def basis_size(basis: int, d: int) -> int:
 
 
 @internal
-def _whiten(covariances: Floats, index: int, out: Floats, top: int) -> float:
+def whiten(covariances: Floats, index: int, out: Floats, top: int) -> float:
     """Put the inverse Cholesky factor in `out` from row `top`, and return its log-determinant.
 
     NaN means that the covariance is not positive definite.
@@ -136,7 +136,7 @@ def prepare(
         index = k if k < covariances.shape[0] else 0
         top = index * height
         if index == k:
-            log_determinant = _whiten(covariances, index, whitening, top)
+            log_determinant = whiten(covariances, index, whitening, top)
             if math.isnan(log_determinant):
                 centered_count = -1
                 break
