@@ -15,6 +15,7 @@ from gmmstudio.ui import preferences, theme
 from gmmstudio.ui.garbage import Collector
 from gmmstudio.ui.warm_up import NOTICE, warm_up
 from gmmstudio.ui.window import MainWindow
+from gmmstudio.ui.workspace import load_plotting
 
 # Each call from Qt into Python waits this long for a busy worker; Python's 5 ms add up to stalls.
 SWITCH_SECONDS = 0.0002
@@ -45,10 +46,14 @@ class Session(QObject):
         QTimer.singleShot(0, self, lambda: self._begin(paths))
 
     def _begin(self, paths: Sequence[Path]) -> None:
+        def furnish(_: object) -> None:
+            self.window.desk.ensurePolished()
+            jobs.run("warm-up", lambda task: warm_up(task, self._compiling.emit), lambda _: None)
+
+        jobs = self.window.controller.jobs
+        jobs.run("warm-up", lambda _: load_plotting(), furnish)
         self.window.opener.open(paths)
         self.window.recovery.offer()
-        jobs = self.window.controller.jobs
-        jobs.run("warm-up", lambda task: warm_up(task, self._compiling.emit), lambda _: None)
 
     def _show_compiling(self, compiling: bool) -> None:
         self._collector.set_aside()

@@ -23,6 +23,9 @@ from gmmstudio.ui import theme
 Widget = TypeVar("Widget", bound=QWidget)
 Layout = TypeVar("Layout", bound=QBoxLayout)
 
+Entry = QAction | QMenu | None
+"""Of a menu; None is a separator."""
+
 SPACING = 6
 
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QByteArray, Qt, Signal
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import (
     QScrollArea,
@@ -13,8 +13,9 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from gmmstudio.ui import preferences
 from gmmstudio.ui.controller import Controller
-from gmmstudio.ui.controls import column, holding, plain_label, row, text_button
+from gmmstudio.ui.controls import Entry, action, column, holding, plain_label, row, text_button
 from gmmstudio.ui.panels.anomalies import AnomalyPanel
 from gmmstudio.ui.panels.classes import ClassesPanel
 from gmmstudio.ui.panels.cursor import CursorPanel
@@ -62,18 +63,55 @@ class Desk(QSplitter):
             splitter.setHandleWidth(1)
             splitter.setChildrenCollapsible(False)
             splitter.setStretchFactor(stretching, 1)
-        self.reset_sizes()
+        tip = "Give the columns and the panels their usual sizes"
+        self._reset = action(self, "Reset layout", tip, self._reset_sizes)
+        self._reset_sizes()
+        self._splitters = {"rows": self, "columns": self.columns}
+        for name, splitter in self._splitters.items():
+            if isinstance(sizes := preferences.stored().value(name), QByteArray):
+                splitter.restoreState(sizes)
         self.strip.enlarge.toggled.connect(self._share_height)
         controller.watch(self._show_notes, "notes", "missing")
 
-    def reset_sizes(self) -> None:
+    def put_away(self) -> None:
+        """The window is closing."""
+        if self.workspace is not None:
+            self.workspace.leave()
+        if self._workspaces:  # else it was never laid out
+            self.strip.enlarge.setChecked(False)
+            for name, splitter in self._splitters.items():
+                preferences.stored().setValue(name, splitter.saveState())
+
+    def menu_groups(self) -> dict[str, list[Entry]]:
+        """The actions of the panels and of the workspace, by their place in the menus."""
+        strip, replay = self.strip, self.strip.likelihood.replay
+        return {
+            "inputs": [self.inputs.remove],
+            "exports": [
+                *strip.choose_k.exports,
+                strip.parameters.export,
+                self.anomalies.export,
+                strip.likelihood.export,
+            ],
+            "edits": [*self.classes.edits, None, strip.parameters.copy],
+            "views": [*self.classes.views, self.anomalies.toggle, None, *self.inputs.steps],
+            "panels": [*strip.choices, None, strip.enlarge, strip.toggle],
+            "layout": [self.settings.unfold, self._reset],
+            "tools": [
+                *(strip.choose_k.start, *strip.choose_k.steps, None),
+                *(replay.play, *replay.steps, strip.likelihood.compare, None),
+                strip.parameters.sample,
+            ],
+        }
+
+    def _reset_sizes(self) -> None:
         self.columns.setSizes([LEFT_WIDTH, 4 * LEFT_WIDTH, RIGHT_WIDTH])
         self.strip.enlarge.setChecked(False)
         self._share_height(False)
 
     def _share_height(self, large: bool) -> None:
         strip = round(LARGE_STRIP_SHARE * self.height()) if large else STRIP_HEIGHT
-        self.setSizes([self.height() - strip, strip])
+        self.setSizes([max(self.height() - strip, STRIP_HEIGHT), strip])
 
     def _left_column(self) -> QWidget:
         self.notes.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)

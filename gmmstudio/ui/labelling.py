@@ -13,6 +13,7 @@ from gmmstudio.ui.continuity import passing_model
 from gmmstudio.ui.state import State
 from gmmstudio.ui.store import Store
 from gmmstudio.workflow.labelling import units_of
+from gmmstudio.workflow.toolbox import anomaly_threshold
 
 
 @dataclass(frozen=True)
@@ -146,8 +147,6 @@ class Labelling:
             return
 
         def work(task: Task) -> float:
-            from gmmstudio.workflow.toolbox import anomaly_threshold
-
             return anomaly_threshold(shown.assignment.log_density, state.anomaly_share)
 
         def done(threshold: float) -> None:

@@ -1,5 +1,6 @@
 """Put the actions of the window, the panels and the workspace in menus and on the toolbar."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
@@ -16,15 +17,15 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from gmmstudio.ui.controls import action, text_button, tool_button
+from gmmstudio.ui.controls import Entry, action, text_button, tool_button
 from gmmstudio.ui.exporting import export_result
 from gmmstudio.ui.state import State
 from gmmstudio.ui.workspace import Workspace
 
 if TYPE_CHECKING:
+    from gmmstudio.ui.desk import Desk
     from gmmstudio.ui.window import MainWindow
 
-Entry = QAction | QMenu | None
 ICON_SIZE = QSize(18, 18)
 
 
@@ -50,11 +51,12 @@ class Menus:
         self._toolbars: dict[Workspace, QToolBar] = {}
         self._export_button = action(window, "Export", "Write the results to files", icon="export")
         self._panels = QMenu("Panels", window)
-        tip = "Give the columns and the panels their usual sizes"
-        self._reset = action(window, "Reset layout", tip, window.desk.reset_sizes)
         self._make_toolbar()
-        window.desk.workspace_changed.connect(self._arrange)
+        self._arrange(None, {})
         window.controller.watch(self._enable, "kind", "model", "shown", "fitting")
+
+    def attach(self, desk: "Desk") -> None:
+        desk.workspace_changed.connect(lambda: self._arrange(desk.workspace, desk.menu_groups()))
 
     def _make_toolbar(self) -> None:
         commands, bar = self._window.commands, _toolbar("Main tools")
@@ -69,10 +71,10 @@ class Menus:
         bar.toggleViewAction().setVisible(False)
         self._window.addToolBar(bar)
 
-    def _arrange(self) -> None:
-        workspace = self._window.desk.workspace
-        self._list_exports()
-        contents = self._contents(workspace.menus if workspace else {})
+    def _arrange(self, workspace: Workspace | None, shared: dict[str, list[Entry]]) -> None:
+        self._list_exports(shared.get("exports", []))
+        fill(self._panels, shared.get("panels", []))
+        contents = self._contents(workspace.menus if workspace else {}, shared)
         for title, entries in contents.items():
             if title not in self.by_title:
                 self.by_title[title] = QMenu(f"&{title}", self._window)
@@ -87,49 +89,40 @@ class Menus:
             self._tools.indexOf(self._toolbars[workspace]) if workspace else 0
         )
 
-    def _contents(self, own: dict[str, list[Entry]]) -> dict[str, list[Entry]]:
-        """Each menu's entries, with the workspace's `own` among them."""
-        commands, desk = self._window.commands, self._window.desk
-        strip, is_open = desk.strip, self._window.controller.state.kind is not None
-        replay = strip.likelihood.replay
+    def _contents(
+        self, own: dict[str, list[Entry]], shared: dict[str, list[Entry]]
+    ) -> dict[str, list[Entry]]:
+        """Each menu's entries, with the workspace's `own` and the panels' among them."""
+        commands, given = self._window.commands, defaultdict(list, own | shared)
         groups: dict[str, list[Sequence[Entry]]] = {
             "File": [
                 [commands.open, commands.open_folder, commands.recent, commands.samples],
-                [commands.add, desk.inputs.remove, *own.get("File", [])],
+                [commands.add, *given["inputs"], *given["File"]],
                 [commands.save, commands.save_as, self._export, commands.apply],
                 [commands.close, commands.quit],
             ],
-            "Edit": [
-                [commands.undo, commands.redo],
-                desk.classes.edits,
-                [*own.get("Edit", []), strip.parameters.copy],
-            ],
+            "Edit": [[commands.undo, commands.redo], given["Edit"], given["edits"]],
             "View": [
-                own.get("View", []),
-                [*desk.classes.views, desk.anomalies.toggle],
-                desk.inputs.steps,
-                [self._panels, desk.settings.unfold, self._reset, commands.themes],
+                given["View"],
+                given["views"],
+                [self._panels, *given["layout"], commands.themes],
             ],
             "Model": [
                 [commands.fit, commands.stop, commands.cancel],
-                own.get("Model", []),
-                [strip.choose_k.start, *strip.choose_k.steps],
-                [replay.play, *replay.steps, strip.likelihood.compare],
-                [strip.parameters.sample],
+                given["Model"],
+                given["tools"],
             ],
         }
         groups |= {title: [entries] for title, entries in own.items() if title not in groups}
         groups["Help"] = [commands.help]
-        fill(self._panels, [*strip.choices, None, strip.enlarge, strip.toggle])
-        self._panels.setEnabled(is_open)
         return {
             title: [entry for group in parts if group for entry in (None, *group)][1:]
             for title, parts in groups.items()
         }
 
-    def _list_exports(self) -> None:
+    def _list_exports(self, others: list[Entry]) -> None:
         window = self._window
-        kind, strip = window.controller.state.kind, window.desk.strip
+        kind = window.controller.state.kind
         for old in self._results:
             old.deleteLater()
         self._results = []
@@ -139,13 +132,13 @@ class Menus:
             tip = "Write this for the current file"
             self._results.append(action(window, f"{export.title}…", tip, write, shortcut=keys))
         entries = [*self._results, None, window.commands.export_all, window.commands.apply, None]
-        entries += [*strip.choose_k.exports, strip.parameters.export, strip.likelihood.export]
-        fill(self._export, entries)
+        fill(self._export, entries + others)
+        self._enable(window.controller.state)
 
     def _enable(self, state: State) -> None:
         for each in self._results:
             each.setEnabled(bool(state.model and state.shown and not state.fitting))
-        for whole in (self._export_button, self._export):
+        for whole in (self._export_button, self._export, self._panels):
             whole.setEnabled(state.kind is not None)
 
 

@@ -64,6 +64,9 @@ class Strip(QWidget):
         if workspace is not None and not workspace.shows_feature_space:
             self.panels["Feature space"] = self.feature_space
         self.panels |= {"Parameters": self.parameters} | (workspace.panels if workspace else {})
+        for page in (*self.panels.values(), self.feature_space):
+            if self._pages.indexOf(page) < 0:
+                self._pages.addWidget(page)
         for old in self.choices:
             old.deleteLater()
         self.choices = []
@@ -85,10 +88,7 @@ class Strip(QWidget):
         self._fold(False)
 
     def _turn_to(self, index: int) -> None:
-        page = list(self.panels.values())[index]
-        if self._pages.indexOf(page) < 0:
-            self._pages.addWidget(page)
-        self._pages.setCurrentWidget(page)
+        self._pages.setCurrentWidget(list(self.panels.values())[index])
 
     def _fold(self, folded: bool) -> None:
         self._pages.setVisible(not folded)

@@ -12,9 +12,9 @@ NOTICE = "Compiling the fast code for this computer. This happens only once…"
 
 def warm_up(task: Task, on_compiling: Callable[[bool], None]) -> None:
     """`on_compiling` is called, on any thread, as each later compilation begins and ends."""
-    from numba.core import event
+    import numba  # as a whole: a submodule first could deadlock with another thread's import
 
-    class Listener(event.Listener):  # type: ignore[misc]
+    class Listener(numba.core.event.Listener):  # type: ignore[misc]
         depth = 0  # a function's callees are compiled inside its own compilation
 
         def on_start(self, _: Any) -> None:
@@ -25,7 +25,7 @@ def warm_up(task: Task, on_compiling: Callable[[bool], None]) -> None:
             self.depth -= 1
             on_compiling(self.depth > 0)
 
-    event.register("numba:compile", Listener())
+    numba.core.event.register("numba:compile", Listener())
 
     from gmmstudio.mixture.fitting import fit_mixture
     from gmmstudio.mixture.scoring import classify

@@ -1,10 +1,11 @@
 """The main window."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QByteArray, QMimeData, QSize, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication
-from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget
+from PySide6.QtWidgets import QMainWindow, QStackedWidget
 
 from gmmstudio.errors import GmmStudioError
 from gmmstudio.ui import preferences, theme
@@ -12,7 +13,6 @@ from gmmstudio.ui.commands import Commands
 from gmmstudio.ui.controller import Controller
 from gmmstudio.ui.controls import column, holding
 from gmmstudio.ui.crashes import CrashDialog
-from gmmstudio.ui.desk import Desk
 from gmmstudio.ui.documents import Documents
 from gmmstudio.ui.menus import Menus
 from gmmstudio.ui.messages import ErrorBar, StatusBar
@@ -20,6 +20,9 @@ from gmmstudio.ui.opening import Opener
 from gmmstudio.ui.recovery import Recovery
 from gmmstudio.ui.state import State
 from gmmstudio.ui.welcome import Welcome
+
+if TYPE_CHECKING:
+    from gmmstudio.ui.desk import Desk
 
 FIRST_SIZE = QSize(1440, 900)
 RETRY_MILLISECONDS = 100
@@ -30,6 +33,7 @@ class MainWindow(QMainWindow):
     def __init__(self) -> None:
         super().__init__()
         self._may_close = False
+        self._desk: Desk | None = None
         self.controller = controller = Controller(self)
         self.documents = Documents(controller, self)
         self.opener = Opener(controller, self.documents)
@@ -39,11 +43,9 @@ class MainWindow(QMainWindow):
         self.crash = CrashDialog(self)
         self.commands = Commands(self)
         self.welcome = Welcome(self.opener.open, self.commands.open, self.commands.open_folder)
-        self.desk = Desk(controller, self.commands.open, self.commands.add)
         self.menus = Menus(self)
         self._pages = QStackedWidget()
         self._pages.addWidget(self.welcome)
-        self._pages.addWidget(self.desk)
         layout = column(self.errors, self._pages)
         layout.setSpacing(0)
         self.setCentralWidget(holding(layout))
@@ -55,6 +57,18 @@ class MainWindow(QMainWindow):
         controller.jobs.failed.connect(self.report)
         controller.watch(self._show_work, "kind", "title", "dirty")
         controller.update()
+
+    @property
+    def desk(self) -> "Desk":
+        """Built on first use: the welcome page appears sooner without the plotting library."""
+        if self._desk is None:
+            from gmmstudio.ui.desk import Desk
+
+            self._desk = Desk(self.controller, self.commands.open, self.commands.add)
+            self._pages.addWidget(self._desk)
+            self.menus.attach(self._desk)
+            self.controller.update()
+        return self._desk
 
     def report(self, error: BaseException) -> None:
         """In words where the error is the input's fault, and else in full."""
@@ -100,13 +114,10 @@ class MainWindow(QMainWindow):
     def shut_down(self) -> None:
         """Remember the layout, and wait for every thread."""
         self._may_close = True
-        stored = preferences.stored()
-        stored.setValue("geometry", self.saveGeometry())
-        for name, splitter in self._splitters().items():
-            stored.setValue(name, splitter.saveState())
+        preferences.stored().setValue("geometry", self.saveGeometry())
         self.hide()
-        if self.desk.workspace is not None:
-            self.desk.workspace.leave()
+        if self._desk is not None:
+            self._desk.put_away()
         self.controller.jobs.shut_down()
         self.recovery.close()
 
@@ -114,17 +125,10 @@ class MainWindow(QMainWindow):
         self._may_close = True
         QTimer.singleShot(0, self, self.close)  # for when a save came in between
 
-    def _splitters(self) -> dict[str, QSplitter]:
-        return {"rows": self.desk, "columns": self.desk.columns}
-
     def _restore_layout(self) -> None:
-        stored = preferences.stored()
         self.resize(FIRST_SIZE.boundedTo(self.screen().availableSize()))
-        if isinstance(geometry := stored.value("geometry"), QByteArray):
+        if isinstance(geometry := preferences.stored().value("geometry"), QByteArray):
             self.restoreGeometry(geometry)
-        for name, splitter in self._splitters().items():
-            if isinstance(sizes := stored.value(name), QByteArray):
-                splitter.restoreState(sizes)
 
     def _follow_system_theme(self) -> None:
         theme.apply(preferences.scheme())

@@ -3,17 +3,21 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib import import_module
+from threading import Lock
 from typing import TYPE_CHECKING, Any, Literal
 
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QMenu, QWidget
+from PySide6.QtWidgets import QWidget
 
+from gmmstudio.ui.controls import Entry
 from gmmstudio.ui.forms import SettingsForm
 from gmmstudio.ui.state import State
 
 if TYPE_CHECKING:
     from gmmstudio.ui.controller import Controller
+
+_importing = Lock()  # two threads that enter one package by different modules can deadlock
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,7 @@ class Workspace(QWidget):
         self.jobs = controller.jobs
         self._kind = controller.state.kind
         self.tools: list[QAction | QWidget | None] = []
-        self.menus: dict[str, list[QAction | QMenu | None]] = {}
+        self.menus: dict[str, list[Entry]] = {}
         self.options = SettingsForm(controller, when=self._is_open)
         self.advanced = SettingsForm(controller, when=self._is_open)
         self.panels: dict[str, QWidget] = {}
@@ -85,6 +89,13 @@ class Workspace(QWidget):
         return state.kind is self._kind and bool(state.inputs)
 
 
+def load_plotting() -> None:
+    """Import the panels and pyqtgraph; for a worker, where that holds nothing up."""
+    with _importing:
+        import_module("gmmstudio.ui.desk")
+
+
 def workspace_type(kind_name: str) -> type[Workspace]:
+    load_plotting()
     found: type[Workspace] = import_module(f"gmmstudio.ui.{kind_name}").WORKSPACE
     return found

@@ -30,6 +30,7 @@ from gmmstudio.ui.panels.sweep_plot import SweepPlot
 from gmmstudio.ui.plots import SIDE_WIDTH
 from gmmstudio.ui.state import State
 from gmmstudio.workflow.document import SavedSweep
+from gmmstudio.workflow.sweeps import write_sweep_csv
 
 CRITERION_TIP = (
     "How models are scored; lower is better.\nBIC: fit, less a price for each parameter\n"
@@ -180,8 +181,6 @@ class ChooseKPanel(QWidget):
         sweep, criterion, close_up = self.sweep, self.criterion.value, self.close_up.isChecked()
 
         def write(path: Path, task: Task) -> None:
-            from gmmstudio.workflow.sweeps import write_sweep_csv
-
             if ending == "csv":
                 write_sweep_csv(sweep, path)
             else:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyqtgraph as pg
+from msgspec.structs import replace
 from PySide6.QtCore import QSignalBlocker, QSize, Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QListWidget, QListWidgetItem, QWidget
@@ -11,7 +12,6 @@ from PySide6.QtWidgets import QListWidget, QListWidgetItem, QWidget
 from gmmstudio.arrays import Floats
 from gmmstudio.mixture.records import Optimizer, Trace
 from gmmstudio.model.classes import class_color
-from gmmstudio.task import Task
 from gmmstudio.ui import theme
 from gmmstudio.ui.controller import Controller
 from gmmstudio.ui.controls import action, column, described, holding, plain_label, row, text_button
@@ -22,6 +22,7 @@ from gmmstudio.ui.panels.replay import ReplayBar
 from gmmstudio.ui.panels.settings import OPTIMIZER_TITLES
 from gmmstudio.ui.plots import SIDE_WIDTH, Plot
 from gmmstudio.ui.state import State
+from gmmstudio.workflow.toolbox import compare_on, curves_table
 
 Race = dict[Optimizer, Trace]
 
@@ -85,31 +86,18 @@ class LikelihoodPanel(QWidget):
         if features is None or model is None:
             return
 
-        def work(task: Task) -> Race:
-            from gmmstudio.mixture.comparison import compare_optimizers
-
-            return compare_optimizers(
-                features.points,
-                model.mixture.k,
-                model.mixture.covariance_type,
-                state.settings.fit,
-                weights=features.weights,
-                variance_floor=features.variance_floor,
-                task=task,
-            )
-
+        mixture = model.mixture
+        settings = replace(state.settings, k=mixture.k, covariance=mixture.covariance_type)
         self.view.show_value("iteration")
         self._controller.jobs.run(
             "compare",
-            work,
+            lambda task: compare_on(features, settings, task),
             self._show_race,
             title="Comparing optimizers",
             on_partial=self._show_race,
         )
 
     def _export(self) -> None:
-        from gmmstudio.workflow.toolbox import curves_table
-
         race = self.race
         export_file(
             self._controller, self, "Table", ".race.csv", lambda p, _: curves_table(race).write(p)

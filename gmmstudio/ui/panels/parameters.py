@@ -15,14 +15,13 @@ from gmmstudio.ui.forms import NumberBox
 from gmmstudio.ui.grid import Grid
 from gmmstudio.ui.plots import SIDE_WIDTH
 from gmmstudio.ui.state import State
+from gmmstudio.workflow.toolbox import parameter_table, sample_table
 
 MAX_SAMPLED = 1_000_000
 
 
 def _table(state: State, sampled: int = 0) -> Table:
     """The parameters of the mixture on show, or as many points drawn from it."""
-    from gmmstudio.workflow.toolbox import parameter_table, sample_table
-
     kind, mixture = state.kind, state.mixture
     owner = state.mixture_features if state.live else state.model
     assert kind is not None

@@ -20,6 +20,7 @@ from gmmstudio.ui.panels.feature_space.coloring import (
 )
 from gmmstudio.ui.panels.feature_space.projection import Axis, Projection, project
 from gmmstudio.ui.panels.feature_space.raster import ANOMALY_COLOR, FADED, Canvas, Viewport
+from gmmstudio.workflow.toolbox import anomaly_threshold
 
 MOVING_POINTS = 30_000  # drawn while the mixture moves; all of them once it rests
 ELLIPSE_DEVIATIONS = 2
@@ -121,8 +122,6 @@ def _components(request: Request) -> list[tuple[int, str, bool]]:
 
 
 def _anomalous(scene: Scene) -> Array:
-    from gmmstudio.workflow.toolbox import anomaly_threshold
-
     density, share = scene.coloring.log_density, scene.request.anomaly_share
     if density is None or not share:
         return np.zeros(len(scene.coloring.numbers), bool)
