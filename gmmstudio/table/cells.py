@@ -88,7 +88,6 @@ def _read_regular(block: str, layout: Layout, schema: "pl.Schema") -> "pl.DataFr
             has_header=False,
             separator=layout.separator,
             schema=schema,
-            empty_string_is_null=False,
-        )
+        ).fill_null("")
     except pl.exceptions.PolarsError:
         return None

@@ -33,17 +33,19 @@ def write_results(
     class_names = _given_names(model)
     added = [*RESULT_COLUMNS, *([NAME_COLUMN] if class_names else [])]
     header = _header(table.names, added)
+    plain = {name for name, column in table.numeric.items() if column.is_plain}
+    texts = [name for name in table.names if name not in plain]
     with replacing(path) as draft, draft.open("wb") as file:
         # Without the mark, Excel reads UTF-8 in the local code page.
-        if not "".join([*header, *class_names.values()]).isascii() or not _is_ascii(table):
+        if not "".join([*header, *class_names.values()]).isascii() or not _is_ascii(table, texts):
             file.write("\ufeff".encode())
         for rows in row_chunks(table):
             task.report(rows.start / max(table.rows, 1), "Writing the table")
             cells = {name: column[rows].cast(pl.String) for name, column in table.cells.items()}
             if impute:
                 cells |= _imputed(table, model, rows)
-            columns = _safe(list(cells.values()))
-            columns += _verdicts(assignment, rows, class_names)
+            cells.update(zip(texts, _safe([cells[name] for name in texts]), strict=True))
+            columns = [*cells.values(), *_verdicts(assignment, rows, class_names)]
             frame = pl.DataFrame(dict(zip(header, columns, strict=True)))
             frame.write_csv(file, include_header=rows.start == 0, float_precision=DECIMALS)
 
@@ -65,8 +67,8 @@ def _header(names: tuple[str, ...], added: list[str]) -> list[str]:
     return [*list(taken)[len(added) :], *added]
 
 
-def _is_ascii(table: Table) -> bool:
-    texts = (column.cast(pl.String).str for column in table.cells.values())
+def _is_ascii(table: Table, names: list[str]) -> bool:
+    texts = (table.cells[name].cast(pl.String).str for name in names)
     return all(text.len_bytes().sum() == text.len_chars().sum() for text in texts)
 
 

@@ -35,6 +35,8 @@ class Column:
     """A cell whose decimal mark nothing in the file settles, with its place."""
     errors: int = 0
     has_decimal_commas: bool = False
+    is_plain: bool = False
+    """Every cell is a number such as -1.5e3."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,7 +151,7 @@ class Table:
         sample = self._samples[name]
         certain = self._decimal_mark(sample) == "point" or not cells.str.contains(r"\.").any()
         if certain and (values := read_plain(cells, missing)) is not None:
-            return Column(values)
+            return Column(values, is_plain=not np.isnan(values).any())
 
         def place(rows: Integers) -> str:
             return f"{quoted(cells[int(rows[0])])} in data row {rows[0] + 1:,}" if len(rows) else ""

@@ -1,0 +1,11 @@
+"""The table workspace."""
+
+from collections.abc import Iterator
+
+from gmmstudio.bundled import resource
+
+
+def scenes(studio) -> Iterator[str]:
+    studio.open(resource("samples", "penguins.csv"))
+    studio.strip.reveal("Compare with groups")
+    yield "tables"
