@@ -4,18 +4,20 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from PySide6.QtWidgets import QWidget
 
-from gmmstudio.model.kind import Input
+from gmmstudio.errors import InputError
+from gmmstudio.model.kind import AnyInput, Input
 from gmmstudio.task import Task
 from gmmstudio.ui import dialogs, preferences
 from gmmstudio.ui.controller import Controller
 from gmmstudio.ui.messages import problems_message
 from gmmstudio.ui.state import NEVER_SAVED, State
 from gmmstudio.ui.workspace import workspace_type
-from gmmstudio.workflow.document import AnyDocument, Document
+from gmmstudio.workflow.document import AnyDocument, Document, SourceReference
 from gmmstudio.workflow.gmmfile import load_document, save_document
 from gmmstudio.workflow.inputs import Problem, open_sources
 from gmmstudio.workflow.kinds import DOCUMENT_SUFFIX, load_kind
@@ -23,16 +25,22 @@ from gmmstudio.workflow.sources import accept_changed, refer_to, relink, source_
 
 Then = Callable[[], object]
 
+UNKNOWN_CHECKSUM = "0" * 64
 SAVE, DISCARD, CANCEL = "Save", "Don't save", "Cancel"
 LOCATE, USE_CHANGED, GO_WITHOUT = "Locate it…", "Use it as it is now", "Go on without it"
 
 
+def _reference(item: AnyInput, applied: bool, task: Task) -> SourceReference[Any]:
+    try:
+        reference = refer_to([item], task)[0]
+    except InputError:  # it was moved while open, which must not keep the work from being saved
+        reference = SourceReference(str(item.source.path), UNKNOWN_CHECKSUM, item.marks)
+    return msgspec.structs.replace(reference, applied=applied)
+
+
 def document_of(state: State, task: Task) -> AnyDocument:
     assert state.kind is not None
-    references = (
-        msgspec.structs.replace(reference, applied=item.source.path in state.applied)
-        for item, reference in zip(state.inputs, refer_to(state.inputs, task), strict=True)
-    )
+    references = (_reference(i, i.source.path in state.applied, task) for i in state.inputs)
     return Document(
         kind=state.kind.name,
         settings=state.settings,

@@ -3,6 +3,7 @@
 import gc
 import os
 import threading
+from dataclasses import replace
 
 import pytest
 
@@ -46,7 +47,18 @@ def studio(qtbot, tmp_path_factory):
 
 
 @pytest.fixture
-def clustered(studio, tmp_path):
+def short_sweeps(monkeypatch):
+    """Tables sweep K from 1 to 4 only, which saves most of a test's time."""
+    from gmmstudio.table.kind import KIND
+
+    extract = KIND.extract
+    monkeypatch.setattr(
+        KIND, "extract", lambda *args: replace(extract(*args), sweep_ks=(1, 2, 3, 4))
+    )
+
+
+@pytest.fixture
+def clustered(studio, short_sweeps, tmp_path):
     """The window on a table of three clusters, in blobs.csv."""
     from tests.ui.files import blobs
 

@@ -77,6 +77,11 @@ def test_a_missing_source_is_asked_for(clustered, tmp_path):
     assert clustered.state.shown.source.path == moved
 
 
+def test_work_can_be_saved_after_its_source_has_gone(clustered, tmp_path):
+    (tmp_path / "blobs.csv").unlink()
+    assert load_document(saved(clustered, tmp_path / "work.gmm")).model.mixture.k == 3
+
+
 def test_a_model_stays_usable_without_its_source(clustered, tmp_path):
     work = saved(clustered, tmp_path / "work.gmm")
     blobs(tmp_path / "blobs.csv", seed=5)

@@ -109,6 +109,7 @@ def test_ellipses_lie_on_the_clusters_and_a_click_selects_the_points_class(clust
     assert clustered.window.desk.pointed.readout.shares[number] == pytest.approx(1)
 
 
+@pytest.mark.usefixtures("short_sweeps")
 def test_one_feature_gives_a_histogram_under_the_components_curves(studio, tmp_path):
     studio.open(blobs(tmp_path / "one.csv", columns="a"))
     bars, total, *components = studio.workspace.space.scene.outlines

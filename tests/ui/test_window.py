@@ -37,6 +37,7 @@ def visible_controls(studio):
                 yield widget
 
 
+@pytest.mark.usefixtures("short_sweeps")
 @pytest.mark.parametrize("name", MAKERS)
 def test_the_window_is_usable_by_keyboard_and_screen_reader_at_1280_by_720(studio, tmp_path, name):
     studio.open(MAKERS[name](tmp_path / name))

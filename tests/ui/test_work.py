@@ -34,6 +34,7 @@ def test_opening_a_file_fits_it_at_once(clustered):
     assert not clustered.state.dirty
 
 
+@pytest.mark.usefixtures("short_sweeps")
 def test_a_dropped_file_opens(studio, tmp_path):
     data = QMimeData()
     data.setUrls([QUrl.fromLocalFile(blobs(tmp_path / "dropped.csv"))])
@@ -45,6 +46,7 @@ def test_a_dropped_file_opens(studio, tmp_path):
     assert studio.state.shown.source.path.name == "dropped.csv"
 
 
+@pytest.mark.usefixtures("short_sweeps")
 def test_a_sample_opens_from_the_welcome_page(studio, qtbot):
     qtbot.mouseClick(control(studio, "Sample: Penguins"), LEFT)
     studio.settle()

@@ -117,7 +117,7 @@ class ClassesPanel(QWidget):
             "Clear the selection",
             lambda: self._controller.select(()),
             "",
-            "Ctrl+Shift+A",
+            "Ctrl+D",
         )
         self.edits = [self._rename, self._recolor, self._merge, self._split, self._deselect]
         self.views = [self._hide, self._solo, self._show_all]

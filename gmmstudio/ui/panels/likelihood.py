@@ -69,7 +69,7 @@ class LikelihoodPanel(QWidget):
         curves.setSpacing(0)
         self.setLayout(row(curves, side, margin=6))
         theme.on_change(self._draw)
-        controller.watch(self._forget_race, "features", "settings", "model")
+        controller.watch(self._forget_race, "features", "settings", "fit")
         controller.watch(lambda _: self._draw(), "fit", "live", "fitting")
         controller.watch(lambda _: self._mark(), "iteration")
 

@@ -30,7 +30,7 @@ class ReplayBar(QWidget):
         )
         self.steps = [
             action(self, f"{word} iteration", f"Show the {word.lower()} iteration", shortcut=keys)
-            for word, keys in (("Next", "Alt+Right"), ("Previous", "Alt+Left"))
+            for word, keys in (("Next", "Alt+."), ("Previous", "Alt+,"))
         ]
         self.steps[0].triggered.connect(lambda: self.slider.setValue(self.slider.value() + 1))
         self.steps[1].triggered.connect(lambda: self.slider.setValue(self.slider.value() - 1))

@@ -95,7 +95,7 @@ def _principal_directions(points: Floats) -> tuple[Mixture, Floats]:
 def _filled(points: Floats, overall: Mixture) -> Floats:
     if not np.isnan(points).any():
         return points
-    from gmmstudio.mixture.missing import impute
+    from gmmstudio.mixture.scoring import impute
 
     return impute(overall, points)
 
