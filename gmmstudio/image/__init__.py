@@ -1,0 +1,1 @@
+"""Images: reading them, four ways to segment them, and the masks and measurements that result."""
