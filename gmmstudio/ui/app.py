@@ -19,6 +19,7 @@ from gmmstudio.ui.workspace import load_plotting
 
 # Each call from Qt into Python waits this long for a busy worker; Python's 5 ms add up to stalls.
 SWITCH_SECONDS = 0.0002
+SPARE_PLOTS = 7  # for the shared panels and any one workspace
 
 
 class Session(QObject):
@@ -46,14 +47,22 @@ class Session(QObject):
         QTimer.singleShot(0, self, lambda: self._begin(paths))
 
     def _begin(self, paths: Sequence[Path]) -> None:
-        def furnish(_: object) -> None:
-            self.window.desk.ensurePolished()
-            jobs.run("warm-up", lambda task: warm_up(task, self._compiling.emit), lambda _: None)
-
         jobs = self.window.controller.jobs
-        jobs.run("warm-up", lambda _: load_plotting(), furnish)
+        jobs.run("warm-up", lambda _: load_plotting(), lambda _: self._furnish(SPARE_PLOTS))
         self.window.opener.open(paths)
         self.window.recovery.offer()
+
+    def _furnish(self, plots: int) -> None:
+        """Build what the first file will need, a little in each turn of the event loop."""
+        from gmmstudio.ui.plots import make_spare
+
+        jobs = self.window.controller.jobs
+        if plots:
+            make_spare()
+            jobs.run("warm-up", lambda _: plots - 1, self._furnish)
+        else:
+            self.window.desk.ensurePolished()
+            jobs.run("warm-up", lambda task: warm_up(task, self._compiling.emit), lambda _: None)
 
     def _show_compiling(self, compiling: bool) -> None:
         self._collector.set_aside()

@@ -5,7 +5,7 @@ from dataclasses import replace
 from operator import attrgetter
 from typing import Any
 
-from PySide6.QtCore import QObject
+from PySide6.QtCore import QObject, Signal
 
 from gmmstudio.mixture.records import Fit, Scored, Sweep
 from gmmstudio.model import classes
@@ -16,6 +16,7 @@ from gmmstudio.ui import fitting
 from gmmstudio.ui.labelling import Labelling
 from gmmstudio.ui.state import NEVER_SAVED, State, Work, fields_of, with_setting
 from gmmstudio.ui.store import Store
+from gmmstudio.ui.workspace import workspace_type
 
 OUTLIVES_WORK = ("open", "save", "export", "batch", "warm-up", "recovery")
 """The purposes of the jobs that go on when other work is opened."""
@@ -28,11 +29,19 @@ _NOT_PASSING = dict.fromkeys(("live", "live_features", "iteration", "replayed"))
 class Controller(Store):
     """Every method returns at once; results arrive as changes of the state."""
 
+    kind_expected = Signal(str)
+    """From any thread: work of this kind is being opened, and its workspace has been imported."""
+
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
         self.labelling = Labelling(self)
         self.watch(self._forget_lost_classes, "model")
         self.jobs.ended.connect(self._notice_abandoned_jobs)
+
+    def expect(self, kind_name: str) -> None:
+        """For a job: import the kind's workspace, and have it built meanwhile."""
+        workspace_type(kind_name)
+        self.kind_expected.emit(kind_name)
 
     def begin(self, state: State) -> None:
         """Put other work in the place of what is open."""

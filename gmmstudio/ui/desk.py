@@ -38,6 +38,7 @@ class Desk(QSplitter):
         super().__init__(Qt.Orientation.Vertical)
         self._controller = controller
         self.workspace: Workspace | None = None
+        self._was_shown = False
         self._parts: dict[Workspace, list[QWidget]] = {}
         self._workspaces: dict[str, Workspace] = {}
         # Before the panels' own watchers, which may ask the workspace.
@@ -77,7 +78,7 @@ class Desk(QSplitter):
         """The window is closing."""
         if self.workspace is not None:
             self.workspace.leave()
-        if self._workspaces:  # else it was never laid out
+        if self._was_shown:
             self.strip.enlarge.setChecked(False)
             for name, splitter in self._splitters.items():
                 preferences.stored().setValue(name, splitter.saveState())
@@ -139,7 +140,7 @@ class Desk(QSplitter):
             self.workspace.leave()
         self.workspace = None
         if state.kind is not None and state.inputs:
-            self.workspace = self._workspaces.get(state.kind.name) or self._build(state.kind.name)
+            self.workspace, self._was_shown = self.prepare(state.kind.name), True
         for workspace, parts in self._parts.items():
             for part in parts:
                 part.setVisible(workspace is self.workspace)
@@ -148,8 +149,12 @@ class Desk(QSplitter):
         self.strip.arrange(self.workspace)
         self.workspace_changed.emit()
 
-    def _build(self, kind_name: str) -> Workspace:
+    def prepare(self, kind_name: str) -> Workspace:
+        """The kind's workspace, which stays out of sight until its kind is open."""
+        if kind_name in self._workspaces:
+            return self._workspaces[kind_name]
         workspace = self._workspaces[kind_name] = workspace_type(kind_name)(self._controller)
+        workspace.kind_name = kind_name
         workspace.readout.connect(self.pointed.show_readout)
         self._views.addWidget(workspace)
         self._parts[workspace] = self.settings.add(workspace)
@@ -157,6 +162,8 @@ class Desk(QSplitter):
             details = holding(column(workspace.class_details))  # it may hide itself at will
             self._details.addWidget(details)
             self._parts[workspace].append(details)
+        for part in self._parts[workspace]:
+            part.hide()
         return workspace
 
     def _show_point(self, index: int, shares: dict[int, float]) -> None:

@@ -16,7 +16,6 @@ from gmmstudio.ui import dialogs, preferences
 from gmmstudio.ui.controller import Controller
 from gmmstudio.ui.messages import problems_message
 from gmmstudio.ui.state import NEVER_SAVED, State
-from gmmstudio.ui.workspace import workspace_type
 from gmmstudio.workflow.document import AnyDocument, Document, SourceReference
 from gmmstudio.workflow.gmmfile import load_document, save_document
 from gmmstudio.workflow.inputs import Problem, open_sources
@@ -54,7 +53,6 @@ def document_of(state: State, task: Task) -> AnyDocument:
 def state_of(document: AnyDocument, task: Task) -> tuple[State, list[Problem]]:
     """The work with the sources that are as they were saved, and why others would not open."""
     kind = load_kind(document.kind)
-    workspace_type(kind.name)  # imported here, where it holds nothing up
     found = {Path(r.path): r for r in document.sources if source_state(r, task) == "found"}
     problems: list[Problem] = []
     sources = open_sources(kind, list(found), document.settings.options, task, problems.append)
@@ -128,6 +126,7 @@ class Documents:
 
         def work(task: Task) -> tuple[AnyDocument, list[str], State, list[Problem]]:
             document = read()
+            self._controller.expect(load_kind(document.kind).name)
             conditions: list[str] = [
                 source_state(reference, task) for reference in document.sources
             ]

@@ -72,7 +72,7 @@ class Opener:
 
         def work(task: Task) -> Opened:
             kind = load_kind(kind_name_for(paths))
-            workspace_type(kind.name)  # imported here, where it holds nothing up
+            self._controller.expect(kind.name)
             if joining and kind is state.kind:
                 return _open_beside(state, kind, paths, applying, task)
             return _open_fresh(kind, paths, task)

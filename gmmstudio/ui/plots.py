@@ -12,12 +12,20 @@ from gmmstudio.ui.controls import described
 SIDE_WIDTH = 212
 """Of the controls beside a panel's plot, in pixels."""
 
+_spares: list[pg.PlotItem] = []
+
+
+def make_spare() -> None:
+    """Do most of the work of a later `Plot` now: building several at once is a felt stall."""
+    _spares.append(pg.PlotItem(enableMenu=False))
+
 
 class Plot(pg.PlotWidget):  # type: ignore[misc]
     """A pyqtgraph plot in the theme's colors, without pyqtgraph's own menu."""
 
     def __init__(self, name: str, tip: str, **options: object) -> None:
-        super().__init__(enableMenu=False, **options)
+        spare = _spares.pop() if _spares and not options else None
+        super().__init__(plotItem=spare, enableMenu=False, **options)
         described(self, name, tip)
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.plotItem.setContentsMargins(2, 6, 10, 2)

@@ -96,6 +96,7 @@ def apply(scheme: Scheme) -> None:
     _theme().colors = chosen
     if not app.styleSheet():
         app.setStyle("Fusion")
+    app.setStyleSheet("")  # four times as quick as putting one sheet in the place of another
     app.setPalette(_palette(chosen))
     sheet = Template(resource("icons", "theme.qss").read_text(encoding="utf-8"))
     app.setStyleSheet(sheet.substitute(asdict(chosen), icons=resource("icons").as_posix()))

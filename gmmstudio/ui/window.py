@@ -54,6 +54,7 @@ class MainWindow(QMainWindow):
         self._restore_layout()
         self._pages.setFocus()  # or the first button would look chosen
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._follow_system_theme)
+        controller.kind_expected.connect(self._prepare)
         controller.jobs.failed.connect(self.report)
         controller.watch(self._show_work, "kind", "title", "dirty")
         controller.update()
@@ -120,6 +121,9 @@ class MainWindow(QMainWindow):
             self._desk.put_away()
         self.controller.jobs.shut_down()
         self.recovery.close()
+
+    def _prepare(self, kind_name: str) -> None:
+        self.desk.prepare(kind_name)
 
     def _agree_to_close(self) -> None:
         self._may_close = True

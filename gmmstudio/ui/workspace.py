@@ -42,7 +42,8 @@ class Workspace(QWidget):
         super().__init__()
         self.controller = controller
         self.jobs = controller.jobs
-        self._kind = controller.state.kind
+        self.kind_name = ""
+        """Set by the window, which builds a workspace while its first file is being read."""
         self.tools: list[QAction | QWidget | None] = []
         self.menus: dict[str, list[Entry]] = {}
         self.options = SettingsForm(controller, when=self._is_open)
@@ -86,7 +87,7 @@ class Workspace(QWidget):
         return ""
 
     def _is_open(self, state: State) -> bool:
-        return state.kind is self._kind and bool(state.inputs)
+        return state.kind is not None and state.kind.name == self.kind_name and state.has_inputs
 
 
 def load_plotting() -> None:
