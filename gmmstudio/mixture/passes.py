@@ -1,5 +1,6 @@
 """Run the fused pass: choose its form for a mixture, and spread it over the cores."""
 
+import math
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -95,7 +96,7 @@ def terms_for(mixture: Mixture, origin: Floats, *, gaps: bool, linear: bool = Fa
 
 def _triangles_are_quicker(k: int, d: int) -> bool:
     """Building d^2 / 2 products pays only while they stay in cache and serve several components."""
-    return d >= 18 or d >= 4 * k + 1
+    return d >= min(8 * math.sqrt(k), 36)
 
 
 def precisions_for(terms: Terms) -> Floats:

@@ -14,6 +14,8 @@ from gmmstudio.mixture.survey import Survey
 RIDGE = 1e-6
 # A within-cluster variance below this share of the overall one is only rounding.
 NO_VARIANCE = 1e-24
+# A within-cluster variance above this many times the overall one comes from an outlier.
+INFLATED = 100.0
 # Features are copies of each other when a combination keeps less than this of their variance.
 COPIED = 1e-9
 # The ridge "sets" a variance that is less than this many times the ridge.
@@ -111,7 +113,7 @@ def _within_variances(pooled: Floats, survey: Survey) -> Floats:
         values, vectors = np.linalg.eigh(pooled[own][:, own] / deviations / deviations[:, None])
         if values[0] < COPIED:
             own[own] = (vectors[:, values < COPIED] ** 2).sum(axis=1) < COPIED
-    variances = np.where(own, np.minimum(within, overall), overall)
+    variances = np.where(own, np.minimum(within, INFLATED * overall), overall)
     # A constant has no scale, and must not outweigh the others in a spherical ridge.
     constant = min(1.0, overall[survey.varies].min(initial=1.0))
     return np.where(survey.varies, variances, constant)

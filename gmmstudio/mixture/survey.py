@@ -1,6 +1,8 @@
 """What a fit learns of the data before it starts: its scale, and a sample to try starts on."""
 
+import math
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,8 +14,9 @@ from gmmstudio.mixture.parameters import Mixture
 
 # Scales are taken from about this many rows.
 SURVEY_ROWS = 2048
-# A gap between sorted values counts as at most this many typical deciles (about 6 deviations).
-MAX_GAP_DECILES = 20
+# A feature's spread comes from the spans between this many quantiles, each counted as at most
+# this many times the median span.
+QUANTILES, WIDEST_SPAN = 24, 20
 
 
 class TooFewPoints(InputError):
@@ -45,14 +48,14 @@ class Survey:
 
     @cached_property
     def _spread_or_zero(self) -> Floats:
-        spread = _gapless_deviations(self.rows)
+        spread = np.array([_typical_spread(column) for column in self.rows.points.T])
         for feature in np.flatnonzero(spread == 0) if self.rows is not self.data else ():
-            spread[feature] = np.nanstd(self.data.points[:, feature] - self.data.origin[feature])
+            spread[feature] = _typical_spread(self.data.points[:, feature])
         return spread
 
     @cached_property
     def spread(self) -> Floats:
-        """(d,): standard deviations that no outlier or far cluster inflates; 1 if constant."""
+        """(d,): a scale that no outlier or far cluster inflates; 1 if constant."""
         return np.where(self.varies, self._spread_or_zero, 1.0)
 
     @cached_property
@@ -112,22 +115,19 @@ def _distinct_rows(data: Dataset) -> tuple[np.typing.NDArray[np.intp], Floats]:
     return rows, np.bincount(inverse, data.weights).astype(np.float64)
 
 
-def _gapless_deviations(data: Dataset) -> Floats:
-    """Each feature's standard deviation, once the wide gaps between its values are narrowed."""
-    deviations = np.zeros(data.d)
-    for feature, column in enumerate(data.points.T):
-        order = np.argsort(column)[: len(column) - np.count_nonzero(column != column)]
-        values = column[order]
-        gaps = values[1:] - values[:-1]
-        distinct = values[:-1][gaps > 0]
-        if not len(distinct):
-            continue
-        deciles = np.append(distinct, values[-1])[np.arange(11) * len(distinct) // 10]
-        spans = sorted(span for span in (deciles[1:] - deciles[:-1]).tolist() if span > 0)
-        closed = np.zeros(len(values))
-        np.cumsum(np.minimum(gaps, MAX_GAP_DECILES * spans[(len(spans) - 1) // 2]), out=closed[1:])
-        weights = np.ones(len(values)) if data.weights is None else data.weights[order]
-        total = weights.sum()
-        closed -= (closed * weights).sum() / total
-        deviations[feature] = np.sqrt((closed * closed * weights).sum() / total)
-    return deviations
+def _typical_spread(column: Floats) -> float:
+    """The deviation of a Gaussian with about the entropy of the column's distinct values.
+
+    The empty stretches between clusters hardly count, so a feature that separates clusters is not
+    shrunk for it, as it is by its standard deviation.
+    """
+    values = np.unique(column)
+    gaps = len(values) - 1 - int(np.isnan(values[-1]))
+    if gaps < 1:
+        return 0.0
+    count = min(QUANTILES, gaps)
+    marks = values[np.arange(count + 1) * gaps // count].tolist()
+    spans = sorted(high - low for low, high in pairwise(marks))
+    widest = WIDEST_SPAN * spans[(count - 1) // 2]
+    mean_log = sum(math.log(min(span, widest)) for span in spans) / count
+    return count * math.exp(mean_log) / math.sqrt(2 * math.pi * math.e)

@@ -3,6 +3,7 @@
 import colorsys
 from collections.abc import Collection, Sequence
 from itertools import count
+from string import digits
 
 import msgspec
 import numpy as np
@@ -16,6 +17,8 @@ PALETTE = (
     *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442"),
     *("#332288", "#882255", "#999933", "#117733", "#aa4499"),
 )
+# What fresh classes are called, before their number.
+DEFAULT_STEMS = ("Class ", "Cluster ", "Region ", "u")
 NOISE_COLOR = "#8c8c8c"
 # Labelings are compared on at most this many points.
 COMPARED_POINTS = 50_000
@@ -35,6 +38,11 @@ def default_name(number: int) -> str:
     return f"Class {number}"
 
 
+def is_unnamed(each: Class) -> bool:
+    """Whether its name is one that the program gave, like "Class 3" or "u3"."""
+    return each.name in (f"{stem}{each.number}" for stem in DEFAULT_STEMS)
+
+
 def default_classes(count: int, has_noise: bool = False) -> tuple[Class, ...]:
     """A class for each of `count` members, and one more for the noise."""
     classes = [Class(i + 1, default_name(i + 1), class_color(i), (i,)) for i in range(count)]
@@ -44,11 +52,14 @@ def default_classes(count: int, has_noise: bool = False) -> tuple[Class, ...]:
 
 
 def new_class(classes: Sequence[Class], members: tuple[int, ...]) -> Class:
-    """A class with the first free number and color."""
+    """A class with the first free number and color, named like its unnamed siblings."""
     numbers, colors = {c.number for c in classes}, {c.color for c in classes}
     number = next(n for n in count(1) if n not in numbers)
     color = next((c for c in PALETTE if c not in colors), class_color(number - 1))
-    return Class(number, default_name(number), color, members)
+    stem = next((c.name.rstrip(digits) for c in classes if is_unnamed(c)), None)
+    return Class(
+        number, default_name(number) if stem is None else f"{stem}{number}", color, members
+    )
 
 
 def class_numbers(classes: Sequence[Class], member_count: int) -> Integers:
@@ -96,7 +107,7 @@ def merged(model: Model[RecipeT, LabelerT], numbers: Collection[int]) -> Model[R
     if len(chosen) < 2:
         return model
     first = min(chosen, key=lambda c: c.number)
-    name = next((c.name for c in chosen if c.name != default_name(c.number)), first.name)
+    name = next((c.name for c in chosen if not is_unnamed(c)), first.name)
     members = tuple(sorted(member for c in chosen for member in c.members))
     others = [c for c in model.classes if c.number not in numbers]
     return with_classes(model, [*others, Class(first.number, name, first.color, members)])
@@ -128,7 +139,7 @@ def carry_over(
     classes = []
     for each in model.classes:
         if giver := heirs.get(each.number):
-            name = each.name if giver.name == default_name(giver.number) else giver.name
+            name = each.name if is_unnamed(giver) else giver.name
             classes.append(msgspec.structs.replace(each, name=name, color=giver.color))
     for each in model.classes:
         if each.number not in heirs:

@@ -31,21 +31,11 @@ NOTES = 5
 
 
 @internal
-def read_rows(
-    points: Floats, rows: Integers, width: int, anchors: Floats, anchor: int, out: Floats
-) -> None:
-    """Transpose these rows, less `anchors[anchor]`, into the top of `out`."""
+def read_rows(points: Floats, rows: Integers, width: int, origin: Floats, out: Floats) -> None:
+    """Transpose these rows, less the origin (1, d), into the top of `out`."""
     for column in range(0, width, WIDE):
         for j in range(points.shape[1]):
-            store(out, j, column, gather(points, rows, column, j) - anchors[anchor, j])
-
-
-@internal
-def subtract(values: Floats, anchors: Floats, anchor: int, out: Floats, width: int) -> None:
-    for j in range(anchors.shape[1]):
-        offset = repeat_entry(anchors, anchor, j)
-        for column in range(0, width, WIDE):
-            store(out, j, column, load(values, j, column) - offset)
+            store(out, j, column, gather(points, rows, column, j) - repeat_entry(origin, 0, j))
 
 
 @internal
@@ -72,14 +62,16 @@ def add_quadratic_terms(phi: Floats, d: int, basis: int, width: int) -> None:
 
 @internal
 def diagonal_norms(
-    scales: Floats, row: int, deviations: Floats, out: Floats, out_row: int, width: int
+    scales: Floats, row: int, shifts: Floats, k: int, values: Floats, out: Floats, width: int
 ) -> None:
+    """Like `triangle_norms`, for a diagonal."""
     for column in range(0, width, WIDE):
         norm = wide(0.0)
         for j in range(scales.shape[1]):
-            whitened = load(deviations, j, column) * repeat_entry(scales, row, j)
+            whitened = load(values, j, column) * repeat_entry(scales, row, j)
+            whitened += repeat_entry(shifts, k, j)
             norm += whitened * whitened
-        store(out, out_row, column, norm)
+        store(out, k, column, norm)
 
 
 @internal
@@ -153,13 +145,17 @@ def sum_groups(joint: Floats, groups: Integers, out: Floats, width: int) -> None
 
 
 @internal
-def weigh(deviations: Floats, d: int, weights: Floats, row: int, width: int) -> None:
-    """Make `deviations` the root of the weight times [deviation, 1]: its dots are the sums."""
+def weigh(
+    values: Floats, offsets: Floats, k: int, weights: Floats, row: int, out: Floats, width: int
+) -> None:
+    """out = sqrt(weights[row]) [values - offsets[k], 1], whose dots are the component's sums."""
+    d = offsets.shape[1]
     for column in range(0, width, WIDE):
-        root = sqrt(load(weights, row, column))
-        store(deviations, d, column, root)
-        for j in range(d):
-            store(deviations, j, column, load(deviations, j, column) * root)
+        store(out, d, column, sqrt(load(weights, row, column)))
+    for j in range(d):
+        offset = repeat_entry(offsets, k, j)
+        for column in range(0, width, WIDE):
+            store(out, j, column, (load(values, j, column) - offset) * load(out, d, column))
 
 
 @internal

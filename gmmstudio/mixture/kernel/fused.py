@@ -34,10 +34,18 @@ class Terms(NamedTuple):
     """(1, d)"""
     weights: Floats
     means: Floats
+    offsets: Floats
+    """The means, less the origin."""
     coefficients: Floats
+    """(K, basis): a component's log-joint in the expansion."""
     whitening: Floats
+    """Each covariance's inverse Cholesky factor W, one below the other."""
+    shifts: Floats
+    """-W offset"""
     constants: Floats
+    """(1, K): the log-joint at the mean."""
     centered: Floats
+    """(1, K): 1 for a component that the expansion leaves out."""
     centered_count: int
     noise: Floats
     """Empty, or the noise's log-weight and then the log of each of its widths."""
@@ -87,13 +95,9 @@ def fused_pass(
     deviations = np.zeros((side if own else 0, STRIDE))
     grouped = np.zeros((outputs.names.shape[0] if outputs.groups.shape[0] else 0, STRIDE))
     notes = np.zeros((block.NOTES, STRIDE))
-    offsets = np.zeros((own, d))
     rows, chosen = np.zeros(STRIDE, np.int64), np.zeros(STRIDE, np.int64)
     sums = np.zeros((joint.shape[0] if summing else 0, terms_count + 2))
     dots = np.zeros((own if summing else 0, side, side if basis == PRODUCTS else 2))
-    for k in range(own):
-        for j in range(d):
-            offsets[k, j] = terms.means[k, j] - terms.origin[0, j]
     if precisions is not None:
         cells, ends = np.zeros((2, BLOCK * d + 1), np.int64), np.zeros(STRIDE, np.int64)
         by_feature = np.zeros((d, precisions.shape[1]))
@@ -102,7 +106,7 @@ def fused_pass(
         gap_constants = np.empty((BLOCK, precisions.shape[1]))
         for k in range(components):
             for j in range(d):
-                by_feature[j, k] = offsets[k, j]
+                by_feature[j, k] = terms.offsets[k, j]
 
     block.fill_row(phi, d, 1.0, BLOCK)
     log_likelihood = entropy = noise_mass = 0.0
@@ -110,7 +114,7 @@ def fused_pass(
         count = BLOCK if start + BLOCK <= size else size - start
         width = padded(count, WIDE)
         _start_block(start, count, width, weights, rows, notes)
-        block.read_rows(points, rows, width, terms.origin, 0, phi)
+        block.read_rows(points, rows, width, terms.origin, phi)
         if precisions is not None:
             gaps.find_gaps(phi, d, count, cells, ends)
             for n in range(count, width):
@@ -125,18 +129,17 @@ def fused_pass(
         # E-step: the log of weight times density, for each component and point.
         if mode != GIVEN:
             if expanding:
-                multiply(terms.coefficients, phi, joint, width)
-            for k in range(own):
-                if terms.centered[0, k]:
-                    block.subtract(phi, offsets, k, deviations, width)
-                    if precisions is not None:
-                        gaps.fill_gaps(deviations, cells, ends[count], fills, k)
-                    _centered_log_joint(terms, k, deviations, joint, width)
-                    if precisions is not None:
-                        for n in range(count):
-                            joint[k, n] += gap_constants[n, k]
+                multiply(terms.coefficients, components, phi, joint, width)
             if rows_of_joint > components:
                 _noise_log_joint(terms.noise, phi, joint, components, width)
+            for k in range(own):
+                if precisions is not None:
+                    gaps.fill_gaps(phi, cells, ends[count], fills, terms.offsets, k)
+                if terms.centered[0, k]:
+                    _centered_log_joint(terms, k, phi, joint, width)
+                if precisions is not None:
+                    for n in range(count):
+                        joint[k, n] += gap_constants[n, k]
         if mode == SOFT:
             gained, uncertainty = block.normalize(joint, rows_of_joint, notes, width)
             log_likelihood += gained
@@ -163,17 +166,20 @@ def fused_pass(
         for k in range(own):
             if not terms.centered[0, k]:
                 continue
-            if precisions is None and d >= SPARSE_FEATURES:
+            values, shares, row, span = phi, joint, k, width
+            if precisions is not None:
+                gaps.fill_gaps(phi, cells, ends[count], fills, terms.offsets, k)
+            elif d >= SPARSE_FEATURES:
                 kept = _choose(joint, k, NEGLIGIBLE * terms.weights[k], notes, start, count, chosen)
                 if kept < SPARSE_SHARE * count:
-                    span = padded(kept, WIDE)
-                    block.read_rows(points, chosen, span, terms.means, k, deviations)
-                    _add_own_dots(deviations, d, notes, block.SCALE, span, basis, dots[k])
-                    continue
-            block.subtract(phi, offsets, k, deviations, width)
-            if precisions is not None:
-                gaps.fill_gaps(deviations, cells, ends[count], fills, k)
-            _add_own_dots(deviations, d, joint, k, width, basis, dots[k])
+                    values, shares, row, span = deviations, notes, block.SCALE, padded(kept, WIDE)
+                    block.read_rows(points, chosen, span, terms.origin, values)
+            if span:
+                block.weigh(values, terms.offsets, k, shares, row, deviations, span)
+                if basis == PRODUCTS:
+                    add_dots(deviations, d + 1, deviations, d + 1, span, dots[k], lower=True)
+                else:
+                    block.add_diagonal_dots(deviations, d, span, dots[k])
         if precisions is not None:
             gaps.add_gap_covariances(joint, count, cells, ends, precisions, d, inverse, dots)
         for n in range(count if rows_of_joint > components else 0):
@@ -199,16 +205,14 @@ def _start_block(
 
 
 @internal
-def _centered_log_joint(
-    terms: Terms, k: int, deviations: Floats, joint: Floats, width: int
-) -> None:
+def _centered_log_joint(terms: Terms, k: int, values: Floats, joint: Floats, width: int) -> None:
     if terms.basis == PRODUCTS:
         height = padded(terms.means.shape[1], TILE)
         top = k * height if terms.whitening.shape[0] > height else 0
-        triangle_norms(terms.whitening, top, deviations, joint, k, width)
+        triangle_norms(terms.whitening, top, terms.shifts, k, values, joint, width)
     else:
         row = k if terms.whitening.shape[0] > 1 else 0
-        block.diagonal_norms(terms.whitening, row, deviations, joint, k, width)
+        block.diagonal_norms(terms.whitening, row, terms.shifts, k, values, joint, width)
     block.norms_to_log_joint(joint, k, terms.constants[0, k], width)
 
 
@@ -267,17 +271,6 @@ def _choose(
     for n in range(kept, padded(kept, WIDE)):
         chosen[n], notes[block.SCALE, n] = start, 0.0
     return kept
-
-
-@internal
-def _add_own_dots(
-    deviations: Floats, d: int, weights: Floats, row: int, width: int, basis: int, dots: Floats
-) -> None:
-    block.weigh(deviations, d, weights, row, width)
-    if basis != PRODUCTS:
-        block.add_diagonal_dots(deviations, d, width, dots)
-    elif width:
-        add_dots(deviations, d + 1, deviations, d + 1, width, dots, True)
 
 
 @internal

@@ -10,6 +10,8 @@ Vectors run over components here. A run of rows with the same gaps shares one in
 
 import math
 
+from numpy import uint64 as unsigned  # as an index, it needs no check for a negative value
+
 from gmmstudio.arrays import Floats, Integers
 from gmmstudio.jit import internal
 from gmmstudio.mixture.kernel.lanes import NARROW, load_narrow, log, narrow, store
@@ -110,9 +112,13 @@ def condition(
 
 
 @internal
-def fill_gaps(deviations: Floats, cells: Integers, found: int, fills: Floats, k: int) -> None:
+def fill_gaps(
+    values: Floats, cells: Integers, found: int, fills: Floats, offsets: Floats, k: int
+) -> None:
+    """Complete the block as component k expects it."""
     for cell in range(found):
-        deviations[cells[FEATURE, cell], cells[COLUMN, cell]] = fills[cell, k]
+        j = unsigned(cells[FEATURE, cell])
+        values[j, unsigned(cells[COLUMN, cell])] = offsets[k, j] + fills[cell, k]
 
 
 @internal

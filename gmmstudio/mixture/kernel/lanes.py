@@ -8,6 +8,7 @@ bounds: callers pad their arrays.
 import math
 import operator
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 from llvmlite import binding, ir
@@ -26,42 +27,48 @@ _DOUBLE, _INT32, _INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
 _FLAGS = ("contract",)
 
 
+_REGISTER, _INTEGERS = ir.VectorType(_DOUBLE, NARROW), ir.VectorType(_INT64, NARROW)
+
+
 class _Lanes(types.Type):  # type: ignore[misc]
-    def __init__(self, width: int) -> None:
-        self.width = width
-        super().__init__(name=f"Lanes{width}")
+    def __init__(self, registers: int) -> None:
+        self.registers = registers
+        super().__init__(name=f"Lanes{registers}x{NARROW}")
 
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    """An array of registers: LLVM breaks a single vector of 12 or 24 lanes into scalars."""
+
     def __init__(self, manager: Any, lanes: _Lanes) -> None:
-        super().__init__(manager, lanes, ir.VectorType(_DOUBLE, lanes.width))
+        super().__init__(manager, lanes, ir.ArrayType(_REGISTER, lanes.registers))
 
 
 class _Emitter:
-    """Writes the instructions of one operation, on vectors of one width."""
+    """Writes the instructions of one operation, for one of a vector's registers."""
 
-    def __init__(self, context: Any, builder: Any, width: int) -> None:
-        self.context, self.builder, self.width = context, builder, width
-        self.doubles, self.integers = ir.VectorType(_DOUBLE, width), ir.VectorType(_INT64, width)
+    def __init__(self, context: Any, builder: Any, register: int) -> None:
+        self.context, self.builder, self.register = context, builder, register
 
     def operand(self, value: Any, kind: Any) -> Any:
-        """A vector as it is, an array as its struct, an integer as 64 bits, a float repeated."""
+        """A vector's register, an array's struct, an integer as 64 bits, or a float repeated."""
+        if isinstance(kind, _Lanes):
+            return self.builder.extract_value(value, self.register)
         if isinstance(kind, types.Array):
             return self.context.make_array(kind)(self.context, self.builder, value)
         if isinstance(kind, types.Integer):
             return self.context.cast(self.builder, value, kind, types.int64)
-        return value if isinstance(kind, _Lanes) else self.repeat(value)
+        return self.repeat(value)
 
     def repeat(self, scalar: Any) -> Any:
-        first = self.builder.insert_element(self.doubles(None), scalar, _INT32(0))
-        return self.builder.shuffle_vector(first, first, ir.VectorType(_INT32, self.width)(None))
+        first = self.builder.insert_element(_REGISTER(None), scalar, _INT32(0))
+        return self.builder.shuffle_vector(first, first, ir.VectorType(_INT32, NARROW)(None))
 
     def constant(self, value: float) -> Any:
-        return self.doubles([value] * self.width)
+        return _REGISTER([value] * NARROW)
 
     def bits(self, value: int) -> Any:
-        return self.integers([value] * self.width)
+        return _INTEGERS([value] * NARROW)
 
     def address(self, array: Any, row: Any, column: Any) -> Any:
         columns = self.builder.extract_value(array.shape, 1)
@@ -69,7 +76,8 @@ class _Emitter:
         return self.builder.gep(array.data, [offset], inbounds=True)
 
     def vector_address(self, array: Any, row: Any, column: Any) -> Any:
-        return self.builder.bitcast(self.address(array, row, column), self.doubles.as_pointer())
+        entry = self.builder.gep(self.address(array, row, column), [_INT64(self.register * NARROW)])
+        return self.builder.bitcast(entry, _REGISTER.as_pointer())
 
     def arithmetic(self, name: str, left: Any, right: Any) -> Any:
         return getattr(self.builder, name)(left, right, flags=_FLAGS)
@@ -78,10 +86,27 @@ class _Emitter:
         return self.arithmetic("fadd", self.arithmetic("fmul", left, right), addend)
 
     def polynomial(self, x: Any, coefficients: tuple[float, ...]) -> Any:
-        result = self.constant(coefficients[-1])
-        for coefficient in coefficients[-2::-1]:
-            result = self.multiply_add(result, x, self.constant(coefficient))
-        return result
+        """By Estrin's scheme: Horner's is one long chain, and the core would wait on it."""
+        terms = [self.constant(coefficient) for coefficient in coefficients]
+        while len(terms) > 1:
+            pairs = zip(terms[::2], terms[1::2], strict=False)
+            odd_one = terms[-1:] if len(terms) % 2 else []
+            terms = [self.multiply_add(x, high, low) for low, high in pairs] + odd_one
+            x = self.arithmetic("fmul", x, x)
+        return terms[0]
+
+
+def _generate(
+    emit: Callable[..., Any], context: Any, builder: Any, values: Any, kinds: Any, registers: int
+) -> Any:
+    """Emit for each register in turn. Registers make a vector, and scalars are added up."""
+    emitters = [_Emitter(context, builder, register) for register in range(registers)]
+    results = [emit(each, *map(each.operand, values, kinds)) for each in emitters]
+    if results[0] is None:
+        return context.get_dummy_value()
+    if results[0].type == _REGISTER:
+        return cgutils.pack_array(builder, results)
+    return reduce(builder.fadd, results)
 
 
 def _define(
@@ -92,15 +117,15 @@ def _define(
     The width is that of its vector operands unless given, and it returns such a vector unless told.
     """
 
-    def typer(_: Any, *arguments: Any) -> Any:
-        lanes = width or next(kind.width for kind in arguments if isinstance(kind, _Lanes))
+    def typer(_: Any, *kinds: Any) -> Any:
+        vectors = (kind for kind in kinds if isinstance(kind, _Lanes))
+        lanes = _Lanes(width // NARROW) if width else next(vectors)
 
         def generate(context: Any, builder: Any, _: Any, packed: Any) -> Any:
-            emitter = _Emitter(context, builder, lanes)
             values = cgutils.unpack_tuple(builder, packed[0])
-            return emit(emitter, *map(emitter.operand, values, arguments))
+            return _generate(emit, context, builder, values, kinds, lanes.registers)
 
-        return (returns or _Lanes(lanes))(types.StarArgTuple.from_types(arguments)), generate
+        return (returns or lanes)(types.StarArgTuple.from_types(kinds)), generate
 
     defined: Callable[..., Any] = intrinsic(typer)
     return defined
@@ -110,9 +135,12 @@ def _define_operator(function: Callable[..., Any], instruction: str) -> None:
     def result_type(left: Any, right: Any) -> Any:
         return next((kind for kind in (left, right) if isinstance(kind, _Lanes)), None)
 
+    def emit(emitter: _Emitter, left: Any, right: Any) -> Any:
+        return emitter.arithmetic(instruction, left, right)
+
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        emitter = _Emitter(context, builder, signature.return_type.width)
-        return emitter.arithmetic(instruction, *map(emitter.operand, values, signature.args))
+        registers = signature.return_type.registers
+        return _generate(emit, context, builder, values, signature.args, registers)
 
     type_callable(function)(lambda context: result_type)
     for kinds in ((_Lanes, _Lanes), (_Lanes, types.Float), (types.Float, _Lanes)):
@@ -130,9 +158,8 @@ def _load(e: _Emitter, array: Any, row: Any, column: Any) -> Any:
     return e.builder.load(e.vector_address(array, row, column), align=8)
 
 
-def _store(e: _Emitter, array: Any, row: Any, column: Any, vector: Any) -> Any:
+def _store(e: _Emitter, array: Any, row: Any, column: Any, vector: Any) -> None:
     e.builder.store(vector, e.vector_address(array, row, column), align=8)
-    return e.context.get_dummy_value()
 
 
 def _repeat_entry(e: _Emitter, array: Any, row: Any, column: Any) -> Any:
@@ -140,9 +167,10 @@ def _repeat_entry(e: _Emitter, array: Any, row: Any, column: Any) -> Any:
 
 
 def _gather(e: _Emitter, array: Any, rows: Any, first: Any, column: Any) -> Any:
-    vector = e.doubles(None)
-    for lane in range(e.width):
-        row = e.builder.load(e.builder.gep(rows.data, [e.builder.add(first, _INT64(lane))]))
+    vector = _REGISTER(None)
+    for lane in range(NARROW):
+        index = e.builder.add(first, _INT64(e.register * NARROW + lane))
+        row = e.builder.load(e.builder.gep(rows.data, [index]))
         entry = e.builder.load(e.address(array, row, column))
         vector = e.builder.insert_element(vector, entry, _INT32(lane))
     return vector
@@ -154,7 +182,7 @@ def _where_greater(e: _Emitter, left: Any, right: Any, then: Any, otherwise: Any
 
 def _call(e: _Emitter, name: str, result: Any, *operands: Any, **options: Any) -> Any:
     signature = ir.FunctionType(result, [operand.type for operand in operands])
-    name = f"llvm.{name}.v{e.width}f64"
+    name = f"llvm.{name}.v{NARROW}f64"
     function = cgutils.get_or_insert_function(e.builder.module, signature, name)
     return e.builder.call(function, operands, **options)
 
@@ -163,11 +191,10 @@ def _total(e: _Emitter, vector: Any) -> Any:
     return _call(e, "vector.reduce.fadd", _DOUBLE, _DOUBLE(-0.0), vector, fastmath=("reassoc",))
 
 
-def _add_totals(e: _Emitter, array: Any, row: Any, column: Any, *vectors: Any) -> Any:
+def _add_totals(e: _Emitter, array: Any, row: Any, column: Any, *vectors: Any) -> None:
     for offset, vector in enumerate(vectors):
         entry = e.address(array, row, e.builder.add(column, _INT64(offset)))
         e.builder.store(e.builder.fadd(e.builder.load(entry), _total(e, vector)), entry)
-    return e.context.get_dummy_value()
 
 
 # Adding this rounds a double to an integer, which then stands in its low bits.
@@ -196,21 +223,21 @@ def _exp(e: _Emitter, x: Any) -> Any:
     shifted = e.multiply_add(x, e.constant(1 / math.log(2)), e.constant(_ROUNDER))
     n = e.arithmetic("fsub", shifted, e.constant(_ROUNDER))
     power = e.polynomial(e.multiply_add(n, e.constant(-math.log(2)), x), _EXP_SERIES)
-    exponent = e.builder.shl(e.builder.bitcast(shifted, e.integers), e.bits(52))
-    scaled = e.builder.add(e.builder.bitcast(power, e.integers), exponent)
-    result = e.builder.bitcast(scaled, e.doubles)
+    exponent = e.builder.shl(e.builder.bitcast(shifted, _INTEGERS), e.bits(52))
+    scaled = e.builder.add(e.builder.bitcast(power, _INTEGERS), exponent)
+    result = e.builder.bitcast(scaled, _REGISTER)
     return _where_greater(e, x, e.constant(_EXP_CUTOFF), result, e.constant(0.0))
 
 
 def _log(e: _Emitter, x: Any) -> Any:
     """log(2^n m) = n log(2) + 2 atanh((m - 1) / (m + 1)), for normal x > 0."""
     builder, one = e.builder, e.constant(1.0)
-    bits = builder.bitcast(x, e.integers)
+    bits = builder.bitcast(x, _INTEGERS)
     biased = builder.lshr(builder.add(bits, e.bits((1023 << 52) - _SQRT_HALF_BITS)), e.bits(52))
     exponent = builder.sub(biased, e.bits(1023))
-    m = builder.bitcast(builder.sub(bits, builder.shl(exponent, e.bits(52))), e.doubles)
-    shifted = builder.add(exponent, builder.bitcast(e.constant(_ROUNDER), e.integers))
-    n = e.arithmetic("fsub", builder.bitcast(shifted, e.doubles), e.constant(_ROUNDER))
+    m = builder.bitcast(builder.sub(bits, builder.shl(exponent, e.bits(52))), _REGISTER)
+    shifted = builder.add(exponent, builder.bitcast(e.constant(_ROUNDER), _INTEGERS))
+    n = e.arithmetic("fsub", builder.bitcast(shifted, _REGISTER), e.constant(_ROUNDER))
     s = e.arithmetic("fdiv", e.arithmetic("fsub", m, one), e.arithmetic("fadd", m, one))
     series = e.polynomial(e.arithmetic("fmul", s, s), _ATANH_SERIES)
     return e.multiply_add(n, e.constant(math.log(2)), e.arithmetic("fmul", s, series))
@@ -233,6 +260,6 @@ where_greater = _define(_where_greater)
 total = _define(_total, returns=types.float64)
 add_totals = _define(_add_totals, returns=types.none)
 """add_totals(array, row, column, *vectors): add each one's total to the next entry of the row."""
-sqrt = _define(lambda e, vector: _call(e, "sqrt", e.doubles, vector))
+sqrt = _define(lambda e, vector: _call(e, "sqrt", _REGISTER, vector))
 exp = _define(_exp)
 log = _define(_log)

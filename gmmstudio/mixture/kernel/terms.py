@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from gmmstudio.arrays import Array, Floats
+from gmmstudio.arrays import Floats
 from gmmstudio.jit import compiled, internal
 from gmmstudio.mixture.kernel.products import TILE, padded
 
@@ -85,26 +85,22 @@ def _cancellation(
 
 @internal
 def _expand(
-    whitening: Floats, top: int, diagonal: bool, offsets: Floats, k: int, basis: int, out: Floats
+    whitening: Floats, top: int, diagonal: bool, shifts: Floats, k: int, basis: int, out: Floats
 ) -> None:
-    """Add -|W (z - offset)|^2 / 2, in the basis, to row k of `out`."""
-    d = offsets.shape[1]
+    """Add -|W z + shift|^2 / 2, in the basis, to row k of `out`."""
+    d = whitening.shape[1]
     for i in range(d):
+        out[k, d] -= 0.5 * shifts[k, i] * shifts[k, i]
         if diagonal:
-            precision = whitening[top, i] * whitening[top, i]
-            out[k, i] = precision * offsets[k, i]
-            out[k, d] -= 0.5 * out[k, i] * offsets[k, i]
+            entry = whitening[top, i]
+            out[k, i] = -entry * shifts[k, i]
             if basis != LINEAR:
-                out[k, d + 1 + (i if basis == SQUARES else 0)] = -0.5 * precision
+                out[k, d + 1 + (i if basis == SQUARES else 0)] = -0.5 * entry * entry
             continue
-        whitened = 0.0
-        for j in range(i + 1):
-            whitened += whitening[top + i, j] * offsets[k, j]
-        out[k, d] -= 0.5 * whitened * whitened
         term = d + 1
         for j in range(i + 1):
             entry = whitening[top + i, j]
-            out[k, j] += entry * whitened
+            out[k, j] -= entry * shifts[k, i]
             if basis == PRODUCTS:
                 for m in range(j + 1):
                     out[k, term + m] -= (0.5 if m == j else 1.0) * entry * whitening[top + i, m]
@@ -119,8 +115,8 @@ def prepare(
     origin: Floats,
     basis: int,
     center_all: bool,
-) -> tuple[Floats, Floats, Floats, Array, int]:
-    """(coefficients, whitening, log-constants, centered, how many are centered).
+) -> tuple[Floats, Floats, Floats, Floats, Floats, Floats, int]:
+    """The last fields of `fused.Terms`, from `offsets` on.
 
     The count is -1 if a covariance is not positive definite.
     """
@@ -130,7 +126,7 @@ def prepare(
     coefficients = np.zeros((0 if center_all else padded(count, TILE), basis_size(basis, d)))
     whitening = np.zeros((covariances.shape[0] * height, d))
     constants, offsets = np.zeros((1, count)), np.zeros((count, d))
-    centered = np.zeros((1, count))
+    centered, shifts = np.zeros((1, count)), np.zeros((count, padded(d, TILE)))
     centered_count, log_determinant = 0, 0.0
     for k in range(count):
         index = k if k < covariances.shape[0] else 0
@@ -144,6 +140,8 @@ def prepare(
         constants[0, k] = log_weight + log_determinant - 0.5 * d * LOG_TWO_PI
         for j in range(d):
             offsets[k, j] = means[k, j] - origin[j]
+            for m in range(j if diagonal else 0, j + 1):
+                shifts[k, j] -= whitening[top if diagonal else top + j, m] * offsets[k, m]
         if center_all or (
             _cancellation(covariances, index, whitening, top, offsets, k) > MAX_CANCELLATION
         ):
@@ -151,8 +149,8 @@ def prepare(
             centered_count += 1
         else:
             coefficients[k, d] = constants[0, k]
-            _expand(whitening, top, diagonal, offsets, k, basis, coefficients)
-    return coefficients, whitening, constants, centered, centered_count
+            _expand(whitening, top, diagonal, shifts, k, basis, coefficients)
+    return offsets, coefficients, whitening, shifts, constants, centered, centered_count
 
 
 @compiled

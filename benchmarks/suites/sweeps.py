@@ -1,0 +1,110 @@
+"""Choosing K: how right, beside mclust and scikit-learn, and how fast."""
+
+import csv
+import json
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from sklearn.mixture import GaussianMixture
+
+from benchmarks.harness import GMMSTUDIO, Context, Row, best_time, run_process
+from benchmarks.mixtures import overlapping_mixture, overlapping_points
+from gmmstudio.arrays import Floats
+from gmmstudio.mixture.parameters import Mixture
+from gmmstudio.mixture.records import FitSettings
+from gmmstudio.mixture.sweep import run_sweep
+
+MCLUST_TYPES = {"VII": "spherical", "VVI": "diag", "EEE": "tied", "VVV": "full"}
+KS = range(1, 13)
+
+
+def _against_mclust(tables: Path) -> Iterator[Row]:
+    with (tables / "mclust_bic.csv").open() as file:
+        published = {
+            (row["table"], MCLUST_TYPES[row["model"]], int(row["k"])): float(row["bic"])
+            for row in csv.DictReader(file)
+        }
+    for name, columns in (("faithful", 2), ("iris", 4)):
+        points = np.loadtxt(
+            tables / f"{name}.csv", delimiter=",", skiprows=1, usecols=range(columns)
+        )
+        sweeps = [run_sweep(points, range(1, 7), settings=FitSettings(seed=s)) for s in range(10)]
+        choices = {f"{sweep.best().covariance}, K = {sweep.best().k}" for sweep in sweeps}
+        worst = max(sweep.best().bic for sweep in sweeps)
+        theirs = min(bic for key, bic in published.items() if key[0] == name)
+        work = f"{name}, ten seeds: highest winning BIC ({'; '.join(sorted(choices))})"
+        yield Row(work, worst, theirs, "mclust", "", "equal", abs(worst - theirs) < 0.01)
+        cells = [cell for sweep in sweeps for cell in sweep.cells]
+        excess = np.array([cell.bic - published[name, cell.covariance, cell.k] for cell in cells])
+        allowed = np.array([0.1 if cell.k <= 3 else 10 for cell in cells])
+        collapsed = sum(cell.fit.collapsed for cell in cells)
+        yield Row(
+            f"{name}: most BIC above mclust's ({(excess < -0.1).sum()} of {len(cells)} cells "
+            f"better by over 0.1, {(excess > 0.1).sum()} worse, {collapsed} collapsed)",
+            round(excess.max(), 3),
+            unit="",
+            target="0.1 up to K = 3, else 10",
+            met=bool((excess <= allowed).all()),
+        )
+
+
+def _true_k() -> Row:
+    ours = theirs = 0
+    for seed in range(100):
+        rng = np.random.default_rng(seed)
+        k, d = int(rng.integers(2, 9)), int(rng.integers(2, 9))
+        shape = overlapping_mixture(k, d, "full", rng, distance=rng.uniform(5, 12))
+        weights = 0.8 * rng.dirichlet(np.full(k, 1.5)) + 0.2 / k
+        sizes = np.exp(rng.normal(0, 0.6, (k, 1, 1)))
+        truth = Mixture("full", weights, shape.means, shape.covariances * sizes)
+        points = truth.sample(int(rng.integers(500, 3000)), rng)[0]
+        ours += run_sweep(points, range(1, 11), ["full"]).best().k == k
+        scores = [GaussianMixture(n, random_state=0).fit(points).bic(points) for n in range(1, 11)]
+        theirs += int(np.argmin(scores)) + 1 == k
+    work = "True K found in 100 synthetic mixtures (full covariances, K = 1-10)"
+    return Row(work, ours, theirs, "scikit-learn", "", "ahead", ours > theirs)
+
+
+def _peer_loop(points: Floats) -> tuple[float, float]:
+    began = time.perf_counter()
+    models = (GaussianMixture(k, n_init=2, tol=1e-5, random_state=0).fit(points) for k in KS)
+    best = min(model.bic(points) for model in models)
+    return time.perf_counter() - began, best
+
+
+def _speed(size: int, scratch: Path) -> Iterator[Row]:
+    points = overlapping_points(size, 6, 5)
+    peer, peer_bic = _peer_loop(points)
+    settings = FitSettings(restarts=2, tolerance=1e-5)
+    bic = run_sweep(points, KS, ["full"], settings).best().bic
+    ours = best_time(lambda: run_sweep(points, KS, ["full"], settings))
+    work = f"K = 1-12 on {size:,} x 6, Python, same settings (BIC {bic - peer_bic:+.1f})"
+    yield Row(
+        work,
+        ours,
+        peer,
+        "scikit-learn",
+        target="10x",
+        met=peer >= 10 * ours and bic <= peer_bic + 0.01,
+    )
+
+    table = scratch / "points.csv"
+    np.savetxt(table, points, delimiter=",", header="a,b,c,d,e,f", comments="")
+    cost = run_process([*GMMSTUDIO, "sweep", table, "--json"], repeats=2)
+    bic = json.loads(cost.output)["best"]["bic"]
+    work = f"The same, `gmmstudio sweep`, our defaults, all four types (BIC {bic - peer_bic:+.1f})"
+    met = peer >= 5 * cost.seconds
+    yield Row(
+        work, cost.seconds, peer, "scikit-learn", target="5x", met=met, megabytes=cost.megabytes
+    )
+
+
+def run(context: Context) -> Iterator[Row]:
+    if context.data is not None:
+        yield from _against_mclust(context.data / "tables")
+    yield from _speed(25_000, context.scratch)
+    if not context.quick:
+        yield from _speed(100_000, context.scratch)
+        yield _true_k()
