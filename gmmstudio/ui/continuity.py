@@ -3,17 +3,15 @@
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from gmmstudio.arrays import Array
+from gmmstudio.errors import InputError
 from gmmstudio.mixture.parameters import Mixture
-from gmmstudio.model.classes import carry_over, class_numbers, default_classes
+from gmmstudio.model.classes import COMPARED_POINTS, carry_over, class_numbers, default_classes
 from gmmstudio.model.kind import AnyKind, Features
 from gmmstudio.model.records import AnyModel, Class
 from gmmstudio.task import Task
 from gmmstudio.ui.state import State
-
-COMPARED_POINTS = 20_000  # enough to match a few hundred classes by their overlap
 
 
 def component_classes(kind: AnyKind, model: AnyModel | None, mixture: Mixture) -> tuple[Class, ...]:
@@ -58,12 +56,13 @@ def continued(
         if not common:
             return model
         item = before.input if before.input in common else common[0]
-        old_labels, new_labels = (
-            kind.assign(each, [item], task.quiet(), preview=True)[0].labels for each in models
-        )
-    if old_labels.shape != new_labels.shape:
-        return model
-    return carry_over(old.classes, old_labels.ravel(), model, new_labels.ravel())
+        try:
+            old_labels, new_labels = (
+                kind.assign(each, [item], task.quiet(), preview=True)[0].labels for each in models
+            )
+        except InputError:  # the file is now read in a way that the old model does not suit
+            return model
+    return carry_over(old.classes, old_labels, model, new_labels)
 
 
 def _groups_components(kind: AnyKind, model: AnyModel, mixture: Mixture) -> bool:
@@ -73,11 +72,11 @@ def _groups_components(kind: AnyKind, model: AnyModel, mixture: Mixture) -> bool
 
 
 def _label_points(model: AnyModel, features: Features[Any]) -> Array:
-    from gmmstudio.mixture.scoring import classify
+    from gmmstudio.mixture.scoring import labels
 
-    rows = np.arange(0, len(features.points), 1 + len(features.points) // COMPARED_POINTS)
+    points = features.points[:: 1 + len(features.points) // COMPARED_POINTS]
     groups = class_numbers(model.classes, model.mixture.k + model.mixture.has_noise)
-    return classify(model.mixture, features.points[rows], groups).labels
+    return labels(model.mixture, points, groups)
 
 
 def _by_number(old: AnyModel, model: AnyModel) -> AnyModel:

@@ -179,7 +179,9 @@ class Controller(Store):
             self.jobs.run(
                 "features",
                 lambda task: fitting.extract_features(state, task, recipe),
-                lambda features: self.update(features=features),
+                lambda features: self.update(
+                    features=features, notes=state.notes or features.notes
+                ),
                 title="Reading the features",
             )
 

@@ -19,6 +19,7 @@ from gmmstudio.ui.controls import Entry, action, column, holding, plain_label, r
 from gmmstudio.ui.panels.anomalies import AnomalyPanel
 from gmmstudio.ui.panels.classes import ClassesPanel
 from gmmstudio.ui.panels.cursor import CursorPanel
+from gmmstudio.ui.panels.feature_space import FeatureSpace
 from gmmstudio.ui.panels.inputs import InputsPanel
 from gmmstudio.ui.panels.settings import SettingsPanel
 from gmmstudio.ui.state import State
@@ -86,17 +87,20 @@ class Desk(QSplitter):
     def menu_groups(self) -> dict[str, list[Entry]]:
         """The actions of the panels and of the workspace, by their place in the menus."""
         strip, replay = self.strip, self.strip.likelihood.replay
+        own_space = self.workspace.findChild(FeatureSpace) if self.workspace else None
+        space = own_space or strip.feature_space
         return {
             "inputs": [self.inputs.remove],
             "exports": [
                 *strip.choose_k.exports,
+                space.export,
                 strip.parameters.export,
                 self.anomalies.export,
                 strip.likelihood.export,
             ],
             "edits": [*self.classes.edits, None, strip.parameters.copy],
             "views": [*self.classes.views, self.anomalies.toggle, None, *self.inputs.steps],
-            "panels": [*strip.choices, None, strip.enlarge, strip.toggle],
+            "panels": [*strip.choices, None, strip.enlarge, strip.toggle, space.show_all],
             "layout": [self.settings.unfold, self._reset],
             "tools": [
                 *(strip.choose_k.start, *strip.choose_k.steps, None),

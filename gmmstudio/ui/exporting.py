@@ -4,8 +4,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from PySide6.QtCore import QBuffer
+from PySide6.QtGui import QImage, QImageWriter
 from PySide6.QtWidgets import QWidget
 
+from gmmstudio.atomic import replacing
 from gmmstudio.errors import InputError
 from gmmstudio.model.kind import Export, Labelled
 from gmmstudio.task import Task
@@ -50,3 +53,10 @@ def export_result(controller: Controller, parent: QWidget, export: Export[Any, A
 
     ending = export.suffix(Labelled(model, shown.source, shown.assignment))
     export_file(controller, parent, export.title.partition(" (")[0], ending, write)
+
+
+def write_png(image: QImage, path: Path) -> None:
+    encoded = QBuffer()
+    QImageWriter(encoded, b"png").write(image)
+    with replacing(path) as draft:
+        draft.write_bytes(encoded.data().data())

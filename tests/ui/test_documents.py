@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QApplication
 
 from gmmstudio.ui.batch_dialog import BatchDialog
 from gmmstudio.ui.crashes import CrashDialog, log_path
+from gmmstudio.ui.panels.settings import KControl
 from gmmstudio.workflow.gmmfile import load_document
 from tests.ui.files import blobs, stripes
 
@@ -44,6 +45,7 @@ def test_reloading_restores_names_the_history_and_the_sweep(clustered, tmp_path)
     assert len(after.sweep.sweep.cells) == len(before.sweep.sweep.cells)
     assert np.array_equal(after.fit.trace.log_likelihoods, before.fit.trace.log_likelihoods)
     assert not after.dirty
+    assert clustered.workspace.options.findChild(KControl).auto.isChecked()
     clustered.trigger("Next K")
     assert clustered.state.model.mixture.k == 4
 

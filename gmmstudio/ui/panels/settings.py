@@ -12,6 +12,7 @@ from gmmstudio.ui import theme
 from gmmstudio.ui.controller import Controller
 from gmmstudio.ui.controls import action, column, described, holding, row, text_button
 from gmmstudio.ui.forms import NumberBox, SettingsForm
+from gmmstudio.ui.panels.sweep_curves import is_same_fit
 from gmmstudio.ui.state import State
 from gmmstudio.ui.workspace import Workspace
 
@@ -62,7 +63,7 @@ class KControl(QWidget):
         elif model is not None:
             self.box.show_value(len(model.classes) - model.mixture.has_noise)
         swept = state.sweep.sweep.cells if state.sweep else ()
-        chosen_by_sweep = any(cell.fit is state.fit for cell in swept)
+        chosen_by_sweep = any(state.fit and is_same_fit(cell.fit, state.fit) for cell in swept)
         with QSignalBlocker(self.auto):
             self.auto.setChecked(k == "auto" or (k is None and chosen_by_sweep))
 

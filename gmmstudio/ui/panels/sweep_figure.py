@@ -6,12 +6,13 @@ from pathlib import Path
 import numpy as np
 from pyqtgraph.graphicsItems.ScatterPlotItem import Symbols
 from PySide6.QtCore import QBuffer, QPointF, QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QFont, QImage, QImageWriter, QPainter, QPen, QTransform
+from PySide6.QtGui import QColor, QFont, QImage, QPainter, QPen, QTransform
 from PySide6.QtSvg import QSvgGenerator
 
 from gmmstudio.atomic import replacing
 from gmmstudio.errors import InputError
 from gmmstudio.mixture.records import Criterion, Sweep
+from gmmstudio.ui.exporting import write_png
 from gmmstudio.ui.panels.sweep_curves import (
     CRITERION_TITLES,
     Curve,
@@ -36,8 +37,8 @@ def write_figure(
 ) -> None:
     if not curves_of(sweep, criterion):
         raise InputError("The sweep has no such scores yet. Press Sweep, or choose another score.")
-    encoded = QBuffer()
     if vector:
+        encoded = QBuffer()
         drawing = QSvgGenerator()
         drawing.setOutputDevice(encoded)
         drawing.setSize(PAGE)
@@ -46,6 +47,8 @@ def write_figure(
         drawing.setDescription("")
         with QPainter(drawing) as painter:
             _Figure(painter, sweep, criterion, close_up).draw()
+        with replacing(path) as draft:
+            draft.write_bytes(encoded.data().data())
     else:
         scale = DOTS_PER_INCH / 72
         image = QImage(PAGE * scale, QImage.Format.Format_RGB32)
@@ -54,9 +57,7 @@ def write_figure(
             _Figure(painter, sweep, criterion, close_up).draw()
         image.setDotsPerMeterX(round(DOTS_PER_INCH * INCHES_PER_METER))
         image.setDotsPerMeterY(image.dotsPerMeterX())
-        QImageWriter(encoded, b"png").write(image)
-    with replacing(path) as draft:
-        draft.write_bytes(encoded.data().data())
+        write_png(image, path)
 
 
 class _Figure:

@@ -160,9 +160,10 @@ def _ellipses(flat: Mixture, request: Request) -> list[Outline]:
     variances, directions = np.linalg.eigh(flat.covariances)
     radii = ELLIPSE_DEVIATIONS * np.sqrt(np.maximum(variances, 0))
     circle = np.array([np.cos(_TURN), np.sin(_TURN)])
+    by_class = request.codes is None  # else the classes' colors would stand for other groups
     rims = (directions * radii[:, None, :]) @ circle + flat.means[:, :, None]
     return [
-        Outline(rims[index, 0], rims[index, 1], color, selected)
+        Outline(rims[index, 0], rims[index, 1], color if by_class else request.ink, selected)
         for index, color, selected in _components(request)
     ]
 

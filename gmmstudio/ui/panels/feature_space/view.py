@@ -16,6 +16,7 @@ from gmmstudio.ui import theme
 from gmmstudio.ui.continuity import component_classes
 from gmmstudio.ui.controller import Controller
 from gmmstudio.ui.controls import action, column, described, holding, plain_label, row, tool_button
+from gmmstudio.ui.exporting import export_file, write_png
 from gmmstudio.ui.forms import ChoiceBox
 from gmmstudio.ui.messages import Line
 from gmmstudio.ui.panels.feature_space.coloring import class_places
@@ -43,6 +44,7 @@ class FeatureSpace(QWidget):
         self._purpose = f"feature space {id(self)}"
         self._names: tuple[str, ...] = ()
         self._codes: Array | None = None
+        self._code_names: Sequence[str] = ()
         self._framed: tuple[object, ...] = ()
         self.scene: Scene | None = None
         self.plot = Plot("Feature space plot", TIP)
@@ -58,16 +60,25 @@ class FeatureSpace(QWidget):
         self.plot.scene().sigMouseClicked.connect(self._click)
         self._compact = compact
         self._lay_out()
-        theme.on_change(self._request)
+        theme.on_change(self._restyle)
         controller.watch(self._start_afresh, "identity")
         watched = ("mixture", "model", "selected", "invisible", "anomaly_share")
         controller.watch(lambda _: self._request(), "mixture_features", *watched)
 
     def color_by(self, codes: Array | None, names: Sequence[str] = ()) -> None:
         """Color each point by its index into `names`, -1 for none; or by class again."""
-        self._codes = codes
+        self._codes, self._code_names = codes, names if codes is not None else ()
+        self._restyle()
+
+    def _restyle(self) -> None:
+        colors, names = theme.colors(), self._code_names[:LEGEND_ENTRIES]
         self._legend.clear()
-        for code, name in enumerate(names[:LEGEND_ENTRIES] if codes is not None else ()):
+        self._legend.setVisible(bool(names))
+        self._legend.setColumnCount(1 + (len(names) > LEGEND_ENTRIES // 2))
+        self._legend.setLabelTextColor(colors.text)
+        self._legend.setBrush(colors.base)
+        self._legend.setPen(colors.border)
+        for code, name in enumerate(names):
             self._legend.addItem(
                 pg.ScatterPlotItem(pen=None, brush=class_color(code)), escape(name)
             )
@@ -101,6 +112,8 @@ class FeatureSpace(QWidget):
         self.show_all = action(
             self, "Show all points", "Zoom to fit the points", self.reframe, icon="zoom-fit"
         )
+        tip = "Write the plot as it is on screen"
+        self.export = action(self, "Feature space (PNG)…", tip, self._export)
         self._remark = Line("muted")
         axes = [row(plain_label(n, "muted"), b) for n, b in (("X", self.across), ("Y", self.up))]
         for layout in axes:
@@ -119,6 +132,12 @@ class FeatureSpace(QWidget):
             whole.setSpacing(0)
             self._remark.setContentsMargins(8, 0, 8, 0)
             self.setLayout(whole)
+
+    def _export(self) -> None:
+        picture = self.plot.grab().toImage()
+        export_file(
+            self._controller, self, "PNG", ".features.png", lambda path, _: write_png(picture, path)
+        )
 
     def _start_afresh(self, state: State) -> None:
         self._names, self._framed, self.scene = (), (), None
@@ -140,6 +159,7 @@ class FeatureSpace(QWidget):
         features, mixture = state.mixture_features, state.mixture
         if not self.isVisible() or features is None or state.kind is None:
             self._controller.jobs.cancel(self._purpose)
+            self.export.setEnabled(False)
             self.scene = None
             self._item.show_scene(None)
             return
@@ -179,12 +199,12 @@ class FeatureSpace(QWidget):
         return Viewport(left, right, bottom, top, width, height, ratio)
 
     def _show(self, scene: Scene) -> None:
+        self.export.setEnabled(True)
         self.scene, request, view = scene, scene.request, scene.view
         self._item.show_scene(scene)
         titles = axis_titles(request.features.names)
         if not self._compact:  # there the boxes beside the plot name the axes
             self.plot.set_titles(*[*(titles[axis] for axis in request.axes), "Density"][:2])
-        self._legend.setLabelTextColor(theme.colors().text)
         for box in (self.ellipses, self.contours):
             box.setEnabled(len(request.axes) == 2)
         remarks = []
