@@ -204,7 +204,8 @@ class Controller(Store):
         elif isinstance(partial, Fit) and not self.is_painted:
             self.update(live=partial)
         elif isinstance(partial, Sweep):
-            self.update(live_sweep=partial)
+            best = partial.best()
+            self.update(live_sweep=partial, live=best.fit if best else None)
 
     def _fitted(self, changes: fitting.Changes) -> None:
         if self.state.path is not None and not self.state.dirty:

@@ -100,7 +100,13 @@ class Desk(QSplitter):
             ],
             "edits": [*self.classes.edits, None, strip.parameters.copy],
             "views": [*self.classes.views, self.anomalies.toggle, None, *self.inputs.steps],
-            "panels": [*strip.choices, None, strip.enlarge, strip.toggle, space.show_all],
+            "panels": [
+                *strip.choices,
+                None,
+                strip.enlarge,
+                strip.toggle,
+                *([] if own_space else [space.show_all]),
+            ],
             "layout": [self.settings.unfold, self._reset],
             "tools": [
                 *(strip.choose_k.start, *strip.choose_k.steps, None),

@@ -100,8 +100,8 @@ class Documents:
         state = self._controller.state
         answer = DISCARD
         if state.dirty:
-            question = f"Save the changes to “{state.title}”?"
-            detail = "They will be lost if you don't."
+            question = f"Save your work on “{state.title}”?"
+            detail = "Your changes to the model will be lost if you don't."
             answer = dialogs.ask_choice(self._parent, question, detail, SAVE, DISCARD, CANCEL)
         if answer == SAVE:
             self.save(then)

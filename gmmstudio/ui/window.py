@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from gmmstudio.ui.desk import Desk
 
 FIRST_SIZE = QSize(1440, 900)
+FRAME = QSize(0, 32)  # room for a title bar, whose height is unknown until the window is shown
 RETRY_MILLISECONDS = 100
 OUT_OF_MEMORY = "There is not enough memory for that. Close other programs, or use less data."
 
@@ -130,7 +131,8 @@ class MainWindow(QMainWindow):
         QTimer.singleShot(0, self, self.close)  # for when a save came in between
 
     def _restore_layout(self) -> None:
-        self.resize(FIRST_SIZE.boundedTo(self.screen().availableSize()))
+        room = self.screen().availableSize()
+        self.resize(FIRST_SIZE.boundedTo(room - FRAME))
         if isinstance(geometry := preferences.stored().value("geometry"), QByteArray):
             self.restoreGeometry(geometry)
 

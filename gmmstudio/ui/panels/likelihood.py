@@ -171,6 +171,7 @@ class LikelihoodPanel(QWidget):
     def _frame(self, runs: Sequence[tuple[Trace, str, bool]]) -> None:
         by_time = self._racing and self.view.value == "time"
         self.plot.set_titles("Milliseconds" if by_time else "", "Log-likelihood")
+        self.plot.getAxis("left").setStyle(showValues=bool(runs))
         self.plot.count_along_bottom(not by_time)
         self.plot.enableAutoRange()
         sampled = next((trace.sampled_iterations for trace, _, chosen in runs if chosen), 0)

@@ -62,6 +62,9 @@ class KControl(QWidget):
             self.box.show_value(k)
         elif model is not None:
             self.box.show_value(len(model.classes) - model.mixture.has_noise)
+        else:
+            with QSignalBlocker(self.box):
+                self.box.clear()  # the first fit has yet to say
         swept = state.sweep.sweep.cells if state.sweep else ()
         chosen_by_sweep = any(state.fit and is_same_fit(cell.fit, state.fit) for cell in swept)
         with QSignalBlocker(self.auto):
