@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TextIO
 
 from gmmstudio.errors import InputError
 from gmmstudio.table.layout import Layout, Row, is_blank
-from gmmstudio.table.spelling import quoted
+from gmmstudio.table.spelling import is_number, quoted
 
 if TYPE_CHECKING:
     import polars as pl
@@ -27,6 +27,7 @@ def read_rows(text: str, rest: Iterable[str], layout: Layout, lines_before: int)
         skipinitialspace=layout.padded_quotes,
         strict=True,
     )
+    rows_are_whole = True
     while reader.line_num < len(lines):
         line = lines_before + reader.line_num + 1
         try:
@@ -42,8 +43,17 @@ def read_rows(text: str, rest: Iterable[str], layout: Layout, lines_before: int)
                 f"{quoted(extra)} is in no column. Put quotes around cells that contain "
                 f"{layout.separator!r}, or name the row of column names with --header-row."
             )
-        if not is_blank(row):
-            yield row[:width] + [""] * (width - len(row))
+        if is_blank(row):
+            continue
+        if len(row) < width:
+            breaks_off = reader.line_num == len(lines) and not text.endswith("\n")
+            if breaks_off and rows_are_whole and any(map(is_number, row)):
+                raise InputError(
+                    f"the file ends within line {line:,}, after {len(row)} of {width} cells. "
+                    "Copy or export it again, or remove that line."
+                )
+            rows_are_whole = False
+        yield row[:width] + [""] * (width - len(row))
 
 
 def read_blocks(stream: TextIO, layout: Layout) -> Iterator[tuple["pl.DataFrame", int]]:
@@ -80,7 +90,7 @@ def _read_regular(block: str, layout: Layout, schema: "pl.Schema") -> "pl.DataFr
     separator = f"\\x{ord(layout.separator):02x}"
     cell = rf'(?:"(?:[^"]|"")*"|[^"\n{separator}]*)'
     row = rf"{cell}(?:{separator}{cell})+" if len(schema) > 1 else r'[^"\s' + separator + "]+"
-    if not pl.Series([block]).str.contains(rf"\A(?:{row}(?:\n|\z))*\z").item():
+    if not pl.Series([block]).str.contains(rf"\A(?:{row}\n)*\z").item():
         return None
     try:
         return pl.read_csv(

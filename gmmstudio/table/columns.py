@@ -64,6 +64,14 @@ def _is_mixed(column: Column, numbers: int) -> bool:
     return column.unreadable > max(2, TYPO_SHARE * numbers)
 
 
+def _are_dates(values: Floats) -> bool:
+    """Such as 20240131."""
+    if values.min() < 1900_01_01 or values.max() > 2100_12_31:
+        return False
+    months, days = np.divmod(values % 1_00_00, 100)
+    return bool(((months >= 1) & (months <= 12) & (days >= 1) & (days <= 31)).all())
+
+
 def _reason_for_whole_numbers(table: Table, name: str, values: Floats) -> str:
     distinct = len(np.unique(values))
     all_differ = distinct == len(values) >= SHORTEST_RUN
@@ -82,6 +90,8 @@ def _reason_for_whole_numbers(table: Table, name: str, values: Floats) -> str:
         return "identifiers"
     if table.cells[name].head(TELLING_CELLS).cast(pl.String).str.contains(r"^ *0[0-9]+$").any():
         return "identifiers"
+    if _are_dates(values):
+        return "dates"
     if all_differ and values.min() >= 1e8 and np.ptp(np.floor(np.log10(values))) == 0:
         return "identifiers or time stamps"
     if all_differ and in_order and is_first and distinct >= 4 * SHORTEST_RUN and np.ptp(steps) == 0:

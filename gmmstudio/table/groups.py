@@ -16,6 +16,7 @@ from gmmstudio.table.spelling import counted
 from gmmstudio.table.table import Table
 
 MAX_GROUPS = 1_000
+FEW_GROUPS = 50
 OFFERED_GROUPS = 200
 """A column with more values than this holds names or measurements rather than groups."""
 
@@ -52,12 +53,11 @@ class Comparison:
 
 
 def group_columns(table: Table, names: Iterable[str]) -> tuple[str, ...]:
-    """Those of these columns that are worth comparing with, the ones of text first."""
-    return tuple(
-        name
-        for name in sorted(names, key=table.numeric.__contains__)
-        if 2 <= (cells := table.filled(name)).n_unique() <= min(OFFERED_GROUPS, len(cells) / 2)
-    )
+    """Those of these columns that are worth comparing with: first text, with few groups."""
+    samples = {name: table.filled(name) for name in names}
+    counts = {name: cells.n_unique() for name, cells in samples.items()}
+    worthy = [n for n in samples if 2 <= counts[n] <= min(OFFERED_GROUPS, len(samples[n]) / 2)]
+    return tuple(sorted(worthy, key=lambda n: (counts[n] > FEW_GROUPS, n in table.numeric)))
 
 
 def groups_of_points(features: TableFeatures, column: str) -> Groups:

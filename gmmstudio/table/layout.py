@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import accumulate, islice, pairwise
+from itertools import accumulate, pairwise, takewhile
 
 from gmmstudio.errors import InputError
 from gmmstudio.table.spelling import counted, is_number, is_word, quoted
@@ -20,16 +20,13 @@ SAMPLE_ROWS = 120
 SAMPLE_CHARACTERS = 10_000
 SAMPLE_CELLS = 2_000
 """Enough rows to get past a preamble; few enough cells that a wide table opens at once."""
+_TELLING_ROWS = 10
 
 _UNIT = re.compile(
     r"[(\[].*[)\]]|[%°‰$€£¥].?|\w{1,4}/\w{1,4}|units?|years?|days?|min|sec|deg|ppm|usd|eur"
     r"|[kcmµμn]?(?:m[23²³]?|g|s|l|hz|pa|mol)",
     re.IGNORECASE,
 )
-_FOOTER = re.compile(
-    r"(?:(?:grand )?totals?|sum|summe|gesamt|mean|average|median|sd|std|stdev):?", re.IGNORECASE
-)
-_FOOTNOTE = re.compile(r"```|# |\*+ ?\w|(?:source|notes?)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -51,8 +48,10 @@ def is_blank(row: Sequence[str]) -> bool:
 
 
 def find_layout(head: str, header_row: int | None) -> Layout:
-    lines = list(islice(io.StringIO(head), SAMPLE_ROWS + (header_row or 0)))
-    separator = _separator(lines)
+    lines = io.StringIO(head.removeprefix("\ufeff")).readlines()
+    comments = len(list(takewhile(lambda line: line.startswith(("# ", "##", "#\n")), lines)))
+    del lines[SAMPLE_ROWS + max(comments, header_row or 0) :]
+    separator = _separator(lines[comments:])
     padded_quotes = f'{separator} "' in head
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=padded_quotes)
     rows: list[Row] = []
@@ -60,12 +59,14 @@ def find_layout(head: str, header_row: int | None) -> Layout:
     for row in reader:
         rows.append([cell.strip() for cell in row])
         ends.append(reader.line_num)
-    if not any(map(any, rows)):
+    if comments and any(is_number(cell) for row in rows[comments:][:1] for cell in row):
+        comments -= 1  # the last one may name the columns
+    if not any(map(any, rows[comments:])):
         raise InputError("the file holds no table. Check that it was saved completely.")
     if header_row and header_row > len(rows):
         raise InputError(f"there is no row {header_row} to take the column names from.")
 
-    header, first = _find_header(rows)
+    header, first = _find_header([[]] * comments + rows[comments:])
     if header_row is not None and header != (header_row - 1 if header_row else None):
         header, first = header_row - 1 if header_row else None, header_row
     body = [row for row in rows[first:] if any(row)]
@@ -79,18 +80,6 @@ def find_layout(head: str, header_row: int | None) -> Layout:
         frozenset(name for name, cell in zip(names, cells, strict=True) if not cell),
         _notes(rows, header, first),
     )
-
-
-def footer_length(last_rows: Sequence[Sequence[str]]) -> int:
-    """How many rows at the end are no data: empty ones, totals and footnotes."""
-    filled = [[cell.strip() for cell in row if cell.strip()] for row in last_rows]
-    labels = Counter(cells[0] for cells in filled if cells)
-    for count, cells in enumerate(reversed(filled)):
-        is_total = cells and labels[cells[0]] == 1 and _FOOTER.fullmatch(cells[0])
-        is_footnote = len(cells) == 1 and _FOOTNOTE.match(cells[0])
-        if cells and not is_total and not is_footnote:
-            return count
-    return len(filled)
 
 
 def _separator(lines: list[str]) -> str:
@@ -174,22 +163,33 @@ def _is_remark(row: Row) -> bool:
 
 
 def _names_by_number(rows: list[Row], numeric: list[int]) -> bool:
-    """Whether the first row names its columns by years, wavelengths or 0, 1, 2."""
+    """Whether the first row names its columns by years, doses, wavelengths or 0, 1, 2."""
+    first, *body = ([row[c] for c in numeric if c < len(row)] for row in rows[:_TELLING_ROWS])
+    if any(map(is_word, first)):
+        return True
+    below = [cell for row in body for cell in row if is_number(cell)]
+    if all(cell[-1:].isalpha() for cell in first) and not any(c[-1].isalpha() for c in below):
+        return True
+    values = _rising(first)
+    if not values:
+        return False
+    steps = [b - a for a, b in pairwise(values)]
+    whole = all(map(str.isdigit, first))
+    if whole and len(values) > 2 and 4 * sum(map(str.isdigit, below)) < len(below):
+        return True
+    years = whole and values[0] >= 1800 and values[-1] <= 2200
+    even = len(steps) > 2 and max(steps) < 1.5 * min(steps)
+    regular = years or even or values == list(range(len(values)))
+    return regular and not all(map(_rising, body[:3]))
 
-    def counts_up(row: Row) -> bool:
-        try:
-            values = [float(row[c]) for c in numeric if c < len(row) and is_number(row[c])]
-        except ValueError:
-            return False
-        steps = [b - a for a, b in pairwise(values)]
-        if not steps or min(steps) <= 0:
-            return False
-        years = all(value.is_integer() and 1800 <= value <= 2200 for value in values)
-        even = len(steps) > 2 and max(steps) < 1.5 * min(steps)
-        return years or even or values == list(range(len(values)))
 
-    names_a_number = any(is_word(rows[0][c]) for c in numeric if c < len(rows[0]))
-    return names_a_number or (counts_up(rows[0]) and not any(map(counts_up, rows[1:4])))
+def _rising(cells: Row) -> list[float]:
+    """The cells' values if each is larger than the last, or else none."""
+    try:
+        values = [float(cell) for cell in cells if cell]
+    except ValueError:
+        return []
+    return values if len(values) > 1 and all(a < b for a, b in pairwise(values)) else []
 
 
 def _header_cells(header: Row, body: list[Row]) -> Row:

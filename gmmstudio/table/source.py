@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, TextIO
 from gmmstudio.errors import InputError
 from gmmstudio.table import limits
 from gmmstudio.table.cells import read_blocks, read_rows
-from gmmstudio.table.layout import Layout, find_layout, footer_length
+from gmmstudio.table.footer import FOOTER_ROWS, footer_length
+from gmmstudio.table.layout import Layout, find_layout
 from gmmstudio.table.records import Reading
 from gmmstudio.table.spelling import counted, listed, quoted
 from gmmstudio.task import UNWATCHED, Task
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 
 HEAD_CHARACTERS = 1 << 20
 """Holds the header of the widest table. A file within it is described without loading polars."""
-FOOTER_ROWS = 30
 
 
 class EncodingError(InputError):
@@ -158,7 +158,9 @@ class TableSource:
                     yield stream
             except UnicodeError as error:
                 raise self._undecodable(error) from error
-            except (InputError, csv.Error) as error:
+            except csv.Error as error:
+                raise InputError(f"{self.path}: {error}: {_not_text()}") from error
+            except InputError as error:
                 raise InputError(f"{self.path}: {error}") from error
         except OSError as error:
             raise InputError(

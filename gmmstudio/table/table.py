@@ -118,7 +118,7 @@ class Table:
             raise InputError(
                 f"{where} has {counted(column.unreadable, 'cell')} without a usable number, such "
                 f"as {column.example}. Correct that, name it as a gap (--missing TEXT), or leave "
-                "the column out (--columns)."
+                "the column out (--columns). If it is a column's name, give its row (--header-row)."
             )
         if column.ambiguous:
             raise InputError(

@@ -29,6 +29,7 @@ def with_column(name, values):
         ("Order No.", WHOLE, "identifiers"),
         ("place", [f"{n:05}" for n in WHOLE], "identifiers"),
         ("when", RANDOM.integers(1.6e9, 1.7e9, ROWS), "identifiers or time stamps"),
+        ("seen", 20240101 + WHOLE % 28, "dates"),
         ("speaker", WHOLE, "codes"),
         ("take", np.arange(ROWS) % 2 + 1, "codes"),
         ("gain", np.full(ROWS, 2.5), "one value"),

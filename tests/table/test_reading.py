@@ -51,6 +51,8 @@ SAME = {
     "bare separators below": CLEAN + ",,\n" * 50,
     "empty columns": "," + CLEAN.replace("\n", ",\n,")[:-1],
     "totals and a footnote": CLEAN + "Total,5.875,5177.75\n\nSource: a survey\n",
+    "summary rows": CLEAN + "\nMean,1.47,1294\nSD,2.8,715\n",
+    "long comments": "# a, b, c, d\n" * 300 + CLEAN,
     "accountants' minus": CLEAN.replace("-1.85", "(1.85)"),
     "typographic minus": CLEAN.replace("-", "\u2212"),
     "units in cells": HEADER + BODY.replace("\n", " kg\n"),
@@ -74,6 +76,8 @@ def test_another_form_gives_the_clean_result(features_of, form):
         ("3.5,6\n1,8.5\n4,2\n", ("column 1", "column 2"), [3.5, 6]),
         ("3,5;6,5\n1,5;8,5\n4,5;2,5\n", ("column 1", "column 2"), [3.5, 6.5]),
         ("land,2019,2020\na,5.5,3\nb,7,2.5\nc,1,9\n", ("2019", "2020"), [5.5, 3]),
+        ("dose,10,25,50\na,5.5,3.5,1.5\nb,7.5,2.5,0.5\n", ("10", "25", "50"), [5.5, 3.5, 1.5]),
+        ("n,400 nm,450 nm\na,5.5,3\nb,7,2.5\n", ("400 nm", "450 nm"), [5.5, 3]),
         (",0,1\n0,5.5,3\n1,7,2.5\n2,1,9\n", ("0", "1"), [5.5, 3]),
         ('"x","y"\n"1",5.5,3\n"2",7,2.5\n"3",1,9\n', ("x", "y"), [5.5, 3]),
         ("x,x\n5.5,3\n7,2.5\n", ("x", "x (2)"), [5.5, 3]),
@@ -101,6 +105,7 @@ def test_names_and_first_row(features_of, content, names, first):
         ("x,y\n3,6,79\n1,8,54\n3,3,74\n", "line 2 has 3 cells"),
         (CLEAN.replace("bob", '"bob'), "line 3 has a quote"),
         (CLEAN.replace("987", "about 987"), "mass.*'about 987' in data row 2"),
+        (CLEAN[:-7], "ends within line 5"),
         (CLEAN.replace("987", "inf"), "mass.*'inf'"),
         (CLEAN.replace("987", "987k"), "mass.*'987k'"),
         ("a,b\nx,y\nz,w\n", r"no column holds measurements: a, b \(text\)"),
@@ -127,6 +132,12 @@ def test_the_user_settles_what_the_file_leaves_open(features_of):
 def test_a_gap_is_missing_and_drops_no_row(features_of, gap):
     points = features_of(CLEAN.replace("987", gap)).points
     assert np.isnan(points).tolist() == [[False, False], [False, True], *[[False, False]] * 2]
+
+
+@pytest.mark.parametrize("labels", [("ND", "SC", "SD"), ("average", "poor", "average")])
+def test_a_last_row_that_only_sounds_like_a_summary_is_data(features_of, labels):
+    rows = "".join(f"{label},{n}.5\n" for n, label in enumerate(labels))
+    assert len(features_of("name,x\nfirst,7.5\n" + rows).points) == 4
 
 
 def test_a_last_row_of_sums_is_not_fitted(features_of):
