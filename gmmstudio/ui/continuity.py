@@ -65,6 +65,14 @@ def continued(
     return carry_over(old.classes, old_labels, model, new_labels)
 
 
+def successors(old: AnyModel, new: AnyModel) -> dict[int, int]:
+    """The new number of each class that lives on: edits keep numbers, and refits colors."""
+    if old.mixture is new.mixture:
+        return {each.number: each.number for each in new.classes}
+    by_color = {each.color: each.number for each in new.classes}
+    return {each.number: by_color[each.color] for each in old.classes if each.color in by_color}
+
+
 def _groups_components(kind: AnyKind, model: AnyModel, mixture: Mixture) -> bool:
     members = sorted(member for each in model.classes for member in each.members)
     components = list(range(mixture.k + mixture.has_noise))

@@ -1,5 +1,6 @@
 """Turn the user's intents into new states, and into the jobs that they call for."""
 
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from operator import attrgetter
@@ -13,6 +14,7 @@ from gmmstudio.model.kind import Features
 from gmmstudio.model.records import AnyModel
 from gmmstudio.task import Task
 from gmmstudio.ui import fitting
+from gmmstudio.ui.continuity import successors
 from gmmstudio.ui.labelling import Labelling
 from gmmstudio.ui.state import NEVER_SAVED, State, Work, fields_of, with_setting
 from gmmstudio.ui.store import Store
@@ -22,6 +24,9 @@ OUTLIVES_WORK = ("open", "save", "export", "batch", "warm-up", "recovery")
 """The purposes of the jobs that go on when other work is opened."""
 
 STOPPABLE = ("fit", "sweep", "compare")
+
+FRAME_SECONDS = 0.08  # between pictures of a running fit; a quicker fit shows only its result
+DRAWING_SHARE = 0.15  # the most of a fit's time during which its pictures are being made
 
 _NOT_PASSING = dict.fromkeys(("live", "live_features", "iteration", "replayed"))
 
@@ -35,7 +40,9 @@ class Controller(Store):
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
         self.labelling = Labelling(self)
-        self.watch(self._forget_lost_classes, "model")
+        self._next_frame = 0.0
+        self._last_model: AnyModel | None = None
+        self.watch(self._follow_classes, "model")
         self.jobs.ended.connect(self._notice_abandoned_jobs)
 
     def expect(self, kind_name: str) -> None:
@@ -189,6 +196,7 @@ class Controller(Store):
         applied = self.state.applied if self.state.training_inputs else frozenset()
         state = replace(self.state, applied=applied)
         self.jobs.cancel("features")
+        self._next_frame = time.monotonic() + FRAME_SECONDS
         self.jobs.run(
             "fit",
             lambda task: fitting.fit(state, task),
@@ -201,11 +209,18 @@ class Controller(Store):
     def _show_partial(self, partial: object) -> None:
         if isinstance(partial, Features):
             self.update(live_features=partial)
-        elif isinstance(partial, Fit) and not self.is_painted:
-            self.update(live=partial)
+        elif isinstance(partial, Fit):
+            self._show_live(partial)
         elif isinstance(partial, Sweep):
-            best = partial.best()
-            self.update(live_sweep=partial, live=best.fit if best else None)
+            self.update(live_sweep=partial)
+            if best := partial.best():
+                self._show_live(best.fit)
+
+    def _show_live(self, fit: Fit) -> None:
+        if time.monotonic() >= self._next_frame and not self.is_painted:
+            rest = self.labelling.preview_seconds / DRAWING_SHARE
+            self._next_frame = time.monotonic() + max(FRAME_SECONDS, rest)
+            self.update(live=fit)
 
     def _fitted(self, changes: fitting.Changes) -> None:
         if self.state.path is not None and not self.state.dirty:
@@ -221,12 +236,14 @@ class Controller(Store):
         if state.sweeping and not self.jobs.is_running("sweep"):
             self.update(sweeping=False, live_sweep=None)
 
-    def _forget_lost_classes(self, state: State) -> None:
-        if self.is_painted:
-            return  # the class to paint next may have no stroke yet
-        numbers = {each.number for each in state.model.classes} if state.model else set()
+    def _follow_classes(self, state: State) -> None:
+        """What is selected or hidden stays so, under whatever number it has in a new model."""
+        old, self._last_model = self._last_model, state.model
+        if old is None or state.model is None or self.is_painted:
+            return  # with paint, numbers are fixed, and the selected class may have no stroke yet
+        heirs = successors(old, state.model)
         self.update(
-            selected=tuple(number for number in state.selected if number in numbers),
-            hidden=state.hidden & numbers,
-            solo=state.solo if state.solo in numbers else None,
+            selected=tuple(heirs[number] for number in state.selected if number in heirs),
+            hidden=frozenset(heirs[number] for number in state.hidden if number in heirs),
+            solo=heirs.get(state.solo or 0),
         )

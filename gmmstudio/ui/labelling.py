@@ -1,5 +1,6 @@
 """Keep `State.shown` in step with the model and the current input: a preview, then the whole."""
 
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,6 +15,8 @@ from gmmstudio.ui.state import State
 from gmmstudio.ui.store import Store
 from gmmstudio.workflow.labelling import units_of
 from gmmstudio.workflow.toolbox import anomaly_threshold
+
+LONGEST_PREVIEW_SECONDS = 0.2  # a slower one was loading or compiling, and says nothing of the next
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,7 @@ class Labelling:
         self._store = store
         self._jobs = store.jobs
         self.last: Verdict | None = None
+        self.preview_seconds = 0.0
         store.watch(self._follow, "input", "model", "passing_mixture", "fitting", "rehearsing")
         store.watch(self._find_threshold, "shown", "anomaly_share")
 
@@ -111,11 +115,13 @@ class Labelling:
         return replace(last, model=model, labelled=replace(last.labelled, model=used))
 
     def _label(self, state: State, model: AnyModel, *, preview: bool, final: bool) -> None:
-        known = self.last
+        known, began = self.last, time.monotonic()
 
         def done(verdict: Verdict) -> None:
             if verdict.item.source is not self._store.state.source:
                 return
+            if preview:
+                self.preview_seconds = min(time.monotonic() - began, LONGEST_PREVIEW_SECONDS)
             if preview and final:
                 self._label(state, model, preview=False, final=True)
             self._show(verdict)

@@ -104,6 +104,16 @@ def test_the_eye_hides_a_class_and_solo_hides_the_others(clustered, qtbot):
     assert not clustered.state.invisible
 
 
+def test_a_hidden_class_stays_hidden_when_a_refit_renumbers_it(clustered):
+    first = SIZES[0]
+    clustered.controller.update(hidden=frozenset({class_of_row(clustered, 0).number}))
+    clustered.controller.set_setting("k", 6)
+    clustered.settle()
+    labels = clustered.state.shown.assignment.labels
+    (hidden,) = clustered.state.hidden
+    assert set(np.flatnonzero(labels == hidden)) <= set(range(first))
+
+
 def test_undo_in_the_middle_of_a_fit_drops_that_fit(clustered):
     model = clustered.state.model
     clustered.controller.set_setting("k", 7)
