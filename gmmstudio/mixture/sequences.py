@@ -12,6 +12,7 @@ import numpy as np
 
 from gmmstudio.arrays import Array, Floats, Integers
 from gmmstudio.jit import compiled
+from gmmstudio.mixture.kernel.lanes import WIDE, exp, load, store
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.scoring import log_joint
 
@@ -37,11 +38,12 @@ def emissions(mixture: Mixture, points: Array) -> tuple[Floats, Floats]:
 
 
 def forward_backward(log_densities: Floats, weights: Floats, switches: Array) -> Posterior:
-    peaks = log_densities.max(axis=1)
-    densities = np.subtract(log_densities, peaks[:, None], order="C")
-    np.exp(np.maximum(densities, LOG_SMALLEST_DENSITY, out=densities), out=densities)
-    responsibilities, scales = np.empty_like(densities), np.empty(len(densities))
-    _smooth(densities, *_checked(weights, switches, densities), responsibilities, scales)
+    weights, switches = _checked(weights, switches, log_densities)
+    padded = np.zeros((1, log_densities.size + WIDE))
+    densities = padded[0, : log_densities.size].reshape(log_densities.shape)
+    responsibilities, (peaks, scales) = np.empty_like(densities), np.empty((2, len(switches)))
+    _relative_densities(np.ascontiguousarray(log_densities, np.float64), densities, padded, peaks)
+    _smooth(densities, weights, switches, responsibilities, scales)
     return Posterior(responsibilities, peaks + np.log(scales))
 
 
@@ -51,7 +53,9 @@ def viterbi(log_densities: Floats, weights: Floats, switches: Array) -> Integers
     path = np.zeros(len(switches), np.int64)
     stayed = np.empty(log_densities.shape, np.bool_)
     table = np.ascontiguousarray(log_densities, np.float64)
-    _best_path(table, weights, switches, np.tile(np.log(weights), (3, 1)), stayed, path)
+    scratch = np.zeros((3, len(weights)))
+    scratch[0] = np.log(weights)
+    _best_path(table, weights, switches, scratch, stayed, path)
     return path
 
 
@@ -64,30 +68,44 @@ def _checked(weights: Floats, switches: Array, table: Floats) -> tuple[Floats, F
 
 
 @compiled
+def _relative_densities(log_densities: Floats, out: Floats, padded: Floats, peaks: Floats) -> None:
+    """Each density over its row's highest. `padded` is `out` as one row, with room for a vector."""
+    steps, k = log_densities.shape
+    for t in range(steps):
+        peak = log_densities[t, 0]
+        for j in range(k):
+            peak = max(peak, log_densities[t, j])
+        for j in range(k):
+            out[t, j] = max(log_densities[t, j] - peak, LOG_SMALLEST_DENSITY)
+        peaks[t] = peak
+    for column in range(0, steps * k, WIDE):
+        store(padded, 0, column, exp(load(padded, 0, column)))
+
+
+@compiled
 def _smooth(
     densities: Floats, weights: Floats, switches: Floats, out: Floats, scales: Floats
 ) -> None:
-    """Scaled forward and backward passes. The backward one overwrites `densities` as it goes."""
+    """Scaled forward and backward passes. `carried` is the message from the neighboring step."""
     steps, k = densities.shape
+    carried = weights.copy()
+    scale = 1.0
     for t in range(steps):
-        before = weights if t == 0 else out[t - 1]
-        now, density, switch = out[t], densities[t], switches[t]
-        keep = 0.0 if t == 0 else (1 - switch) / scales[t - 1]
-        total = 0.0
+        keep, fresh, total = (1 - switches[t]) * scale, switches[t], 0.0
         for j in range(k):
-            now[j] = (keep * before[j] + switch * weights[j]) * density[j]
-            total += now[j]
-        scales[t] = total
+            forward = (keep * carried[j] + fresh * weights[j]) * densities[t, j]
+            out[t, j] = carried[j] = forward
+            total += forward
+        scales[t], scale = total, 1 / total
 
     keep, fresh = 0.0, 1.0
     for t in range(steps - 1, -1, -1):
-        later, now, density = densities[min(t + 1, steps - 1)], out[t], densities[t]
         scale, drawn = 1 / scales[t], 0.0
         for j in range(k):
-            backward = (keep * later[j] + fresh) * scale
-            now[j] *= backward
-            density[j] *= backward
-            drawn += density[j] * weights[j]
+            backward = (keep * carried[j] + fresh) * scale
+            out[t, j] *= backward
+            carried[j] = densities[t, j] * backward
+            drawn += carried[j] * weights[j]
         keep, fresh = 1 - switches[t], switches[t] * drawn
 
 

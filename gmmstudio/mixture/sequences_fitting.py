@@ -3,12 +3,13 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import msgspec
 import numpy as np
 
 from gmmstudio.arrays import Array, Floats, Integers
-from gmmstudio.mixture.moments import weighted_moments
+from gmmstudio.mixture.moments import Dataset
 from gmmstudio.mixture.parameters import CovarianceType, Mixture
 from gmmstudio.mixture.records import Fit, FitSettings, StopReason, Trace
 from gmmstudio.mixture.sequences import emissions, forward_backward, viterbi
@@ -22,8 +23,9 @@ PRIOR_COUNT = 1.0
 WIDENING = 0.2
 # A full covariance is shrunk toward the pooled one by this many pseudo-points for each feature.
 SHRINKAGE = 15
+# The tied stage's steps are cheap and decide the states, so it gets this share of the tolerance.
+TIED_TOLERANCE = 0.15
 MAX_REPAIRS = 8
-LIKELY_SWITCH = 1e-3
 MAX_KEPT_BYTES = 8_000_000  # of mixtures for replay
 
 
@@ -33,9 +35,13 @@ class Sequences:
 
     points: Floats
     switches: Floats
-    evidence: float
-    """Densities are raised to this power, since neighboring points repeat each other."""
+    evidence: Array
+    """(N,): each density is raised to this power, since neighboring points repeat each other."""
     variance_floor: Floats | float
+
+    @cached_property
+    def _weighted(self) -> Dataset:
+        return Dataset(self.points, self.evidence / self.evidence.mean())
 
     def expect(self, mixture: Mixture) -> tuple[Floats, Integers, float]:
         """The responsibilities, the likeliest states and the log-likelihood."""
@@ -45,7 +51,7 @@ class Sequences:
         def run(start: int) -> float:
             rows = slice(start, start + CHUNK_STEPS)
             log_densities, weights = emissions(mixture, self.points[rows])
-            log_densities *= self.evidence
+            log_densities *= self.evidence[rows, None]
             path[rows] = viterbi(log_densities, weights, self.switches[rows])
             table[rows], steps = forward_backward(log_densities, weights, self.switches[rows])
             return float(steps.sum())
@@ -56,7 +62,10 @@ class Sequences:
         # The slight blur gives a state without points the mean of all, instead of none.
         responsibilities *= 1 - 1e-12
         responsibilities += 1e-12 / responsibilities.shape[1]
-        moments = weighted_moments(self.points, responsibilities, covariance)
+        data = self._weighted
+        centers = np.tile(data.origin, (responsibilities.shape[1], 1))
+        guess = Mixture.around(centers, np.ones(data.d), covariance)
+        moments = data.moments_under(responsibilities, guess)
         mixture = moments.to_mixture(self.variance_floor)
         counts, covariances = moments.counts, mixture.covariances
         if covariance != "tied":
@@ -129,7 +138,8 @@ def _run(
             kept.popitem()
         kept[iteration] = mixture
 
-        settled = iteration > 0 and history[-1] - history[-2] < settings.tolerance
+        tolerance = settings.tolerance * (1 if stage == covariance else TIED_TOLERANCE)
+        settled = iteration > 0 and abs(history[-1] - history[-2]) < tolerance
         if repairs < MAX_REPAIRS and _revive(data, mixture, responsibilities, path):
             repairs, settled = repairs + 1, False
         reason: StopReason = "running"
@@ -152,7 +162,8 @@ def _revive(data: Sequences, mixture: Mixture, responsibilities: Floats, path: A
     empty = np.flatnonzero(np.bincount(path, minlength=mixture.k) == 0).tolist()
     if not empty:
         return False
-    starts = np.flatnonzero((np.diff(path, prepend=-1) != 0) | (data.switches > LIKELY_SWITCH))
+    likely = data.switches > data.switches.min()
+    starts = np.flatnonzero((np.diff(path, prepend=-1) != 0) | likely)
     ends = np.append(starts[1:], len(path))
     offsets = np.add.reduceat(data.points - mixture.means[path], starts)
     misfits = (offsets**2 / mixture.variances()[path[starts]]).sum(axis=1) / (ends - starts)

@@ -1,24 +1,37 @@
 """Where a new unit is likely to start: at the peaks of spectral change."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gmmstudio.arrays import Array
 
 CONTEXT_SECONDS = 0.02  # the mean spectra over this long, before and after a frame, are compared
-TYPICAL_CHANGE = 0.95  # nats a band, root mean square: the average over read speech
+TYPICAL_CHANGE = 1.35  # nats a band, root mean square: the average over read speech
 TYPICAL_SWITCH = 0.4  # the probability at a peak of typical height; it grows with the square
 HIGHEST_SWITCH = 0.9
 LOWEST_SWITCH = 1e-5  # between peaks, so that only strong evidence cuts a steady sound
+UNSTEADINESS = 0.7  # a frame amid typical change counts 1 / 1.7 as much as a steady one
 ROWS_AT_ONCE = 20_000
 
 
-def switch_probabilities(bands: Array, hop_seconds: float) -> Array:
-    """For each row of a log mel spectrum, the probability that the unit is drawn anew there."""
-    change = _change(bands, max(1, round(CONTEXT_SECONDS / hop_seconds)))
+class Pace(NamedTuple):
+    """For each row of a spectrum."""
+
+    switches: Array
+    """The probability that the unit is drawn anew at the row."""
+    steadiness: Array
+    """From 0 to 1. A frame in mid-change says little about either of its neighbors' units."""
+
+
+def pace_of(bands: Array, hop_seconds: float) -> Pace:
+    width = max(1, round(CONTEXT_SECONDS / hop_seconds))
+    change = _change(bands, width) / TYPICAL_CHANGE**2
     peak = np.zeros(len(change), bool)
     peak[1:-1] = (change[1:-1] > change[:-2]) & (change[1:-1] >= change[2:])
-    switches = peak * (TYPICAL_SWITCH / TYPICAL_CHANGE**2) * change
-    return np.asarray(np.clip(switches, LOWEST_SWITCH, HIGHEST_SWITCH), np.float32)
+    switches = np.clip(TYPICAL_SWITCH * change * peak, LOWEST_SWITCH, HIGHEST_SWITCH)
+    around = (change + np.append(change[1:], change[-1:])) / 2
+    return Pace(switches, 1 / (1 + UNSTEADINESS * around))
 
 
 def _change(bands: Array, width: int) -> Array:

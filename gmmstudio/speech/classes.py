@@ -10,8 +10,8 @@ from gmmstudio.speech.records import SpeechModel, SpeechRecipe, UnitLabeler
 
 SILENCE_NAME = "sil"
 SILENCE_COLOR = "#a3a8b0"
-# Overlapping windows and deltas make a frame's density count as this much, per ms of hop.
-EVIDENCE_PER_MS = 0.06
+# Frames less than 10 ms apart repeat each other, so each counts only in part.
+EVIDENCE_PER_MS = 0.1
 
 # In the Oklab color space (Ottosson 2020), where equal steps look equally large.
 LIGHTNESS = (0.56, 0.86)

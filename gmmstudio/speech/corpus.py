@@ -14,6 +14,7 @@ from gmmstudio.errors import InputError
 from gmmstudio.model.kind import Features, Input
 from gmmstudio.parallel import parallel_map
 from gmmstudio.speech import speakers
+from gmmstudio.speech.boundaries import Pace
 from gmmstudio.speech.cepstra import features_of
 from gmmstudio.speech.recording import Recording
 from gmmstudio.speech.records import RATE, SpeechOptions, SpeechRecipe, Stretch
@@ -26,8 +27,8 @@ Result = TypeVar("Result")
 SpeechInput = Input[Recording, Stretch]
 Span = tuple[float, float]
 
-SAMPLE_FRAMES = 90_000  # 15 minutes: some 200 examples of each of 50 units
-EXCERPTS = 180  # of a large corpus; at 5 s, each is still a sequence
+SAMPLE_FRAMES = 72_000  # 12 minutes: some 150 examples of each of 50 units
+EXCERPTS = 180  # of a large corpus; at 4 s, each is still a sequence
 MIN_FRAMES = 10
 MIN_PAUSE_SHARE = 0.02  # fewer quiet frames than this are the edges of clips, not pauses
 PHONE_SECONDS = 0.08  # frames within one phone are worth about one independent point
@@ -43,8 +44,8 @@ SWEEP_NOTE = (
 class SpeechFeatures(Features[SpeechRecipe]):
     """The points are excerpts laid end to end, in the order of time."""
 
-    switches: Array
-    """(N,): the probability that a new unit starts at each point; 1 where an excerpt does."""
+    pace: Pace
+    """The switch is 1 where an excerpt starts."""
     quiet: Array
     """(N,): whether each point looks like a pause."""
 
@@ -125,7 +126,10 @@ def extract(
         sweep_covariances=("tied",),
         notes=tuple(notes),
         sweep_note=SWEEP_NOTE,
-        switches=np.concatenate([np.append(1.0, part.switches[1:]) for _, part in excerpts]),
+        pace=Pace(
+            np.concatenate([np.append(1.0, part.pace.switches[1:]) for _, part in excerpts]),
+            np.concatenate([part.pace.steadiness for _, part in excerpts]),
+        ),
         quiet=quiet,
     )
 

@@ -87,8 +87,8 @@ def judge(model: SpeechModel, spectrum: Spectrum, adaptation: Adaptation, rows: 
     if evidence is None:
         table = posterior.responsibilities @ membership
         return Verdicts(columns[table.argmax(axis=1)], table, log_density)
-    log_densities *= evidence
-    switches = spectrum.switches[wide]
+    log_densities *= evidence * spectrum.pace.steadiness[wide, None]
+    switches = spectrum.pace.switches[wide]
     table = forward_backward(log_densities, weights, switches).responsibilities[own] @ membership
     return Verdicts(numbers[viterbi(log_densities, weights, switches)[own]], table, log_density)
 

@@ -82,7 +82,7 @@ class SpeechRecipe(msgspec.Struct, frozen=True, eq=False, kw_only=True, tag="mfc
 
 class UnitLabeler(msgspec.Struct, frozen=True, tag="units"):
     evidence: Annotated[float, Meta(gt=0, le=1)] | None = None
-    """The power to which the hidden Markov model raises each density. None: frame by frame."""
+    """What a steady frame's density counts for in the hidden Markov model. None: no such model."""
 
 
 SpeechModel = Model[SpeechRecipe, UnitLabeler]

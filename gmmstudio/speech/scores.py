@@ -7,7 +7,6 @@ import msgspec
 import numpy as np
 
 from gmmstudio.arrays import Array
-from gmmstudio.speech.assignment import Track
 from gmmstudio.speech.records import SpeechModel
 from gmmstudio.speech.tiers import Tier
 
@@ -26,15 +25,16 @@ class Agreement:
     hits: int = 0
     recordings: int = 0
 
-    def add(self, reference: Tier, track: Track) -> None:
-        start, end = max(reference.start, 0), min(reference.end, track.duration)
+    def add(self, reference: Tier, ends: Array, numbers: Array) -> None:
+        """One recording, whose units have these class numbers and end at these seconds."""
+        start, end = max(reference.start, 0), min(reference.end, ends[-1])
         # The nanosecond puts an edge that falls on a frame's center on a fixed side of it.
         times = np.arange(start + STEP / 2, end - 1e-6, STEP) + 1e-9
         texts = [*(entry.text.strip() for entry in reference.entries), ""]
         names = list(dict.fromkeys(texts))
         codes = {name: code for code, name in enumerate(names)}
         phones = np.array([codes[text] for text in texts])[reference.index_at(times)]
-        units = track.labels[track.frame_at(times)]
+        units = numbers[np.searchsorted(ends, times, side="right")]
         keys, counts = np.unique(phones << 16 | units, return_counts=True)
         for key, count in zip(keys.tolist(), counts.tolist(), strict=True):
             self.pairs[names[key >> 16], key & 0xFFFF] += count

@@ -115,9 +115,9 @@ class _Speaker:
         # One held vowel says nothing of a speaker's average, however long it lasts. So time counts
         # only as far as the shape of the spectrum varies as much as it does in the whole corpus.
         shape = _cosines(self._analysis, self._count, 1.0)[:, 1:]
-        own_spread, spread = (np.vdot(v.covariance @ shape, shape) for v in (own, prior))
+        own_spread, spread = (float(np.vdot(v.covariance @ shape, shape)) for v in (own, prior))
         seconds = len(speech) * recipe.options.hop / RATE * min(1.0, own_spread / spread) ** 2
-        self._trust = trust = float(seconds / (seconds + PRIOR_SECONDS))
+        self._trust = trust = seconds / (seconds + PRIOR_SECONDS)
         self._voice = Voice(
             trust * own.mean + (1 - trust) * prior.mean,
             trust * own.covariance + (1 - trust) * prior.covariance,

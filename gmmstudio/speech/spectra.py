@@ -15,14 +15,14 @@ from cachetools import LRUCache, cached
 
 from gmmstudio.arrays import Array, Floats
 from gmmstudio.errors import InputError
-from gmmstudio.speech.boundaries import switch_probabilities
+from gmmstudio.speech.boundaries import Pace, pace_of
 from gmmstudio.speech.recording import Recording
 from gmmstudio.speech.records import RATE, Channel, SpeechOptions
 from gmmstudio.task import Task
 
 PRE_EMPHASIS = 0.97
 LOWEST_FREQUENCY = 60.0  # Hz; below it lies hum
-USABLE_BANDWIDTH = 0.45  # of the sample rate; above it, anti-aliasing filters differ
+USABLE_BANDWIDTH = 0.475  # of the sample rate; above it, anti-aliasing filters differ
 TELEPHONE_TOP = 3600.0  # Hz. The level is measured below it, where every recording has sound
 NATS_PER_DB = float(np.log(10) / 10)
 
@@ -32,7 +32,7 @@ ACTIVE_DB = 30  # the level is taken from frames above this, so that long pauses
 DEAD_DB = 90  # what lossy codecs and resamplers leave of digital silence
 
 # A pause lies in this lowest part of the way from the background to loud speech,
-QUIET_SHARE = 0.15
+QUIET_SHARE = 0.1
 QUIET_DB = 8  # and at least this far below loud speech: a steady vowel has no pause.
 
 CACHE_BYTES = 300_000_000  # five hours at the default settings
@@ -79,14 +79,13 @@ class Spectrum:
     """(rows,): the frame that each row belongs to."""
     quiet: Array
     """(rows,): whether the row looks like a pause."""
-    switches: Array
-    """(rows,): the probability that a new unit starts at the row."""
+    pace: Pace
     duration: float
     frame_count: int
 
     def take(self, rows: Array) -> "Spectrum":
         parts = {name: getattr(self, name)[rows] for name in ("bands", "frames", "quiet")}
-        return replace(self, switches=self.switches[rows], **parts)
+        return replace(self, pace=Pace(*(values[rows] for values in self.pace)), **parts)
 
 
 def top_frequency_of(recording: Recording) -> float:
@@ -202,8 +201,7 @@ def _spectrum(power: Array, analysis: Analysis, duration: float) -> Spectrum:
     bands += 10 ** (-FLOOR_DB / 10)
     np.log(bands, out=bands)
     quiet = _pauses(bands.mean(axis=1), loudness[frames] >= level)
-    switches = switch_probabilities(bands, analysis.hop / RATE)
-    return Spectrum(bands, frames, quiet, switches, duration, len(power))
+    return Spectrum(bands, frames, quiet, pace_of(bands, analysis.hop / RATE), duration, len(power))
 
 
 def _speech_level(loudness: Array) -> float:

@@ -59,7 +59,7 @@ def survey(results: Iterable[Labelled[Recording, SpeechAssignment]]) -> Survey:
         try:
             # With a speaker on each channel, there is no telling whose the labels are.
             if len(tracks) == 1 and (phones := phone_tier(reference_tiers(labelled.source))):
-                agreement.add(phones, tracks[0])
+                agreement.add(phones, found.edges[1:], found.units)
         except InputError as error:
             problems.append(str(error))
     table = np.hstack(tables) if tables else np.empty((6, 0))

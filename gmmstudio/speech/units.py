@@ -26,13 +26,17 @@ UNITS_PER_ROOT_SECOND = 4.0  # 7 units for a sentence, and all 50 from two and a
 SILENCE_COMPONENTS = 3  # the background, and the ways into and out of it
 DELTA_WEIGHT = 0.5  # in the k-means start, which would otherwise group transitions
 START_ROWS = 30_000
+# Frames x units x restarts. One unlucky unit matters among few, and hardly among fifty.
+RESTART_BUDGET = 150_000
+MOST_RESTARTS = 4
 # Nats a frame. Later steps only sharpen the units on the fitted speakers' quirks.
-SEQUENCE_TOLERANCE = 0.01
+SEQUENCE_TOLERANCE = 0.02
 
 
 def default_k(features: SpeechFeatures) -> int:
     seconds = np.count_nonzero(~features.quiet) * features.recipe.options.hop / RATE
-    return min(MOST_UNITS, max(1, round(UNITS_PER_ROOT_SECOND * math.sqrt(seconds))))
+    suited = round(UNITS_PER_ROOT_SECOND * math.sqrt(seconds))
+    return max(1, min(MOST_UNITS, suited, _variety(features, ~features.quiet)))
 
 
 def fit_units(
@@ -94,8 +98,10 @@ def _fit_sequence(
         chosen = msgspec.structs.replace(chosen, tolerance=SEQUENCE_TOLERANCE)
     floor = features.variance_floor if chosen.ridge is None else max(chosen.ridge, 1e-9)
     assert floor is not None
-    data = Sequences(features.points, features.switches, evidence, floor)
-    generators = np.random.default_rng(chosen.seed).spawn(chosen.restarts or 1)
+    switches, steadiness = features.pace
+    data = Sequences(features.points, switches, evidence * steadiness, floor)
+    affordable = min(max(RESTART_BUDGET // (len(quiet) * units), 1), MOST_RESTARTS)
+    generators = np.random.default_rng(chosen.seed).spawn(chosen.restarts or affordable)
     starts = [partial(_start, features, quiet, units, pauses, rng) for rng in generators]
     return fit_sequences(data, starts, units + pauses, settings.covariance or "full", chosen, task)
 
