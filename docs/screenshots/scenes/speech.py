@@ -1,0 +1,11 @@
+"""The speech workspace."""
+
+from collections.abc import Iterator
+
+from gmmstudio.bundled import resource
+
+
+def scenes(studio) -> Iterator[str]:
+    studio.open(*sorted(resource("samples").glob("austen-*.flac")))
+    studio.controller.select([3])
+    yield "speech"

@@ -1,0 +1,5 @@
+"""The workspace for recordings."""
+
+from gmmstudio.ui.speech.workspace import SpeechWorkspace
+
+WORKSPACE = SpeechWorkspace

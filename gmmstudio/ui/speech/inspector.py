@@ -1,0 +1,176 @@
+"""Look at the units across all open recordings: details, examples, and agreement with phones."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QObject
+
+from gmmstudio.errors import InputError
+from gmmstudio.model.records import Class
+from gmmstudio.speech.scores import named_for_phones
+from gmmstudio.speech.sound import Sound, join_examples, write_wav
+from gmmstudio.speech.survey import Profile, Survey, survey
+from gmmstudio.task import Task
+from gmmstudio.ui import dialogs
+from gmmstudio.ui.controls import action, plain_tip
+from gmmstudio.ui.labelling import labels_alike
+from gmmstudio.ui.speech.phones import NO_LABELS, PhonesPanel
+from gmmstudio.ui.speech.player import Player
+from gmmstudio.ui.speech.unit_details import UnitDetails
+from gmmstudio.ui.state import State
+from gmmstudio.ui.workspace import Workspace
+from gmmstudio.workflow.labelling import label_inputs
+
+
+class Inspector(QObject):
+    """Labelling every recording takes time, so the survey waits until something asks for it."""
+
+    def __init__(self, workspace: Workspace, player: Player) -> None:
+        super().__init__(workspace)
+        self._workspace, self._player = workspace, player
+        self.survey: Survey | None = None
+        self._surveyed: State | None = None
+        self.play_examples = action(
+            self,
+            "Play &Examples",
+            "Hear the selected unit's most typical examples, from all the recordings",
+            self._play_examples,
+            icon="play",
+            shortcut="Shift+Space",
+        )
+        self.save_examples = action(
+            self,
+            "Save Unit's E&xamples (WAV)…",
+            "Save the selected unit's most typical examples as a sound file",
+            self._save_examples,
+            icon="export",
+        )
+        self.name_units = action(
+            self,
+            "Name Units for &Phones",
+            "Name each unit for the reference phone that it most often is. "
+            "The saved model then labels new recordings with phones",
+            self._name_units,
+        )
+        self._play_tip = self.play_examples.toolTip()
+        self.details = UnitDetails(self.play_examples, self.save_examples)
+        self.phones = PhonesPanel(self.name_units)
+        self.phones.unit_clicked.connect(lambda number: workspace.controller.select([number]))
+        self.phones.revealed.connect(self._refresh)
+        player.changed.connect(self._enable)
+        workspace.watch(lambda _: self._refresh(), "model", "inputs", "fitting", "selected")
+
+    def forget(self) -> None:
+        self._workspace.jobs.cancel("survey", "examples")
+        self.survey = self._surveyed = None
+
+    def _refresh(self) -> None:
+        state, known = self._workspace.state, self._surveyed
+        if known is not None and not (
+            known.inputs is state.inputs
+            and known.model
+            and state.model
+            and labels_alike(known.model, state.model)
+        ):
+            self.forget()
+        if state.selected or self.phones.isVisible():
+            self._with_survey(None)
+        self._show()
+
+    def _with_survey(self, then: Callable[[Survey], None] | None) -> None:
+        state, jobs = self._workspace.state, self._workspace.jobs
+        kind, model = state.kind, state.model
+        if self.survey is not None:
+            if then is not None:
+                then(self.survey)
+            return
+        if kind is None or model is None or state.fitting:
+            return
+        if then is None and self._surveyed is not None and jobs.is_running("survey"):
+            return
+
+        def work(task: Task) -> Survey:
+            # The window has already named the recordings that cannot be read.
+            return survey(
+                label_inputs(kind, model, state.inputs, state.options, task, lambda _: None)
+            )
+
+        def done(found: Survey) -> None:
+            self.survey = found
+            self._show()
+            if then is not None:
+                then(found)
+
+        self._surveyed = state
+        jobs.run("survey", work, done, title="Going through the recordings")
+
+    @property
+    def _unit(self) -> Class | None:
+        state = self._workspace.state
+        classes = state.model.classes if state.model else ()
+        return next((each for each in classes if (each.number,) == state.selected[:1]), None)
+
+    @property
+    def _profile(self) -> Profile | None:
+        return self.survey.profiles.get(self._unit.number) if self.survey and self._unit else None
+
+    def _show(self) -> None:
+        state, found = self._workspace.state, self.survey
+        self.details.show_unit(state.model, self._unit, self._profile, surveyed=found is not None)
+        if found is None or state.model is None:
+            self.phones.show_message("Looking for reference labels…" if state.model else NO_LABELS)
+        elif found.problems and not found.agreement.pairs:
+            self.phones.show_message(found.problems[0])
+        elif self.phones.isVisible():
+            self.phones.show_agreement(found.agreement, state.model.classes, state.selected)
+        self._enable()
+
+    def _enable(self) -> None:
+        state, problem = self._workspace.state, self._player.problem
+        self.play_examples.setEnabled(self._profile is not None and not problem)
+        self.play_examples.setToolTip(plain_tip(problem) if problem else self._play_tip)
+        self.save_examples.setEnabled(self._profile is not None)
+        self.name_units.setEnabled(state.model is not None and not state.fitting)
+
+    def _examples(self) -> Callable[[Task], Sound]:
+        profile, model = self._profile, self._workspace.state.model
+        assert profile is not None
+        assert model is not None
+        return lambda task: join_examples(profile.examples, model.recipe.options.channel, task)
+
+    def _play_examples(self) -> None:
+        def play(sound: Sound) -> None:
+            self._player.play(sound, 0, sound.duration)
+
+        self._workspace.jobs.run("examples", self._examples(), play, title="Finding the examples")
+
+    def _save_examples(self) -> None:
+        workspace, unit, examples = self._workspace, self._unit, self._examples()
+        assert unit is not None
+        state = workspace.state
+        suggested = state.source.path.with_name(f"unit-{unit.number}.examples.wav")
+        path = dialogs.ask_save_path(workspace, "Save Examples", suggested, "WAV sound (*.wav)")
+        if path is None:
+            return
+
+        def work(task: Task) -> None:
+            if path.exists() and any(
+                path.resolve() == i.source.path.resolve() for i in state.inputs
+            ):
+                raise InputError(f"{path}: is one of the open recordings. Choose another name.")
+            write_wav(examples(task), path)
+
+        def done(_: None) -> None:
+            workspace.controller.inform(f"Saved {path.name}")
+
+        workspace.jobs.run("export", work, done, title="Saving the examples", interrupt=False)
+
+    def _name_units(self) -> None:
+        controller = self._workspace.controller
+
+        def name(found: Survey) -> None:
+            if not found.agreement.pairs:
+                controller.failed.emit(found.problems[0] if found.problems else NO_LABELS)
+            elif (model := controller.state.model) is not None:
+                controller.edit_model("Name units", named_for_phones(model, found.agreement))
+
+        self._with_survey(name)

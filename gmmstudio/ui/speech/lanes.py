@@ -1,0 +1,196 @@
+"""Draw the lanes of the timeline. The cost follows the pixels, not the length of the recording."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from PySide6.QtCore import QLineF, QRectF, Qt
+from PySide6.QtGui import QColor, QImage, QPainter
+
+from gmmstudio.arrays import Array
+from gmmstudio.model.records import Class
+from gmmstudio.speech.assignment import Track
+from gmmstudio.speech.sound import Sound
+from gmmstudio.speech.tiers import Tier
+from gmmstudio.ui import theme
+
+PIXELS_PER_BORDER = 4  # with less room for each interval, borders and labels are left out
+FADE = 0.78  # how far other units give way to the selected ones
+ANOMALY_HEIGHT = 6
+MOST_COLUMNS = 1600  # of a spectrogram; a wider one is stretched
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A lane's rectangle on the screen, and the seconds at its sides."""
+
+    box: QRectF
+    start: float
+    end: float
+    columns: int
+
+    @cached_property
+    def edges(self) -> Array:
+        return np.linspace(self.start, self.end, self.columns + 1)
+
+    @property
+    def centers(self) -> Array:
+        return np.asarray((self.edges[:-1] + self.edges[1:]) / 2)
+
+    def x(self, times: Array) -> Array:
+        share = (times - self.start) / (self.end - self.start)
+        return np.asarray(self.box.left() + np.clip(share, 0, 1) * self.box.width())
+
+
+@dataclass(frozen=True)
+class UnitLooks:
+    """A track, and how its classes are to be shown."""
+
+    track: Track
+    classes: tuple[Class, ...]
+    selected: tuple[int, ...] = ()
+    hidden: frozenset[int] = frozenset()
+    anomaly_threshold: float | None = None
+
+    @cached_property
+    def names(self) -> dict[int, str]:
+        return {each.number: each.name for each in self.classes if each.number not in self.hidden}
+
+    def palette(self, fade: float = 0) -> Array:
+        """RGB by class number. `fade` moves all but the selected classes toward the background."""
+        paper = rgb(theme.colors().base)
+        table = np.tile(paper, (max(each.number for each in self.classes) + 1, 1))
+        for each in self.classes:
+            if each.number not in self.hidden:
+                faded = fade if self.selected and each.number not in self.selected else 0
+                table[each.number] = (1 - faded) * rgb(each.color) + faded * paper
+        return table
+
+    def highest(self, values: Callable[[slice], Array], frame: Frame) -> Array:
+        """For each column, the highest of its frames' values, so that no rare one is missed."""
+        frames = self.track.frame_at(frame.edges)
+        visible = values(slice(frames[0], frames[-1] + 1))
+        return np.asarray(np.maximum.reduceat(visible, frames[:-1] - frames[0]))
+
+    def selection(self, frame: Frame) -> Array:
+        """For each column, a selected class that occurs in it, or 0."""
+        numbers = np.zeros(max(*self.selected, *(c.number for c in self.classes)) + 1, np.uint16)
+        numbers[list(self.selected)] = self.selected
+        return self.highest(lambda frames: numbers[self.track.labels[frames]], frame)
+
+
+def rgb(color: str) -> Array:
+    return np.array(list(bytes.fromhex(color[1:])), np.float32)
+
+
+def draw_pixels(painter: QPainter, box: QRectF, pixels: Array, *, smooth: bool = False) -> None:
+    """`pixels` is (rows, columns, 3 or 4), from 0 to 255."""
+    data = np.ascontiguousarray(pixels, np.uint8)
+    form = QImage.Format.Format_RGB888 if data.shape[2] == 3 else QImage.Format.Format_RGBA8888
+    painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, smooth)
+    painter.drawImage(box, QImage(data.data, data.shape[1], len(data), data.strides[0], form))
+
+
+def draw_waveform(painter: QPainter, frame: Frame, sound: Sound) -> None:
+    box = frame.box
+    lows, highs = (box.center().y() - 0.46 * box.height() * v for v in sound.outline(frame.edges))
+    painter.setPen(QColor(theme.colors().muted))
+    columns = zip(frame.x(frame.centers).tolist(), lows.tolist(), highs.tolist(), strict=True)
+    painter.drawLines([QLineF(x, low + 0.5, x, high - 0.5) for x, low, high in columns])
+
+
+def draw_spectrogram(painter: QPainter, frame: Frame, sound: Sound) -> None:
+    colors = theme.colors()
+    shades = np.linspace(rgb(colors.base), rgb(colors.text), 256).astype(np.uint8)
+    count = min(frame.columns, MOST_COLUMNS)
+    times = np.linspace(frame.start, frame.end, 2 * count + 1)[1::2]
+    strength = (255 * sound.spectrogram(times)[::-1] ** 1.5).astype(np.uint8)
+    draw_pixels(painter, frame.box, shades.take(strength, axis=0), smooth=True)
+
+
+def draw_cepstra(painter: QPainter, frame: Frame, cepstra: Array, track: Track) -> None:
+    """Blue below the speaker's mean and orange above it, in full at 2.5 standard deviations."""
+    values = cepstra[track.frame_at(frame.centers)].T[::-1, :, None].astype(np.float32)
+    strength = np.minimum(np.abs(values) / 2.5, 1)
+    ink = np.where(values < 0, rgb("#2f6fd0"), rgb("#e0701a"))
+    draw_pixels(painter, frame.box, strength * ink + (1 - strength) * rgb(theme.colors().base))
+
+
+def draw_units(painter: QPainter, frame: Frame, looks: UnitLooks) -> None:
+    """Each frame's color is its unit's, blended with the runner-up's by responsibility."""
+    track, palette = looks.track, looks.palette(FADE)
+    frames = track.frame_at(frame.centers)
+    share = track.confidence[frames, None]
+    pixels = share * palette[track.labels[frames]] + (1 - share) * palette[track.rivals[frames]]
+    draw_pixels(painter, frame.box, pixels[None])
+    intervals = track.intervals
+    first, last = intervals.index_at(frame.edges[[0, -1]])
+    if (last - first) * PIXELS_PER_BORDER < frame.box.width():
+        units = intervals.units[first : last + 1]
+        sides = frame.x(intervals.edges[first : last + 2])
+        _draw_borders(painter, frame, sides, theme.colors().base)
+        for left, right, unit in zip(sides, sides[1:], units.tolist(), strict=False):
+            is_light = palette[unit] @ (0.3, 0.59, 0.11) > 125
+            painter.setPen(QColor("#14181f" if is_light else "#ffffff"))
+            _draw_label(painter, frame, left, right, looks.names.get(unit, ""))
+
+
+def draw_tier(painter: QPainter, frame: Frame, tier: Tier) -> None:
+    colors, (starts, ends) = theme.colors(), tier.spans
+    first, last = np.searchsorted(ends, frame.start), np.searchsorted(starts, frame.end)
+    if (last - first) * PIXELS_PER_BORDER > frame.box.width():
+        painter.setPen(QColor(colors.muted))
+        painter.drawText(frame.box, Qt.AlignmentFlag.AlignCenter, "Zoom in to read the labels")
+        return
+    lefts, rights = frame.x(starts[first:last]), frame.x(ends[first:last])
+    _draw_borders(painter, frame, np.union1d(lefts, rights), colors.faint)
+    if tier.has_points:  # the text follows its point, as far as the next one
+        rights = np.minimum(np.append(lefts[1:], frame.box.right())[: len(lefts)], lefts + 120)
+    painter.setPen(QColor(colors.text))
+    for left, right, entry in zip(lefts, rights, tier.entries[first:last], strict=True):
+        _draw_label(painter, frame, left, right, entry.text, centered=not tier.has_points)
+
+
+def draw_highlights(painter: QPainter, frame: Frame, looks: UnitLooks) -> None:
+    """Tint the selected units over the sound, and mark the least likely frames along the top."""
+    if looks.selected:
+        numbers = looks.selection(frame)
+        pixels = np.column_stack([looks.palette()[numbers], np.where(numbers, 105, 0)])
+        draw_pixels(painter, frame.box, pixels[None])
+    if (threshold := looks.anomaly_threshold) is not None:
+        odd = looks.highest(lambda frames: looks.track.log_density[frames] <= threshold, frame)
+        color = np.tile(rgb(theme.colors().warning), (len(odd), 1))
+        draw_pixels(painter, frame.box, np.column_stack([color, 60 * odd])[None])
+        top = frame.box.adjusted(0, 0, 0, ANOMALY_HEIGHT - frame.box.height())
+        draw_pixels(painter, top, np.column_stack([color, 255 * odd])[None])
+
+
+def _draw_borders(painter: QPainter, frame: Frame, xs: Array, color: str) -> None:
+    box = frame.box
+    painter.setPen(QColor(color))
+    inner = xs[(xs > box.left()) & (xs < box.right())].tolist()
+    painter.drawLines([QLineF(x, box.top(), x, box.bottom()) for x in inner])
+
+
+def _draw_label(
+    painter: QPainter, frame: Frame, left: float, right: float, text: str, *, centered: bool = True
+) -> None:
+    """Upright where it fits, else on its side, else cut short."""
+    metrics, box, width = painter.fontMetrics(), frame.box, right - left
+    if not text or width < metrics.ascent() - 3:
+        return
+    text = " ".join(text[:200].split())
+    needed = metrics.horizontalAdvance(text)
+    painter.save()
+    painter.translate((left + right) / 2, box.center().y())
+    room = width
+    if needed > width - 2 and width < box.height():
+        painter.rotate(-90)
+        room = box.height()
+    side = Qt.AlignmentFlag.AlignHCenter if centered else Qt.AlignmentFlag.AlignLeft
+    shown = metrics.elidedText(text, Qt.TextElideMode.ElideRight, int(room))
+    painter.drawText(
+        QRectF(1 - room / 2, -20, room, 40), side | Qt.AlignmentFlag.AlignVCenter, shown
+    )
+    painter.restore()

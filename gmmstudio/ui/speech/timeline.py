@@ -1,0 +1,302 @@
+"""Waveform, picture, units and reference tiers on one time axis."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import pyqtgraph as pg
+from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QPainter, QPixmap, QTransform
+
+from gmmstudio.arrays import Array
+from gmmstudio.speech.records import RATE
+from gmmstudio.speech.sound import Sound
+from gmmstudio.speech.tiers import Tier
+from gmmstudio.ui import theme
+from gmmstudio.ui.plots import Plot
+from gmmstudio.ui.speech import lanes
+from gmmstudio.ui.speech.lanes import Frame, UnitLooks
+
+UNITS_HEIGHT, TIER_HEIGHT = 46, 26  # pixels
+WAVEFORM_SHARE = 0.3  # of what they leave
+MOST_TIERS = 4
+SHORTEST_VIEW = 0.02  # seconds
+AXIS_WIDTH = 64
+TIP = (
+    "Click an interval to hear it. Drag to select a stretch. The wheel zooms; "
+    "Shift with the wheel, or dragging with the right button, scrolls."
+)
+
+
+@dataclass(frozen=True)
+class Content:
+    sound: Sound | None = None
+    units: UnitLooks | None = None
+    tiers: tuple[Tier, ...] = ()
+    cepstra: Array | None = None
+    """(frames, cepstra), to show instead of the spectrogram."""
+
+
+class Lane(NamedTuple):
+    what: Tier | str
+    """A reference tier, or "waveform", "picture" or "units"."""
+    top: float
+    bottom: float
+    """As shares of the height."""
+
+
+class _TimeBox(pg.ViewBox):  # type: ignore[misc]
+    clicked = Signal(QPointF)
+    dragged = Signal(float, float, bool)
+
+    def mouseClickEvent(self, event: Any) -> None:
+        if event.button() == Qt.MouseButton.LeftButton:
+            event.accept()
+            self.clicked.emit(self.mapToView(event.pos()))
+
+    def mouseDragEvent(self, event: Any, axis: int | None = None) -> None:
+        event.accept()
+        now = self.mapSceneToView(event.scenePos()).x()
+        if event.button() == Qt.MouseButton.LeftButton and axis is None:
+            first = self.mapSceneToView(event.buttonDownScenePos()).x()
+            self.dragged.emit(min(first, now), max(first, now), event.isFinish())
+        else:
+            self.translateBy(x=self.mapSceneToView(event.lastScenePos()).x() - now)
+
+    def wheelEvent(self, event: Any, axis: int | None = None) -> None:
+        shifted = event.modifiers() & Qt.KeyboardModifier.ShiftModifier
+        if shifted or event.orientation() == Qt.Orientation.Horizontal:
+            event.accept()
+            self.translateBy(x=-event.delta() / 120 * self.viewRect().width() / 8)
+        else:
+            super().wheelEvent(event, axis=0)
+
+
+class _TimeAxis(pg.AxisItem):  # type: ignore[misc]
+    def tickSpacing(self, low: float, high: float, size: float) -> list[tuple[float, float]]:
+        least = (high - low) * 70 / max(size, 1)  # seconds in the room that a label needs
+        if least <= 10:
+            return list(super().tickSpacing(low, high, size))[:2]
+        steps = (15, 30, 60, 120, 300, 600, 1800, 3600, 7200)
+        return [(next((step for step in steps if step >= least), 14400), 0)]
+
+    def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
+        return [clock(value) for value in values]
+
+
+def clock(seconds: float) -> str:
+    """Such as "2.5 s", or "12:02.5" from a minute on."""
+    minutes, rest = divmod(round(seconds, 4), 60)
+    if minutes < 1:
+        return f"{round(seconds, 4) + 0:g} s"
+    hours, minutes = divmod(int(minutes), 60)
+    front = f"{hours}:{minutes:02}" if hours else str(minutes)
+    return f"{front}:{'0' * (rest < 10)}{round(rest, 4):g}"
+
+
+class _Lanes(pg.GraphicsObject):  # type: ignore[misc]
+    """Keeps its picture until the view or the content changes, so a moving cursor is cheap."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.content = Content()
+        self.lanes: list[Lane] = []
+        self._picture: QPixmap | None = None
+
+    def invalidate(self) -> None:
+        self._picture = None
+        self.prepareGeometryChange()
+        self.update()
+
+    def boundingRect(self) -> QRectF:
+        box = self.getViewBox()
+        return QRectF(box.viewRect()) if isinstance(box, pg.ViewBox) else QRectF()
+
+    def paint(self, painter: QPainter, *_: object) -> None:
+        view = self.boundingRect()
+        screen = painter.transform().mapRect(view).toRect()
+        if screen.isEmpty():
+            return
+        ratio = painter.device().devicePixelRatioF()
+        if self._picture is None or self._picture.size() != screen.size() * ratio:
+            self._picture = picture = QPixmap(screen.size() * ratio)
+            picture.setDevicePixelRatio(ratio)
+            picture.fill(QColor(theme.colors().base))
+            whole = QRectF(0, 0, screen.width(), screen.height())
+            with QPainter(picture) as inner:
+                self._draw(inner, Frame(whole, view.left(), view.right(), picture.width()))
+        painter.setTransform(QTransform())
+        painter.drawPixmap(screen.topLeft(), self._picture)
+
+    def _draw(self, painter: QPainter, whole: Frame) -> None:
+        content, height = self.content, whole.box.height()
+        sound, units = content.sound, content.units
+        if sound is None or not sound.duration:
+            return
+        for what, top, bottom in self.lanes:
+            box = QRectF(0, top * height, whole.box.width(), (bottom - top) * height)
+            frame = replace(whole, box=box)
+            if isinstance(what, Tier):
+                lanes.draw_tier(painter, frame, what)
+            elif what == "waveform":
+                lanes.draw_waveform(painter, replace(frame, columns=int(box.width())), sound)
+            elif what == "picture" and content.cepstra is not None and units:
+                lanes.draw_cepstra(painter, frame, content.cepstra, units.track)
+            elif what == "picture":
+                lanes.draw_spectrogram(painter, frame, sound)
+            elif units:
+                lanes.draw_units(painter, frame, units)
+                above = QRectF(0, 0, box.width(), box.top())
+                lanes.draw_highlights(painter, replace(whole, box=above), units)
+            painter.setPen(QColor(theme.colors().border))
+            painter.drawLine(box.bottomLeft(), box.bottomRight())
+
+
+class Timeline(Plot):
+    clicked = Signal(float, object)
+    """The time, and `Lane.what`."""
+    hovered = Signal(object)
+    """The time, or None."""
+    view_changed = Signal()
+    selection_changed = Signal()
+
+    def __init__(self) -> None:
+        box = _TimeBox(invertY=True, enableMenu=False, defaultPadding=0)
+        super().__init__("Timeline", TIP, viewBox=box, axisItems={"bottom": _TimeAxis("bottom")})
+        self.setToolTip("")  # it would cover the sound; the workspace shows it as a hint
+        self.duration = 1.0
+        self.selection: tuple[float, float] | None = None
+        self._box, self._lanes = box, _Lanes()
+        self._cursor = pg.InfiniteLine()
+        self._selected, self._fitted = (pg.LinearRegionItem(movable=False) for _ in range(2))
+        for item in (self._lanes, self._fitted, self._selected, self._cursor):
+            self.addItem(item, ignoreBounds=True)
+        self._selected.hide()
+        self._fitted.hide()
+        self.hideButtons()
+        self.getAxis("left").setWidth(AXIS_WIDTH)
+        self.getAxis("left").setStyle(tickLength=0, hideOverlappingLabels=False)
+        box.setMouseEnabled(y=False)
+        box.setRange(xRange=(0, 1), yRange=(0, 1))
+        box.sigXRangeChanged.connect(self._view_moved)
+        box.sigResized.connect(self._arrange)
+        box.clicked.connect(self._click)
+        box.dragged.connect(self._drag)
+        self.scene().sigMouseMoved.connect(self._hover)
+        self._restyle()
+        theme.on_change(self._restyle)
+
+    @property
+    def content(self) -> Content:
+        return self._lanes.content
+
+    @property
+    def span(self) -> tuple[float, float]:
+        start, end = self._box.viewRange()[0]
+        return float(start), float(end)
+
+    @property
+    def cursor_time(self) -> float:
+        return float(self._cursor.value())
+
+    def show_content(self, **changes: Any) -> None:
+        self._lanes.content = replace(self.content, **changes)
+        self._arrange()
+
+    def set_duration(self, seconds: float) -> None:
+        self.duration = max(seconds, SHORTEST_VIEW)
+        self._box.setLimits(xMin=0, xMax=self.duration, minXRange=SHORTEST_VIEW)
+
+    def show_span(self, start: float, end: float) -> None:
+        self._box.setXRange(start, end, padding=0)
+
+    def zoom(self, factor: float) -> None:
+        """About the cursor, if that is in view."""
+        start, end = self.span
+        center = self.cursor_time if start <= self.cursor_time <= end else (start + end) / 2
+        self.show_span(center - (center - start) / factor, center + (end - center) / factor)
+
+    def move_cursor(self, seconds: float) -> None:
+        """Turn the page when the cursor leaves the view."""
+        self._cursor.setValue(seconds)
+        start, end = self.span
+        if not start <= seconds <= end:
+            self._box.translateBy(x=seconds - start - (end - start) / 20)
+
+    def select(self, span: tuple[float, float] | None) -> None:
+        self.selection = span
+        _place(self._selected, span)
+        self.selection_changed.emit()
+
+    def show_fitted(self, span: tuple[float, float] | None) -> None:
+        _place(self._fitted, span)
+
+    def point_of(self, seconds: float, what: Tier | str) -> QPointF:
+        """Where a time lies in the middle of a lane, in the viewport."""
+        lane = next(lane for lane in self._lanes.lanes if lane.what == what)
+        scene = self._box.mapViewToScene(QPointF(seconds, (lane.top + lane.bottom) / 2))
+        return QPointF(self.mapFromScene(scene))
+
+    def leaveEvent(self, event: QEvent) -> None:
+        super().leaveEvent(event)
+        self.hovered.emit(None)
+
+    def _arrange(self) -> None:
+        tiers = self.content.tiers[:MOST_TIERS]
+        height = max(self._box.height(), 2 * (UNITS_HEIGHT + TIER_HEIGHT * len(tiers)))
+        units, tier = UNITS_HEIGHT / height, TIER_HEIGHT / height
+        low = 1 - units - tier * len(tiers)
+        high = WAVEFORM_SHARE * low
+        arranged = [Lane("waveform", 0, high), Lane("picture", high, low)]
+        arranged.append(Lane("units", low, low + units))
+        for each in tiers:
+            arranged.append(Lane(each, arranged[-1].bottom, arranged[-1].bottom + tier))
+        self._lanes.lanes = arranged
+        self._lanes.invalidate()
+
+        if (cepstra := self.content.cepstra) is None:
+            scale = [(hertz / (RATE / 2), f"{hertz // 1000} kHz") for hertz in (2000, 4000, 6000)]
+        else:
+            count = cepstra.shape[1]
+            scale = [((c + 0.5) / count, f"c{c}") for c in range(0, count, -(-count // 5))]
+        ticks = [(low - share * (low - high), text) for share, text in scale]
+        for what, top, bottom in arranged[2:]:
+            name = what.name[:100] if isinstance(what, Tier) else what
+            short = self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, AXIS_WIDTH - 8)
+            ticks.append(((top + bottom) / 2, short))
+        self.getAxis("left").setTicks([ticks])
+
+    def _view_moved(self) -> None:
+        self._lanes.invalidate()
+        self.view_changed.emit()
+
+    def _click(self, point: QPointF) -> None:
+        lane = next((lane for lane in self._lanes.lanes if point.y() <= lane.bottom), None)
+        if lane is not None:
+            self.clicked.emit(point.x(), lane.what)
+
+    def _drag(self, start: float, end: float, finished: bool) -> None:
+        start, end = max(start, 0), min(end, self.duration)
+        self.select((start, end) if end > start else None)
+        if finished:
+            self._cursor.setValue(start)
+
+    def _hover(self, position: QPointF) -> None:
+        inside = self._box.sceneBoundingRect().contains(position)
+        self.hovered.emit(self._box.mapSceneToView(position).x() if inside else None)
+
+    def _restyle(self) -> None:
+        colors = theme.colors()
+        self._cursor.setPen(pg.mkPen(colors.warning, width=2))
+        self._selected.setBrush(f"{colors.accent}30")
+        self._fitted.setBrush(f"{colors.muted}18")
+        for line in self._selected.lines:
+            line.setPen(colors.accent)
+        for line in self._fitted.lines:
+            line.setPen(pg.mkPen(colors.text, style=Qt.PenStyle.DashLine))
+        self._lanes.invalidate()
+
+
+def _place(region: pg.LinearRegionItem, span: tuple[float, float] | None) -> None:
+    region.setVisible(span is not None)
+    if span is not None:
+        region.setRegion(span)

@@ -1,0 +1,140 @@
+"""Move about the timeline and play it: the cursor, the selection, zoom and scrolling."""
+
+from PySide6.QtCore import QObject, QSignalBlocker, Qt, Signal
+from PySide6.QtGui import QKeySequence
+from PySide6.QtWidgets import QScrollBar
+
+from gmmstudio.speech.tiers import Tier
+from gmmstudio.ui import theme
+from gmmstudio.ui.controls import action, described, plain_tip
+from gmmstudio.ui.speech.player import Player
+from gmmstudio.ui.speech.timeline import Timeline
+
+ZOOM_STEP = 2.0
+STEPS_PER_SECOND = 1000  # of the scroll bar
+
+
+class Transport(QObject):
+    unit_chosen = Signal(int)
+
+    def __init__(self, timeline: Timeline, player: Player) -> None:
+        super().__init__(timeline)
+        self._timeline, self._player = timeline, player
+        tip = "Play the selection, or from the cursor on"
+        self.play = action(self, "&Play", tip, self._toggle, icon="play", shortcut="Space")
+        self._play_tip = self.play.toolTip()
+        self.steps = [
+            action(
+                self,
+                f"{name} Interval",
+                "Step to the neighboring interval, and play it",
+                lambda step=step: self._step(step),  # type: ignore[misc]
+                shortcut=key,
+            )
+            for name, step, key in (("P&revious", -1, "Alt+Left"), ("&Next", 1, "Alt+Right"))
+        ]
+        self.select_view = action(
+            self,
+            "Select What Is in &View",
+            "Select the stretch that the timeline shows",
+            lambda: timeline.select(timeline.span),
+            shortcut="Ctrl+Shift+A",
+        )
+        keys = QKeySequence.StandardKey
+        self.zooms = [
+            action(
+                self,
+                "Zoom &In",
+                "Show less time",
+                lambda: timeline.zoom(ZOOM_STEP),
+                icon="zoom-in",
+                shortcut=keys.ZoomIn,
+            ),
+            action(
+                self,
+                "Zoom &Out",
+                "Show more time",
+                lambda: timeline.zoom(1 / ZOOM_STEP),
+                icon="zoom-out",
+                shortcut=keys.ZoomOut,
+            ),
+            action(
+                self,
+                "Show &All",
+                "Show the whole recording",
+                lambda: timeline.show_span(0, timeline.duration),
+                icon="zoom-fit",
+                shortcut="Ctrl+0",
+            ),
+        ]
+        self.scroll_bar = QScrollBar(Qt.Orientation.Horizontal)
+        described(self.scroll_bar, "Time", "Scroll through the recording.")
+        self.scroll_bar.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.scroll_bar.valueChanged.connect(self._scroll)
+        timeline.view_changed.connect(self.place_scroll_bar)
+        timeline.clicked.connect(self._click)
+        player.moved.connect(self._follow)
+        player.changed.connect(self._show_player)
+        self._show_player()
+
+    def place_scroll_bar(self) -> None:
+        start, end = (round(time * STEPS_PER_SECOND) for time in self._timeline.span)
+        bar, page = self.scroll_bar, end - start
+        with QSignalBlocker(bar):
+            bar.setRange(0, max(round(self._timeline.duration * STEPS_PER_SECOND) - page, 0))
+            bar.setPageStep(page)
+            bar.setSingleStep(max(page // 8, 1))
+            bar.setValue(start)
+
+    def _scroll(self, value: int) -> None:
+        start, end = self._timeline.span
+        self._timeline.show_span(value / STEPS_PER_SECOND, value / STEPS_PER_SECOND + end - start)
+
+    def _toggle(self) -> None:
+        timeline = self._timeline
+        if self._player.sound is not None:
+            self._player.stop()
+            return
+        cursor = timeline.cursor_time if timeline.cursor_time < timeline.duration - 0.01 else 0
+        self._hear(*timeline.selection or (cursor, timeline.duration))
+
+    def _hear(self, start: float, end: float) -> None:
+        if (sound := self._timeline.content.sound) is not None:
+            self._player.play(sound, start, end)
+
+    def _click(self, time: float, lane: Tier | str) -> None:
+        timeline, units = self._timeline, self._timeline.content.units
+        self._player.stop()
+        timeline.select(None)
+        timeline.move_cursor(time)
+        if lane == "units" and units is not None:
+            self._choose(int(units.track.intervals.index_at(time)))
+        elif isinstance(lane, Tier) and (index := int(lane.index_at(time))) >= 0:
+            self._hear(*lane.entries[index][:2])
+
+    def _step(self, step: int) -> None:
+        if (units := self._timeline.content.units) is not None:
+            intervals = units.track.intervals
+            # After playing, the cursor rests at the end of its interval.
+            current = int(intervals.index_at(self._timeline.cursor_time - 1e-4))
+            self._choose(min(max(current + step, 0), len(intervals.units) - 1))
+
+    def _choose(self, index: int) -> None:
+        units = self._timeline.content.units
+        assert units is not None
+        start, end = units.track.intervals.edges[index : index + 2].tolist()
+        self._timeline.move_cursor((start + end) / 2)
+        self.unit_chosen.emit(int(units.track.intervals.units[index]))
+        self._hear(start, end)
+
+    def _follow(self, seconds: float) -> None:
+        if self._player.sound is self._timeline.content.sound:
+            self._timeline.move_cursor(seconds)
+
+    def _show_player(self) -> None:
+        playing, problem = self._player.sound is not None, self._player.problem
+        self.play.setEnabled(not problem)
+        self.play.setText("Sto&p Playing" if playing else "&Play")
+        self.play.setIconText("No sound" if problem else "Stop" if playing else "Play")
+        self.play.setIcon(theme.icon("pause" if playing else "play"))
+        self.play.setToolTip(plain_tip(problem) if problem else self._play_tip)

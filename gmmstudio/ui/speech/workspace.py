@@ -1,0 +1,182 @@
+"""The speech workspace: keeps the timeline in step with the state, and offers its actions."""
+
+from gmmstudio.speech.labelling import cepstra_by_frame
+from gmmstudio.speech.recording import Recording
+from gmmstudio.speech.records import Channel, Stretch
+from gmmstudio.speech.references import reference_tiers
+from gmmstudio.speech.sound import Sound, load_sound
+from gmmstudio.ui.controller import Controller
+from gmmstudio.ui.controls import action, column, tool_button
+from gmmstudio.ui.speech.inspector import Inspector
+from gmmstudio.ui.speech.lanes import UnitLooks
+from gmmstudio.ui.speech.player import Player
+from gmmstudio.ui.speech.settings import add_settings
+from gmmstudio.ui.speech.timeline import Timeline, clock
+from gmmstudio.ui.speech.transport import Transport
+from gmmstudio.ui.state import State
+from gmmstudio.ui.workspace import Readout, Workspace
+
+FIRST_VIEW_SECONDS = 3.5  # little enough for each phone to have room for its label
+
+
+class SpeechWorkspace(Workspace):
+    k_label = "Units"
+
+    def __init__(self, controller: Controller) -> None:
+        super().__init__(controller)
+        self.timeline = Timeline()
+        self.player = Player(self)
+        self.transport = Transport(self.timeline, self.player)
+        self.inspector = Inspector(self, self.player)
+        self._loaded: tuple[Recording, Channel, int] | None = None
+        self._cepstra_of: tuple[object, ...] | None = None
+        self._track = 0
+        layout = column(self.timeline, self.transport.scroll_bar)
+        layout.setSpacing(0)
+        self.setLayout(layout)
+        add_settings(self.options, self.advanced)
+        self._add_actions()
+        self.class_details = self.inspector.details
+        self.panels = {"Phones": self.inspector.phones}
+
+        self.timeline.hovered.connect(self._read_out)
+        self.timeline.selection_changed.connect(lambda: self._show_stretch(self.state))
+        self.transport.unit_chosen.connect(lambda unit: controller.select([unit] if unit else []))
+        self.watch(self._show_recording, "source", "settings", "model")
+        self.watch(self._show_units, "shown", "selected", "invisible", "anomaly_threshold")
+        self.watch(self._show_stretch, "input")
+
+    def _add_actions(self) -> None:
+        transport, inspector = self.transport, self.inspector
+        self.show_cepstra = action(
+            self,
+            "&MFCCs",
+            "Show the cepstra that the model works on, in place of the spectrogram",
+            lambda: self._show_units(self.state),
+            shortcut="Ctrl+Shift+M",
+            checkable=True,
+        )
+        self.fit_stretch = action(
+            self,
+            "Fit on Se&lection",
+            "Find the units in the selected stretch only. Drag over the sound to select one",
+            self._fit_on_selection,
+        )
+        self.fit_whole = action(
+            self,
+            "Fit on &Whole Recording",
+            "Stop fitting on the dashed stretch only",
+            lambda: self.controller.set_marks(None, "Fit on whole recording"),
+        )
+        self.next_track = action(
+            self, "Next &Channel", "Show the recording's next channel", self._show_next_track
+        )
+        fitting = [self.fit_stretch, self.fit_whole]
+        play = tool_button(transport.play, with_text=True)
+        self.tools = [play, None, *transport.zooms, None, self.show_cepstra, self.next_track]
+        self.tools += [None, *fitting]
+        self.menus = {
+            "File": [inspector.save_examples],
+            "Edit": [transport.select_view],
+            "View": [*transport.zooms, None, self.show_cepstra, self.next_track],
+            "Model": [*fitting, inspector.name_units],
+            "Listen": [transport.play, *transport.steps, None, inspector.play_examples],
+        }
+
+    def caption(self, source: Recording) -> str:
+        seconds, count = source.header.seconds, source.channels
+        length = [] if seconds is None else [clock(round(seconds, 1 if seconds < 60 else 0))]
+        channels = [f"{count} channels"] if count > 1 else []
+        return ", ".join([*length, f"{source.sample_rate / 1000:g} kHz", *channels])
+
+    def leave(self) -> None:
+        self._clear()
+        self.inspector.forget()
+
+    def _clear(self) -> None:
+        self.player.stop()
+        self.jobs.cancel("sound", "references", "cepstra")
+        self._loaded = self._cepstra_of = None
+        self.timeline.show_content(sound=None, units=None, tiers=(), cepstra=None)
+
+    def _show_recording(self, state: State) -> None:
+        self.player.set_up(self.jobs)
+        recording: Recording | None = state.source
+        if recording is None:
+            self._clear()
+            return
+        channel = state.options.channel
+        count = recording.track_count(channel)
+        track = self._track = self._track if self._track < count else 0
+        self.next_track.setVisible(count > 1)
+        self.next_track.setIconText(f"Channel {track + 1} of {count}")
+        if self._loaded == (recording, channel, track):
+            return
+        is_new = self._loaded is None or self._loaded[0] is not recording
+        self._clear()
+        self._loaded = (recording, channel, track)
+        if is_new:
+            self.timeline.select(None)
+            self.timeline.move_cursor(0)
+
+        def show(sound: Sound) -> None:
+            self.timeline.set_duration(sound.duration)
+            if is_new:
+                self.timeline.show_span(0, min(FIRST_VIEW_SECONDS, self.timeline.duration))
+            self.transport.place_scroll_bar()
+            self.timeline.show_content(sound=sound)
+
+        self.jobs.run("sound", lambda task: load_sound(recording, channel, track, task), show)
+        self.jobs.run(
+            "references",
+            lambda _: reference_tiers(recording),
+            lambda tiers: self.timeline.show_content(tiers=tiers),
+        )
+        self._show_units(state)
+
+    def _show_next_track(self) -> None:
+        self._track += 1
+        self._show_recording(self.state)
+
+    def _show_units(self, state: State) -> None:
+        shown, number = state.shown, self._track
+        if shown is None or number >= len(shown.assignment.tracks):
+            self._cepstra_of = None
+            self.jobs.cancel("cepstra")
+            self.timeline.show_content(units=None, cepstra=None)
+            return
+        track, classes = shown.assignment.tracks[number], shown.model.classes
+        looks = UnitLooks(track, classes, state.selected, state.invisible, state.anomaly_threshold)
+        wanted = (
+            (shown.source, shown.model.recipe, number) if self.show_cepstra.isChecked() else None
+        )
+        if wanted == self._cepstra_of:
+            self.timeline.show_content(units=looks)
+            return
+        self._cepstra_of = wanted
+        self.jobs.cancel("cepstra")
+        self.timeline.show_content(units=looks, cepstra=None)
+        if wanted is not None:
+            self.jobs.run(
+                "cepstra",
+                lambda task: cepstra_by_frame(shown, number, task),
+                lambda cepstra: self.timeline.show_content(cepstra=cepstra),
+            )
+
+    def _show_stretch(self, state: State) -> None:
+        stretch: Stretch | None = state.input.marks if state.input else None
+        self.timeline.show_fitted(None if stretch is None else (stretch.start, stretch.end))
+        self.fit_stretch.setEnabled(self.timeline.selection is not None)
+        self.fit_whole.setVisible(stretch is not None)
+
+    def _fit_on_selection(self) -> None:
+        if (selection := self.timeline.selection) is not None:
+            self.timeline.select(None)
+            self.controller.set_marks(Stretch(*selection), "Fit on selection")
+
+    def _read_out(self, time: float | None) -> None:
+        units = self.timeline.content.units
+        if time is None or units is None:
+            self.readout.emit(None)
+            return
+        self.readout.emit(Readout(clock(round(time, 3)), units.track.shares_at(time)))

@@ -1,0 +1,207 @@
+import time
+import wave
+
+import numpy as np
+import pytest
+from PySide6.QtCore import QObject, QPoint, QPointF, Qt
+from PySide6.QtGui import QWheelEvent
+from PySide6.QtWidgets import QApplication
+
+from gmmstudio.speech.textgrid import parse_textgrid
+from gmmstudio.ui.speech import player
+from gmmstudio.ui.speech.timeline import clock
+from tests.speech.synthesis import PHONES, RATE, save, save_labelled, utterance
+
+LEFT = Qt.MouseButton.LeftButton
+
+
+class Loudspeaker(QObject):
+    """Stands in for the audio device: keeps what it is sent, and plays ten times too fast."""
+
+    def __init__(self, parent, heard):
+        super().__init__(parent)
+        self._heard = heard
+
+    def setBufferSize(self, size):
+        self._size = size
+
+    def start(self):
+        self._heard.clear()
+        self._began = time.monotonic()
+        return self
+
+    def write(self, data):
+        self._heard += data
+        return len(data)
+
+    def processedUSecs(self):
+        return 1e6 * min(10 * (time.monotonic() - self._began), len(self._heard) / 2 / RATE)
+
+    def bytesFree(self):
+        return self._size - len(self._heard) + round(self.processedUSecs() / 1e6 * RATE) * 2
+
+    def reset(self):
+        pass
+
+
+@pytest.fixture
+def heard(monkeypatch):
+    data = bytearray()
+    monkeypatch.setattr(player, "load_backend", lambda: "")
+    monkeypatch.setattr(player, "watch_devices", lambda parent, on_change: None)
+    monkeypatch.setattr(player, "open_sink", lambda parent: Loudspeaker(parent, data))
+    return data
+
+
+@pytest.fixture
+def speech(studio, heard, tmp_path):
+    for seed in range(2):
+        save_labelled(tmp_path / "speech" / f"{seed}.wav", seed)
+    studio.open(tmp_path / "speech")
+    studio.controller.set_setting("k", len(PHONES))
+    studio.settle()
+    return studio
+
+
+def point(studio, seconds, lane) -> QPoint:
+    return studio.workspace.timeline.point_of(seconds, lane).toPoint()
+
+
+def finish_playing(studio, heard):
+    studio.settle()
+    studio.wait_until(lambda: studio.workspace.player.sound is None)
+    return np.trim_zeros(np.frombuffer(bytes(heard), np.int16), "b")
+
+
+def color_at(studio, seconds, lane, lift=0):
+    picture = studio.workspace.timeline.viewport().grab().toImage()
+    return np.array(picture.pixelColor(point(studio, seconds, lane) - QPoint(0, lift)).getRgb()[:3])
+
+
+def test_listen_to_a_unit_name_it_and_export(speech, heard, qtbot, tmp_path):
+    samples, phones = utterance(0)
+    start, end, _ = next(phone for phone in phones if phone[2] == "s")
+    viewport = speech.workspace.timeline.viewport()
+    qtbot.mouseClick(viewport, LEFT, pos=point(speech, (start + end) / 2, "units"))
+    played = finish_playing(speech, heard)
+    assert len(played) / RATE == pytest.approx(end - start, abs=0.04)
+    match = np.correlate(samples, played / np.linalg.norm(played)).argmax()
+    assert match / RATE == pytest.approx(start, abs=0.02)
+
+    (unit,) = speech.state.selected
+    assert "median" in speech.workspace.class_details.summary.text()
+    speech.trigger("Play Examples")
+    examples = finish_playing(speech, heard)
+    speech.answer(path := tmp_path / "s.wav")
+    speech.trigger("Save Unit's Examples")
+    with wave.open(str(path)) as file:
+        assert len(examples) > RATE
+        assert file.readframes(len(examples)) == examples.tobytes()
+
+    speech.controller.rename(unit, "ʃ")
+    speech.settle()
+    speech.answer(path := tmp_path / "out.TextGrid")
+    speech.trigger("Units for Praat")
+    units, reference = parse_textgrid(path.read_text("utf-8"))
+    assert units.entries[units.index_at((start + end) / 2)].text == "ʃ"
+    assert list(reference.entries) == phones
+
+
+def test_space_plays_from_the_cursor_which_moves(speech, heard, qtbot):
+    timeline = speech.workspace.timeline
+    qtbot.mouseClick(timeline.viewport(), LEFT, pos=point(speech, 3.0, "picture"))
+    qtbot.keyClick(timeline, Qt.Key.Key_Space)
+    played = finish_playing(speech, heard)
+    assert len(played) / RATE == pytest.approx(timeline.duration - 3, abs=0.02)
+    assert timeline.cursor_time == pytest.approx(timeline.duration)
+    assert timeline.span[1] == pytest.approx(timeline.duration)
+
+
+def test_without_a_device_the_button_says_why(studio, monkeypatch, qtbot, tmp_path):
+    monkeypatch.setattr(player, "open_sink", lambda parent: None)
+    studio.open(save_labelled(tmp_path / "a.wav"))
+    play = studio.command("Play")
+    assert not play.isEnabled()
+    assert "Playback is off" in play.toolTip()
+    qtbot.mouseClick(studio.workspace.timeline.viewport(), LEFT, pos=point(studio, 1, "units"))
+    assert studio.state.selected
+
+
+def test_a_selected_unit_stands_out(speech):
+    intervals = speech.state.shown.assignment.tracks[0].intervals
+    first, second = (intervals.edges[1:3] + intervals.edges[2:4]) / 2
+    chosen = next(c for c in speech.state.classes if c.number == intervals.units[1])
+    lanes = [(t, lane, 19) for t in (first, second) for lane in ("units", "picture")]
+    before = [color_at(speech, *place) for place in lanes]
+    np.testing.assert_allclose(before[0], list(bytes.fromhex(chosen.color[1:])), atol=3)
+    speech.controller.select([chosen.number])
+    changed = [
+        np.abs(color_at(speech, *p) - b).max() > 8 for p, b in zip(lanes, before, strict=True)
+    ]
+    assert changed == [False, True, True, False]
+
+
+def test_zoom_drag_and_fit_on_the_stretch(speech, qtbot):
+    timeline = speech.workspace.timeline
+    viewport, at = timeline.viewport(), QPointF(point(speech, 2.0, "picture"))
+    none = (Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier, Qt.ScrollPhase.NoScrollPhase)
+    wheel = QWheelEvent(at, viewport.mapToGlobal(at), QPoint(), QPoint(0, 120), *none, False)
+    QApplication.sendEvent(viewport, wheel)
+    assert 0 < timeline.span[0] < 1
+    qtbot.mousePress(viewport, LEFT, pos=point(speech, 1.0, "waveform"))
+    for seconds in (1.5, 2.0, 3.0):
+        qtbot.wait(15)
+        qtbot.mouseMove(viewport, point(speech, seconds, "waveform"))
+    qtbot.mouseRelease(viewport, LEFT, pos=point(speech, 3.0, "waveform"))
+    assert timeline.selection == pytest.approx((1, 3), abs=0.01)
+    whole = len(speech.state.features.points)
+    speech.trigger("Fit on Selection")
+    assert len(speech.state.features.points) == pytest.approx(200, abs=2)
+    speech.trigger("Fit on Whole Recording")
+    assert len(speech.state.features.points) == whole
+
+
+def test_references_are_scored_and_name_the_units_with_undo(speech):
+    assert [tier.name for tier in speech.workspace.timeline.content.tiers] == ["labels"]
+    speech.strip.reveal("Phones")
+    speech.settle()
+    assert float(speech.workspace.panels["Phones"].scores["PNMI"].text().split()[-1]) > 0.8
+    before = speech.state.classes
+    speech.trigger("Name Units for Phones")
+    assert {each.name for each in speech.state.classes} == set(PHONES)
+    speech.trigger("Undo")
+    assert speech.state.classes == before
+
+
+def test_the_mfcc_picture_takes_the_spectrograms_place(speech):
+    before = speech.workspace.timeline.viewport().grab().toImage()
+    speech.trigger("MFCCs")
+    assert speech.workspace.timeline.content.cepstra.shape[1] == 13
+    assert speech.workspace.timeline.viewport().grab().toImage() != before
+    speech.trigger("MFCCs")
+    assert speech.workspace.timeline.viewport().grab().toImage() == before
+
+
+def test_each_channel_is_shown_with_its_own_units(studio, heard, tmp_path):
+    sides = [utterance(seed)[0][: 4 * RATE] for seed in (1, 2)]
+    studio.open(save(tmp_path / "call.wav", np.column_stack(sides)))
+    studio.controller.set_setting("options.channel", "each")
+    studio.settle()
+    studio.trigger("Next Channel")
+    content = studio.workspace.timeline.content
+    np.testing.assert_allclose(content.sound.samples, sides[1], atol=1e-3)
+    assert content.units.track is studio.state.shown.assignment.tracks[1]
+
+
+def test_an_empty_file_among_others_is_named_and_can_be_looked_at(studio, heard, tmp_path):
+    studio.open(save_labelled(tmp_path / "a.wav"), save(tmp_path / "b.wav", []))
+    assert "b.wav: is empty" in studio.errors[0]
+    studio.controller.set_current(1)
+    studio.settle()
+    studio.window.grab()
+    assert studio.workspace.timeline.content.units is None
+
+
+def test_times_read_as_on_a_clock():
+    times = [0, 2.5, 60, 722.25, 3605]
+    assert list(map(clock, times)) == ["0 s", "2.5 s", "1:00", "12:02.25", "1:00:05"]
