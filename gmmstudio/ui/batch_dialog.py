@@ -165,6 +165,7 @@ class BatchDialog(QDialog):
             self._results, self._summary = list(outcome.results), outcome.summary
             self.message.setText(outcome.sentence())
             self._controller.inform(outcome.sentence())
+        self.table.show_cells((), 0, lambda *_: "")  # so that the columns are sized anew
         self._show_results()
         self._enable()
 

@@ -11,7 +11,7 @@ from gmmstudio.ui.controls import described
 
 Index = QModelIndex | QPersistentModelIndex
 
-ROW_HEIGHT = 22
+ROW_HEIGHT, COLUMN_WIDTH = 22, 150  # pixels
 MEASURED_ROWS = 20  # columns are sized to this many rows, which is quick at any length
 MAX_COPIED_CELLS = 100_000  # more would hold up the window; whole tables are exported instead
 
@@ -54,6 +54,7 @@ class Grid(QTableView):
         self.verticalHeader().setDefaultSectionSize(ROW_HEIGHT)
         self.horizontalHeader().setResizeContentsPrecision(MEASURED_ROWS)
         self.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
+        self.horizontalHeader().setDefaultSectionSize(COLUMN_WIDTH)
         self.horizontalHeader().setHighlightSections(False)
 
     def show_cells(

@@ -4,6 +4,7 @@ from functools import partial
 from html import escape
 
 import pyqtgraph as pg
+from PySide6.QtGui import QPen
 from PySide6.QtWidgets import QFrame
 
 from gmmstudio.ui import theme
@@ -35,6 +36,11 @@ class Plot(pg.PlotWidget):  # type: ignore[misc]
         self._follow_theme()
         theme.on_change(self._follow_theme)
 
+    def pen(self, color: str, width: float = 1, **style: object) -> QPen:
+        """pyqtgraph's widths are in device pixels, which halves them on a sharp screen."""
+        made: QPen = pg.mkPen(color, width=width * self.devicePixelRatioF(), **style)
+        return made
+
     def set_titles(self, bottom: str, left: str) -> None:
         """Plain text, which pyqtgraph would read as HTML."""
         for side, title in (("bottom", bottom), ("left", left)):
@@ -53,5 +59,5 @@ class Plot(pg.PlotWidget):  # type: ignore[misc]
         colors = theme.colors()
         self.setBackground(colors.base)
         for side in ("left", "bottom", "right", "top"):
-            self.getAxis(side).setPen(colors.faint)
+            self.getAxis(side).setPen(self.pen(colors.faint))
             self.getAxis(side).setTextPen(colors.muted)

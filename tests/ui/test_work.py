@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent
 from PySide6.QtWidgets import QLineEdit, QWidget
@@ -105,13 +106,12 @@ def test_the_eye_hides_a_class_and_solo_hides_the_others(clustered, qtbot):
 
 
 def test_a_hidden_class_stays_hidden_when_a_refit_renumbers_it(clustered):
-    first = SIZES[0]
-    clustered.controller.update(hidden=frozenset({class_of_row(clustered, 0).number}))
-    clustered.controller.set_setting("k", 6)
-    clustered.settle()
-    labels = clustered.state.shown.assignment.labels
-    (hidden,) = clustered.state.hidden
-    assert set(np.flatnonzero(labels == hidden)) <= set(range(first))
+    model = clustered.state.model
+    clustered.controller.update(hidden=frozenset({1}), selected=(2,))
+    swapped = (replace(c, number=4 - c.number) for c in reversed(model.classes))
+    refitted = replace(model, mixture=replace(model.mixture), classes=tuple(swapped))
+    clustered.controller.change("Fit", refit=False, model=refitted)
+    assert (clustered.state.hidden, clustered.state.selected) == ({3}, (2,))
 
 
 def test_undo_in_the_middle_of_a_fit_drops_that_fit(clustered):

@@ -162,7 +162,7 @@ class LikelihoodPanel(QWidget):
         while len(self.curves) > len(runs):
             self.plot.removeItem(self.curves.pop())
         for curve, (trace, color, chosen) in zip(self.curves, runs, strict=True):
-            pen = pg.mkPen(color, width=2.5 if chosen else 1.5 if self._racing else 1)
+            pen = self.plot.pen(color, 2.5 if chosen else 1.5 if self._racing else 1)
             curve.setData(self._positions(trace), trace.log_likelihoods, pen=pen)
         self._frame(runs)
         self._describe(state)
@@ -177,7 +177,7 @@ class LikelihoodPanel(QWidget):
         sampled = next((trace.sampled_iterations for trace, _, chosen in runs if chosen), 0)
         self._sample_end.setVisible(sampled > 0 and not self._racing)
         self._sample_end.setPos(sampled - 0.5)
-        self._sample_end.setPen(theme.colors().faint, style=Qt.PenStyle.DashLine)
+        self._sample_end.setPen(self.plot.pen(theme.colors().faint, style=Qt.PenStyle.DashLine))
         sound = [trace.log_likelihoods for trace, _, _ in runs if trace.stop_reason != "diverged"]
         if sound and len(sound) < len(runs):  # one that fell away would flatten all the others
             self.plot.setYRange(min(map(np.min, sound)), max(map(np.max, sound)))

@@ -54,15 +54,15 @@ class SweepPlot(Plot):
         for name in self._lines.keys() - {curve.covariance for curve in curves}:
             self._lines[name].clear()
         for curve in curves:
-            pen, fill, hollow = pg.mkPen(curve.color), *map(pg.mkBrush, (curve.color, colors.base))
-            line = pg.mkPen(curve.color, width=1.5)
+            pen, fill, hollow = self.pen(curve.color), *map(pg.mkBrush, (curve.color, colors.base))
+            line = self.pen(curve.color, 1.5)
             self._lines[curve.covariance].setData(curve.sound_ks, curve.sound_scores, pen=line)
             for cell, score in zip(curve.cells, curve.scores, strict=True):
                 brush = hollow if cell.fit.collapsed else fill
                 look = {"symbol": curve.symbol, "pen": pen, "brush": brush}
                 spots.append({"pos": (cell.k, score), "data": cell, **look})
                 if shown is not None and is_same_fit(cell.fit, shown):
-                    ring.append({"pos": (cell.k, score), "pen": pg.mkPen(colors.text, width=1.5)})
+                    ring.append({"pos": (cell.k, score), "pen": self.pen(colors.text, 1.5)})
         self.dots.setData(spots)
         self._ring.setData(ring)
         marks = landmarks(sweep, criterion)

@@ -4,8 +4,10 @@ import pyqtgraph as pg
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QBrush, QColor, QImage, QPainter, QPainterPath, QPen
 
+from gmmstudio.ui import theme
 from gmmstudio.ui.panels.feature_space.scene import Scene
 
+CROWD = 5000  # points
 MANY_OUTLINES = 24  # beyond this they are hairlines, which Qt draws many times faster
 
 
@@ -20,6 +22,7 @@ class SceneItem(pg.GraphicsObject):  # type: ignore[misc]
         outlines = scene.outlines if scene else []
         ratio = scene.view.pixel_ratio if scene else 1
         usual = 1 if len(outlines) > MANY_OUTLINES else 1.6 * ratio
+        crowded = scene and scene.pixels is not None and len(scene.coloring.numbers) > CROWD
         for outline in outlines:
             pen, brush = (
                 pg.mkPen(outline.color, width=3 * ratio if outline.strong else usual),
@@ -29,7 +32,11 @@ class SceneItem(pg.GraphicsObject):  # type: ignore[misc]
                 fill = QColor(outline.color)
                 fill.setAlphaF(0.4)
                 pen, brush = pg.mkPen(None), QBrush(fill)
-            self._shapes.append((pg.arrayToQPath(outline.xs, outline.ys), pen, brush))
+            path = pg.arrayToQPath(outline.xs, outline.ys)
+            if crowded and len(outlines) <= MANY_OUTLINES:  # or it would vanish in its own points
+                halo = pg.mkPen(theme.colors().base, width=pen.widthF() + 1.6 * ratio)
+                self._shapes.append((path, halo, brush))
+            self._shapes.append((path, pen, brush))
         self.update()
 
     def viewRangeChanged(self) -> None:

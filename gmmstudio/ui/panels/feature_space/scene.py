@@ -7,6 +7,7 @@ import numpy as np
 
 from gmmstudio.arrays import Array, Floats
 from gmmstudio.mixture.parameters import Mixture
+from gmmstudio.model.classes import class_color
 from gmmstudio.model.kind import Features
 from gmmstudio.model.records import Class
 from gmmstudio.task import Task
@@ -18,12 +19,13 @@ from gmmstudio.ui.panels.feature_space.coloring import (
     color_points,
     rgb,
 )
-from gmmstudio.ui.panels.feature_space.projection import Axis, Projection, project
+from gmmstudio.ui.panels.feature_space.projection import Axis, Projection, evenly, project
 from gmmstudio.ui.panels.feature_space.raster import ANOMALY_COLOR, FADED, Canvas, Viewport
 from gmmstudio.workflow.toolbox import anomaly_threshold
 
 MOVING_POINTS = 30_000  # drawn while the mixture moves; all of them once it rests
 ELLIPSE_DEVIATIONS = 2
+NAMED_GROUPS = 12  # of a text column, in the legend and the histogram
 CURVE_POINTS = 300
 _TURN = np.linspace(0, 2 * np.pi, 65)
 
@@ -113,9 +115,10 @@ def _components(request: Request) -> list[tuple[int, str, bool]]:
     """The index and color of each visible component, and whether it is selected."""
     if request.mixture is None:
         return []
+    by_class = request.codes is None  # else the classes' colors would stand for other groups
     owners = [request.classes[place] for place in class_places(request.mixture, request.classes)]
     return [
-        (index, owner.color, owner.number in request.selected)
+        (index, owner.color if by_class else request.ink, owner.number in request.selected)
         for index, owner in enumerate(owners[: request.mixture.k])
         if owner.number not in request.invisible
     ]
@@ -160,27 +163,41 @@ def _ellipses(flat: Mixture, request: Request) -> list[Outline]:
     variances, directions = np.linalg.eigh(flat.covariances)
     radii = ELLIPSE_DEVIATIONS * np.sqrt(np.maximum(variances, 0))
     circle = np.array([np.cos(_TURN), np.sin(_TURN)])
-    by_class = request.codes is None  # else the classes' colors would stand for other groups
     rims = (directions * radii[:, None, :]) @ circle + flat.means[:, :, None]
     return [
-        Outline(rims[index, 0], rims[index, 1], color if by_class else request.ink, selected)
+        Outline(rims[index, 0], rims[index, 1], color, selected)
         for index, color, selected in _components(request)
     ]
+
+
+def _bin_edges(values: Floats, left: float, right: float) -> Floats:
+    """For rounded values, each bar spans a whole number of their steps, or the bars would comb."""
+    width = (right - left) / np.clip(2 * len(values) ** (1 / 3) + 12, 16, 128)
+    distinct = np.unique(evenly(values[np.isfinite(values)], MOVING_POINTS))
+    if len(distinct) > 1 and width / 10 < (step := np.diff(distinct).min()) < 4 * width:
+        width = step * np.ceil(width / step)
+        left -= (left - distinct[0] + step / 2) % width
+    edges: Floats = left + width * np.arange(np.ceil((right - left) / width) + 1)
+    return edges
 
 
 def _histogram(scene: Scene) -> Scene:
     request, view = scene.request, scene.view
     values, weights = scene.projection.positions[:, 0], request.features.weights
     weights = np.where(np.isfinite(values), 1.0 if weights is None else weights, 0.0)
-    bins = int(np.clip(2 * len(values) ** (1 / 3) + 12, 16, 128))
-    edges = np.linspace(view.left, view.right, bins + 1)
+    edges = _bin_edges(values, view.left, view.right)
     scale = 1 / (max(weights.sum(), 1e-300) * (edges[1] - edges[0]))
 
     def bars(rows: Array | slice, color: str) -> Outline:
-        sums = np.histogram(values[rows], bins, (view.left, view.right), weights=weights[rows])[0]
+        sums = np.histogram(
+            values[rows], len(edges) - 1, (edges[0], edges[-1]), weights=weights[rows]
+        )[0]
         return Outline(edges.repeat(2), np.pad(scale * sums.repeat(2), 1), color, filled=True)
 
     outlines = [bars(slice(None), NEUTRAL)]
+    if (codes := request.codes) is not None:
+        named = range(min(int(codes.max()) + 1, NAMED_GROUPS))
+        outlines += [bars(codes == code, class_color(code)) for code in named]
     if request.anomaly_share and scene.stride == 1:
         outlines.append(bars(_anomalous(scene), ANOMALY_COLOR))
     if request.mixture is not None:

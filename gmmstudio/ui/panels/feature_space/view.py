@@ -23,12 +23,11 @@ from gmmstudio.ui.panels.feature_space.coloring import class_places
 from gmmstudio.ui.panels.feature_space.item import SceneItem
 from gmmstudio.ui.panels.feature_space.projection import axis_titles, default_axes
 from gmmstudio.ui.panels.feature_space.raster import Viewport
-from gmmstudio.ui.panels.feature_space.scene import Request, Scene, compose
+from gmmstudio.ui.panels.feature_space.scene import NAMED_GROUPS, Request, Scene, compose
 from gmmstudio.ui.plots import SIDE_WIDTH, Plot
 from gmmstudio.ui.state import State
 
 REACH = 7  # pixels within which the cursor is on a point
-LEGEND_ENTRIES = 12
 TIP = "Drag to move, scroll to zoom, click a point to select its class"
 
 
@@ -71,10 +70,10 @@ class FeatureSpace(QWidget):
         self._restyle()
 
     def _restyle(self) -> None:
-        colors, names = theme.colors(), self._code_names[:LEGEND_ENTRIES]
+        colors, names = theme.colors(), self._code_names[:NAMED_GROUPS]
         self._legend.clear()
         self._legend.setVisible(bool(names))
-        self._legend.setColumnCount(1 + (len(names) > LEGEND_ENTRIES // 2))
+        self._legend.setColumnCount(1 + (len(names) > NAMED_GROUPS // 2))
         self._legend.setLabelTextColor(colors.text)
         self._legend.setBrush(colors.base)
         self._legend.setPen(colors.border)
