@@ -9,6 +9,7 @@ import numpy as np
 from gmmstudio.arrays import Array
 from gmmstudio.image.picture import Picture, Pixels
 from gmmstudio.image.records import ImageOptions, Independent, Recipe
+from gmmstudio.image.scale import scaled_names
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.model.classes import default_classes
 from gmmstudio.model.kind import Features, Fitted
@@ -60,6 +61,9 @@ class Method(ABC):
 
     @abstractmethod
     def validate(self, model: AnyModel) -> None: ...
+
+    def feature_names(self, recipe: Recipe) -> tuple[str, ...]:
+        return scaled_names(recipe.scale)
 
     def model_for(self, recipe: Recipe, mixture: Mixture) -> AnyModel:
         return Model(recipe, mixture, Independent(), default_classes(mixture.k, mixture.has_noise))

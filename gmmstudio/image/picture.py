@@ -13,7 +13,7 @@ from gmmstudio.arrays import Array
 from gmmstudio.image.marks import rasterize
 from gmmstudio.image.reading.raster import Raster, row_bands
 from gmmstudio.image.records import Box, Mark, Marks, Scale
-from gmmstudio.image.scale import channel_names, scale_for, to_features
+from gmmstudio.image.scale import scale_for, scaled_names, spread, to_features
 from gmmstudio.image.source import ImageSource
 
 Value = TypeVar("Value")
@@ -77,7 +77,7 @@ class Picture:
 
     @property
     def channel_names(self) -> tuple[str, ...]:
-        return ("L", "a", "b") if self.scale.lab else channel_names(self.channels, False)
+        return scaled_names(self.scale)
 
     @cached_property
     def boxes(self) -> tuple[Box, ...]:
@@ -115,22 +115,21 @@ class Picture:
         corner = (pixels.top, pixels.left)
         return rasterize(self.marks, self.shape, pixels.grid, corner, pixels.shape)
 
-    def painted_samples(self, limit: int) -> tuple[Array, Array]:
-        """Full-size features under the marks, up to `limit` for each class, and their classes."""
+    def painted_positions(self, limit: int) -> tuple[Array, Array]:
+        """Flat full-size indices under the strokes, up to `limit` a class, and their classes."""
         grid = self.grid_for(PAINTED_GRID_PIXELS)
         painted = rasterize(self.marks, self.shape, grid, (0, 0), grid).ravel()
-        cells = np.flatnonzero(painted)
-        rng = np.random.default_rng(0)
-        chosen = [rng.permutation(cells[painted[cells] == n]) for n in np.unique(painted[cells])]
-        cells = np.concatenate([cells[:0], *(of_class[:limit] for of_class in chosen)])
-        rows, columns = (
-            ((index + 0.5) * size / reduced).astype(np.int64)
-            for index, size, reduced in zip(np.divmod(cells, grid[1]), self.shape, grid, strict=True)
-        )
-        positions = rows * self.shape[1] + columns
-        alpha = self.source.page(self.page).alpha
-        valid = ALL if alpha is None else alpha.ravel()[positions] > 0
-        return self.features_at(positions[valid]), painted[cells[valid]]
+        cells = np.flatnonzero(painted > 0)
+        numbers = painted[cells]
+        (rows, columns), (height, width) = np.divmod(cells, grid[1]), self.shape
+        rows = (2 * rows + 1) * height // (2 * grid[0])
+        positions = rows * width + (2 * columns + 1) * width // (2 * grid[1])
+        if (alpha := self.source.page(self.page).alpha) is not None:
+            valid = alpha.ravel()[positions] > 0
+            positions, numbers = positions[valid], numbers[valid]
+        by_class = [np.flatnonzero(numbers == number) for number in np.unique(numbers)]
+        chosen = np.concatenate([cells[:0], *(own[spread(len(own), limit)] for own in by_class)])
+        return positions[chosen], numbers[chosen]
 
 
 def grid_for(shape: Grid, max_pixels: int) -> Grid:

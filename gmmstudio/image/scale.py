@@ -12,6 +12,7 @@ from gmmstudio.errors import InputError
 from gmmstudio.image.reading.raster import Raster, full_range
 from gmmstudio.image.records import Scale
 from gmmstudio.image.source import ImageSource
+from gmmstudio.task import Task
 
 SPAN = 100.0
 """Of a feature from black to white, as for Lab's L."""
@@ -30,12 +31,12 @@ def sample_positions(raster: Raster, count: int) -> Array:
     valid = None if raster.alpha is None else raster.alpha.ravel()
     size = raster.values.shape[0] * raster.values.shape[1]
     if valid is None:
-        return _spread(size, count)
-    positions = _spread(size, count * size // max(1, np.count_nonzero(valid)))
+        return spread(size, count)
+    positions = spread(size, count * size // max(1, np.count_nonzero(valid)))
     return np.asarray(positions[valid[positions] > 0][:count])
 
 
-def _spread(size: int, count: int) -> Array:
+def spread(size: int, count: int) -> Array:
     """One random index from each of `count` equal stretches, so that no pattern aliases."""
     if size <= count:
         return np.arange(size)
@@ -72,15 +73,15 @@ def is_gray(sample: Array) -> bool:
     return bool(apart.max(initial=0) <= GRAY_TOLERANCE * white_of(sample))
 
 
-def learn_scale(pages: Sequence[tuple[ImageSource, int]]) -> Scale:
+def learn_scale(pages: Sequence[tuple[ImageSource, int]], task: Task) -> Scale:
     """The scale for a new model. Each page has yet to pass `scale_for`."""
     first = pages[0][0].header
     count = SAMPLE_SIZE // len(pages)
-    samples = [
-        stored_sample(source.page(page), count)
-        for source, page in pages
-        if (source.header.channels, source.header.depth) == (first.channels, first.depth)
-    ]
+    samples = []
+    for index, (source, page) in enumerate(pages):
+        task.report(index / len(pages), f"Reading {source.path.name}")
+        if (source.header.channels, source.header.depth) == (first.channels, first.depth):
+            samples.append(stored_sample(source.page(page), count))
     sample = np.concatenate(samples)
     if len(sample) == 0:
         raise InputError(
@@ -136,6 +137,10 @@ def channel_names(channels: int, is_rgb: bool) -> tuple[str, ...]:
     if is_rgb:
         return ("red", "green", "blue")
     return ("intensity",) if channels == 1 else tuple(f"channel {i + 1}" for i in range(channels))
+
+
+def scaled_names(scale: Scale) -> tuple[str, ...]:
+    return ("L", "a", "b") if scale.lab else channel_names(scale.channels, False)
 
 
 def to_features(stored: Array, scale: Scale) -> Array:

@@ -71,9 +71,9 @@ def read_header(path: Path) -> Header:
 def _check_complete(file: Any) -> None:
     """tifffile reads a stack that was cut short as a shorter stack."""
     handle, layout = file.filehandle, file.tiff
-    handle.seek(file.pages.next_page_offset)
     promised = (file.imagej_metadata or {}).get("images", 1)
     stored = file.series[0].size // max(1, file.series[0].keyframe.size)
+    handle.seek(file.pages.next_page_offset)
     if handle.read(layout.offsetsize) != bytes(layout.offsetsize) or stored < promised:
         raise OSError("some of its pages are missing")
 

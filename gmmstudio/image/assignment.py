@@ -1,0 +1,241 @@
+"""A model's answer for a whole image, computed a page and a band at a time."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from threading import RLock
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from gmmstudio.arrays import Array
+from gmmstudio.image.method import Method
+from gmmstudio.image.objects import count_by_number, without_specks
+from gmmstudio.image.picture import ALL, Picture, Pixels
+from gmmstudio.image.reading.raster import BAND_PIXELS, row_bands
+from gmmstudio.image.records import ImageModel, Marks
+from gmmstudio.image.scale import spread
+from gmmstudio.image.source import ImageSource
+from gmmstudio.model.records import NO_CLASS
+from gmmstudio.parallel import parallel_map, thread_count
+from gmmstudio.task import UNWATCHED, Task
+
+Result = TypeVar("Result")
+
+PREVIEW_PIXELS = 40_000
+PREVIEW_PAGES = 4
+KEPT_PAGES = 4
+
+
+class PageAssignment:
+    """A method's verdict, corrected for missing pixels, painted pixels and specks."""
+
+    def __init__(
+        self, model: ImageModel, method: Method, picture: Picture, task: Task, *, preview: bool
+    ) -> None:
+        self.model = model
+        self.picture = picture
+        self.verdict = method.label(model, picture, task, preview=preview)
+        self.numbers = self.verdict.numbers
+        self.dtype = np.min_scalar_type(self.numbers.max())
+        self._min_area = 0 if preview else model.recipe.options.min_area
+        self._labels: Array | None = None
+        self._lock = RLock()
+
+    def labels(self, task: Task = UNWATCHED) -> Array:
+        """At full size."""
+        with self._lock:
+            if self._labels is None:
+                whole = self.picture.patch(ALL)
+                labels = by_bands(self._judge, whole, self.dtype, task)
+                if self._min_area > 1:
+                    labels = self._corrected(without_specks(labels, self._min_area, task), whole)
+                self._labels = labels
+            return self._labels
+
+    def labels_on(self, pixels: Pixels, task: Task = UNWATCHED) -> Array:
+        """On a smaller grid, the label at each cell's center, or else one for its mean color."""
+        if self._labels is None and self._min_area <= 1:
+            return self._judge(pixels)
+        labels = self.labels(task)
+        for axis, start in enumerate((pixels.top, pixels.left)):
+            cells = np.arange(start, start + pixels.shape[axis])
+            centers = (2 * cells + 1) * self.picture.shape[axis] // (2 * pixels.grid[axis])
+            labels = labels.take(centers, axis)
+        return labels
+
+    def probabilities(self, pixels: Pixels) -> Array:
+        """(h, w, classes) float32, and all zero for a pixel of no class."""
+        shares = np.array(self.verdict.probabilities(pixels), np.float32)
+        if self.picture.marks:
+            painted = self.picture.painted(pixels)
+            certain = self._counts(painted)
+            shares[certain] = painted[certain][:, None] == self.numbers
+        if pixels.valid is not None:
+            shares[~pixels.valid] = 0
+        return shares
+
+    def confidence(self, pixels: Pixels) -> Array:
+        return _missing_as_nan(self.probabilities(pixels).max(axis=-1), pixels)
+
+    def log_density(self, pixels: Pixels) -> Array:
+        return _missing_as_nan(self.verdict.log_density(pixels), pixels)
+
+    def _judge(self, pixels: Pixels) -> Array:
+        return self._corrected(self.verdict.labels(pixels).astype(self.dtype), pixels)
+
+    def _corrected(self, labels: Array, pixels: Pixels) -> Array:
+        if self.picture.marks:
+            painted = self.picture.painted(pixels)
+            np.copyto(labels, painted, casting="unsafe", where=self._counts(painted))
+        if (valid := pixels.valid) is not None:
+            labels[~valid] = NO_CLASS
+        return labels
+
+    def _counts(self, painted: Array) -> Array:
+        """Where a stroke is of a class that the model still has."""
+        counts = painted > 0
+        counts[counts] = np.isin(painted[counts], self.numbers)
+        return counts
+
+
+class ImageAssignment:
+    """The arrays are (height, width), with pages in front for a stack. A preview's are small."""
+
+    def __init__(
+        self,
+        model: ImageModel,
+        method: Method,
+        source: ImageSource,
+        marks: Marks | None,
+        task: Task,
+        *,
+        preview: bool,
+    ) -> None:
+        self.model = model
+        self.source = source
+        self.marks = marks
+        self.preview = preview
+        self._method = method
+        self._task = task
+        self._pages: dict[int, PageAssignment] = {}
+        self._arrays: dict[str, Array] = {}
+        self._lock = RLock()
+        self.page(0, task)  # refuses a file that does not suit the model
+
+    def page(self, index: int, task: Task = UNWATCHED) -> PageAssignment:
+        with self._lock:
+            self._pages[index] = self._pages.pop(index, None) or self._label(index, task)
+            if len(self._pages) > KEPT_PAGES:
+                del self._pages[next(iter(self._pages))]
+            return self._pages[index]
+
+    def each_page(
+        self, work: Callable[[PageAssignment, Task], Result], task: Task
+    ) -> Iterator[Result]:
+        """The results in order. Only a few pages of a stack are in memory at once."""
+        pages = self.source.pages
+        if pages == 1:
+            yield work(self.page(0, task), task)
+            return
+
+        def work_on(index: int) -> Result:
+            result = work(self._label(index, task.quiet()), task.quiet())
+            self.source.forget(index)
+            return result
+
+        height, width = self.source.shape
+        # The bands of a large page keep the cores busy; small pages go several at a time.
+        together = 4 * thread_count() if height * width <= 8 * BAND_PIXELS else 1
+        for first in range(0, pages, together):
+            task.report(first / pages, f"Page {first + 1} of {pages}")
+            yield from parallel_map(work_on, range(first, min(first + together, pages)))
+
+    @property
+    def labels(self) -> Array:
+        def read(page: PageAssignment, pixels: Pixels, task: Task) -> Array:
+            return page.labels_on(pixels) if self.preview else page.labels(task)
+
+        return self._kept("labels", lambda task: self._gather(read, task))
+
+    @property
+    def confidence(self) -> Array:
+        return self._floats(PageAssignment.confidence)
+
+    @property
+    def log_density(self) -> Array:
+        return self._floats(PageAssignment.log_density)
+
+    @property
+    def shares(self) -> Mapping[int, float]:
+        numbers = [c.number for c in self.model.classes]
+
+        def count(task: Task) -> Array:
+            if self.preview or "labels" in self._arrays:
+                return count_by_number(self.labels, max(numbers))
+            each = self.each_page(
+                lambda page, task: count_by_number(page.labels(task), max(numbers)), task
+            )
+            return np.asarray(np.sum(list(each), axis=0))
+
+        counts = self._kept("counts", count)
+        total = max(1, int(counts[1:].sum()))
+        return {number: int(counts[number]) / total for number in numbers}
+
+    def _kept(self, name: str, make: Callable[[Task], Array]) -> Array:
+        if name not in self._arrays:
+            self._arrays[name] = make(self._task)
+            # The first reading belongs to the job that asked; later ones outlive it.
+            self._task = UNWATCHED
+        return self._arrays[name]
+
+    def _floats(self, read: Callable[[PageAssignment, Pixels], Array]) -> Array:
+        def read_page(page: PageAssignment, pixels: Pixels, task: Task) -> Array:
+            return by_bands(partial(read, page), pixels, np.float32, task)
+
+        return self._kept(read.__name__, partial(self._gather, read_page))
+
+    def _label(self, index: int, task: Task) -> PageAssignment:
+        marks = self.marks if self.model.recipe.options.by == "strokes" else None
+        picture = Picture(self.source, index, self.model.recipe.scale, marks)
+        return PageAssignment(self.model, self._method, picture, task, preview=self.preview)
+
+    def _gather(self, read: Callable[[PageAssignment, Pixels, Task], Array], task: Task) -> Array:
+        count = self.source.pages
+        planes: Iterator[Array]
+        if self.preview:
+            chosen = [self.page(int(i), task) for i in spread(count, PREVIEW_PAGES)]
+            count = len(chosen)
+            planes = (read(p, p.picture.reduced(PREVIEW_PIXELS), task) for p in chosen)
+        else:
+            planes = self.each_page(lambda p, task: read(p, p.picture.patch(ALL), task), task)
+        first = next(planes)
+        if self.source.pages == 1:
+            return first
+        stack = np.empty((count, *first.shape), first.dtype)
+        stack[0] = first
+        for index, plane in enumerate(planes, 1):
+            stack[index] = plane
+        return stack
+
+
+def by_bands(
+    read: Callable[[Pixels], Array],
+    pixels: Pixels,
+    dtype: DTypeLike,
+    task: Task,
+    *depth: int,
+) -> Array:
+    """`read` over a patch of any size, on all cores, as (h, w, *depth)."""
+    whole = np.empty((*pixels.shape, *depth), dtype)
+
+    def fill(rows: slice) -> None:
+        task.report(rows.start / len(whole), "Labelling pixels")
+        whole[rows] = read(pixels.crop(rows))
+
+    parallel_map(fill, row_bands(*pixels.shape))
+    return whole
+
+
+def _missing_as_nan(values: Array, pixels: Pixels) -> Array:
+    return values if pixels.valid is None else np.where(pixels.valid, values, np.nan)

@@ -1,0 +1,198 @@
+"""Classes by color alone: every full-size pixel is judged on its own."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from gmmstudio.arrays import Array, Floats
+from gmmstudio.errors import InputError
+from gmmstudio.image.color_merging import neighbors_of, same_color_groups
+from gmmstudio.image.method import Method, Verdict
+from gmmstudio.image.picture import ALL, Picture, Pixels
+from gmmstudio.image.quick_mixtures import class_indices, hurried
+from gmmstudio.image.records import ImageOptions, Independent, Recipe, Scale
+from gmmstudio.image.scale import SPAN, sample_positions, scaled_names, to_features
+from gmmstudio.mixture import scoring
+from gmmstudio.model.classes import default_classes, with_classes
+from gmmstudio.model.fitting import Choice, fit_features, sweep_features
+from gmmstudio.model.kind import Features, Fitted
+from gmmstudio.model.records import AnyModel, Settings
+from gmmstudio.task import Task
+
+DEFAULT_K_COLOR, DEFAULT_K_GRAY = 5, 3
+SAMPLE_SIZE = 30_000
+RESTARTS = 4
+EFFECTIVE_SIZE = 1000
+"""The n of a sweep's criteria. It is fixed, so that K does not grow with the resolution."""
+AUTO_KS = tuple(range(1, 17))
+CHROMA_STEPS = 1.5
+"""One step of R, G or B moves a and b about this many times as far as L."""
+FEW_COLORS = 64
+"""A sample with no more colors than this is of a drawing, whose rarest color counts too."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ColorFeatures(Features[Recipe]):
+    neighbors: Floats
+    """For each point, a pixel near it in its picture."""
+
+
+class Color(Method):
+    def extract(self, pictures: Sequence[Picture], recipe: Recipe, task: Task) -> ColorFeatures:
+        own, near = [], []
+        for index, picture in enumerate(pictures):
+            task.report(index / len(pictures), f"Sampling {picture.source.path.name}")
+            positions = _positions(picture, SAMPLE_SIZE // len(pictures))
+            own.append(picture.features_at(positions))
+            near.append(picture.features_at(neighbors_of(positions, picture.shape)))
+        points = np.concatenate(own, dtype=np.float64)
+        return ColorFeatures(
+            recipe=recipe,
+            points=points,
+            neighbors=np.concatenate(near, dtype=np.float64),
+            names=scaled_names(recipe.scale),
+            variance_floor=_quantization_steps(recipe.scale) ** 2,
+            effective_size=max(2, min(EFFECTIVE_SIZE, len(points))),
+            sweep_note="One color can take several components where its noise is clipped at "
+            "black or white. Automatic K joins those into one class.",
+        )
+
+    def fit(
+        self, features: Features[Recipe], settings: Settings[ImageOptions], task: Task
+    ) -> Fitted[Any, Any]:
+        assert isinstance(features, ColorFeatures)
+        settings = replace(settings, fit=hurried(settings.fit, RESTARTS))
+        if settings.k == "auto" and settings.fit.optimizer != "variational":
+            return self._fit_auto(features, settings, task)
+        fit, sweep, notes = _fit_with_every_class_used(features, settings, task)
+        return Fitted(self.model_for(features.recipe, fit.mixture), fit, sweep, notes)
+
+    def _fit_auto(
+        self, features: ColorFeatures, settings: Settings[ImageOptions], task: Task
+    ) -> Fitted[Any, Any]:
+        covariances = (settings.covariance,) if settings.covariance else None
+        sweep = sweep_features(features, settings.fit, task, ks=AUTO_KS, covariances=covariances)
+        cell = sweep.best("bic") or sweep.cells[0]
+        mixture = cell.fit.mixture
+        groups = same_color_groups(mixture, features.points, features.neighbors)
+        fresh = default_classes(len(groups), mixture.has_noise)
+        members = [*groups, (mixture.k,)]
+        classes = [replace(c, members=group) for c, group in zip(fresh, members, strict=False)]
+        notes = [
+            f"Merging chooses K = {len(groups)}: BIC takes {cell.k} components (effective n = "
+            f"{cell.effective_size:,.0f}), and those that are mingled in the picture are joined."
+        ]
+        if len(groups) == AUTO_KS[-1]:
+            notes.append("That is at the edge of the range tried; a larger K may do better.")
+        model = with_classes(self.model_for(features.recipe, mixture), classes)
+        return Fitted(model, cell.fit, sweep, tuple(notes))
+
+    def label(self, model: AnyModel, picture: Picture, task: Task, *, preview: bool) -> Verdict:
+        verdict = ColorVerdict(model, picture)
+        if not (strength := model.recipe.options.smoothing):
+            return verdict
+        from gmmstudio.image.smoothed_verdict import SmoothedVerdict
+
+        return SmoothedVerdict(verdict, model, picture, strength, preview=preview)
+
+    def validate(self, model: AnyModel) -> None:
+        fits = model.mixture.d == model.recipe.scale.channels
+        if not (fits and isinstance(model.labeler, Independent)):
+            raise InputError("The model's mixture does not fit its features.")
+
+
+class ColorVerdict(Verdict):
+    def __init__(self, model: AnyModel, picture: Picture) -> None:
+        super().__init__(model)
+        self._mixture = model.mixture
+        self._indices = class_indices(model)
+        self._by_value: Array | None = None
+        whole = picture.patch(ALL)
+        dtype = whole.stored.values.dtype
+        levels = 1 << 8 * dtype.itemsize
+        if picture.channels == 1 and dtype.kind == "u" and levels <= whole.stored.values.size:
+            values = np.arange(levels, dtype=dtype)[:, None]
+            self._by_value = self._classify(to_features(values, whole.scale))
+
+    def labels(self, pixels: Pixels) -> Array:
+        if self._by_value is None:
+            return self._classify(_points(pixels)).reshape(pixels.shape)
+        stored = pixels.stored.values
+        return self._by_value.take(stored[..., stored.shape[2] // 2])
+
+    def probabilities(self, pixels: Pixels) -> Array:
+        table = scoring.responsibilities(self._mixture, _points(pixels), self._indices)
+        return table.astype(np.float32).reshape(*pixels.shape, -1)
+
+    def log_density(self, pixels: Pixels) -> Array:
+        return scoring.log_density(self._mixture, _points(pixels)).reshape(pixels.shape)
+
+    def _classify(self, points: Array) -> Array:
+        return scoring.labels(self._mixture, points, self.numbers.take(self._indices))
+
+
+def _points(pixels: Pixels) -> Array:
+    return pixels.values.reshape(-1, pixels.scale.channels)
+
+
+def _quantization_steps(scale: Scale) -> Floats:
+    if scale.lab:
+        return scale.step * np.array([1, CHROMA_STEPS, CHROMA_STEPS])
+    one_level = SPAN / np.subtract(scale.highs, scale.lows)
+    whole_numbers = scale.depth != "floating-point"
+    # With few levels in all, a floor of a whole level would blur each into the next.
+    return np.asarray(np.maximum(scale.step, np.minimum(one_level, 1) * whole_numbers))
+
+
+def _positions(picture: Picture, count: int) -> Array:
+    """An even sample. In a drawing, also one pixel of each color that the sample missed."""
+    raster = picture.source.page(picture.page)
+    positions = sample_positions(raster, count)
+    if raster.values.dtype != np.uint8 or raster.values.shape[2] > 3:
+        return positions
+    flat = raster.values.reshape(-1, raster.values.shape[2])
+    sampled = np.unique(_packed(flat[positions]))
+    if len(sampled) > FEW_COLORS:
+        return positions
+    seen = np.zeros(1 << 24, bool)
+    seen[sampled] = True
+    extra: list[int] = []
+    for band in picture.patch(ALL).bands():
+        codes = _packed(band.stored.values).ravel()
+        unseen = ~seen.take(codes)
+        missed = np.flatnonzero(unseen if band.valid is None else unseen & band.valid.ravel())
+        colors, first = np.unique(codes[missed], return_index=True)
+        seen[colors] = True
+        extra += (missed[first] + band.top * picture.shape[1]).tolist()
+        if len(extra) > FEW_COLORS:
+            return positions
+    return np.concatenate([positions, np.array(extra, np.int64)])
+
+
+def _packed(values: Array) -> Array:
+    """One integer for each pixel's bytes."""
+    codes = values[..., 0].astype(np.int32)
+    for channel in range(1, values.shape[-1]):
+        codes = codes << 8 | values[..., channel]
+    return codes
+
+
+def _fit_with_every_class_used(
+    features: ColorFeatures, settings: Settings[ImageOptions], task: Task
+) -> Choice:
+    """EM may nest one component in another, where it wins no pixel. Hard assignment cannot."""
+    default_k = DEFAULT_K_GRAY if features.recipe.scale.channels == 1 else DEFAULT_K_COLOR
+    choice = fit_features(features, settings, task, default_k=default_k)
+    mixture = choice.fit.mixture
+    owned = np.bincount(scoring.labels(mixture, features.points), minlength=mixture.k)
+    if owned[: mixture.k].all() or task.stopping or settings.fit.optimizer != "em":
+        return choice
+    hard = replace(settings, k=mixture.k, fit=replace(settings.fit, optimizer="kmeans"))
+    note = "EM left a class with no pixels, so the classes come from hard assignment (k-means)."
+    return Choice(fit_features(features, hard, task, default_k=default_k).fit, None, (note,))
+
+
+METHOD = Color()
