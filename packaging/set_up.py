@@ -82,6 +82,12 @@ def install_system_packages(packages: list[str]) -> None:
     say(f"these Debian packages, or their equivalents, are still needed: {names}")
 
 
+def compile_modules(folder: Path, modules: Path) -> None:
+    """Quicker than pip's own step: on all cores, and without the libraries' tests."""
+    compiler = [folder / "bin" / "python", "-W", "ignore", "-m", "compileall", "-qq", "-j0"]
+    subprocess.run([*compiler, "-x", "site-packages/.*/tests/", modules], check=False)
+
+
 def install_python_packages(folder: Path, groups: list[str]) -> None:
     """A stamp for each group holds what it was installed from, so that a change reinstalls it."""
     state = hashlib.sha256(bytes(ROOT) + (ROOT / "pyproject.toml").read_bytes()).hexdigest()
@@ -96,8 +102,8 @@ def install_python_packages(folder: Path, groups: list[str]) -> None:
     if groups:
         subprocess.run([*pip, "--quiet", "pip>=25.1"], check=True)  # the first with --group
     options = [f"--group={group}" for group in groups]
-    # Compiling every module takes longer than the download; Python compiles those that it uses.
     subprocess.run([*pip, "--no-compile", "--editable", ".", *options], check=True, cwd=ROOT)
+    compile_modules(folder, folder / "lib")
     for stamp in stamps:
         stamp.write_text(state)
 
@@ -112,6 +118,7 @@ def main() -> None:
         install_python_packages(Path(folder).absolute(), groups)
     except subprocess.CalledProcessError:
         sys.exit("Set-up: failed, for the reason above. Correct that and run make again.")
+    compile_modules(Path(folder), ROOT / "gmmstudio")
 
 
 if __name__ == "__main__":

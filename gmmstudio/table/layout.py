@@ -158,7 +158,7 @@ def _is_remark(row: Row) -> bool:
     """Such as "# Exported today", or "Date:" beside its value."""
     cells = [cell for cell in row if cell]
     return len(cells) <= 2 and (
-        cells[0].endswith(":") or cells[0].startswith(("# ", "sep=", "```"))
+        cells[0].endswith(":") or cells[-1].startswith(("# ", "sep=", "```"))
     )
 
 

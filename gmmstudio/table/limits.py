@@ -16,7 +16,7 @@ MAX_SHEET_CELLS = 50_000_000
 """The reader holds the whole rectangle around a sheet's values, at 32 bytes a cell."""
 MAX_UNPACKED_BYTES = 2_000_000_000
 
-_SCAN_BYTES = 1 << 20
+_SCAN_BYTES = 1 << 17  # a pattern holds the GIL for a chunk, and the window must go on
 _SHEET_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})(\d{1,9})"[^>]*(?<!/)>')
 
 

@@ -16,7 +16,7 @@ from gmmstudio.table.cells import read_blocks, read_rows
 from gmmstudio.table.footer import FOOTER_ROWS, footer_length
 from gmmstudio.table.layout import Layout, find_layout
 from gmmstudio.table.records import Reading
-from gmmstudio.table.spelling import counted, listed, quoted
+from gmmstudio.table.spelling import counted, is_word, listed, quoted
 from gmmstudio.task import UNWATCHED, Task
 
 if TYPE_CHECKING:
@@ -137,7 +137,9 @@ class TableSource:
             if name not in layout.unnamed or column.str.contains(r"\S").any()
         }
         notes = self._notes()
-        if labels := [next(filter(str.strip, row), "") for row in footer.rows() if any(row)]:
+        if labels := [
+            next(filter(is_word, row), "") for row in footer.rows() if "".join(row).strip()
+        ]:
             skipped = counted(len(labels), "line")
             notes += (f"Skipped {skipped} below the table, from {quoted(labels[0])}.",)
         return Table(self.path, columns, self.reading, layout.separator, layout.unnamed, notes)
