@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from gmmstudio.arrays import Array
-from gmmstudio.image.records import Mark, Painting, Stroke
+from gmmstudio.image.records import Box, Mark, Marks, Painting, Stroke
 from gmmstudio.jit import compiled
 
 Pair = tuple[int, int]
@@ -51,6 +51,20 @@ def renumbered(mark: Mark, old: Sequence[int], new: int) -> Mark:
     runs = mark.runs.copy()
     runs[np.isin(runs[:, 3], old), 3] = new
     return Painting(runs, mark.page)
+
+
+def erasing(marks: Marks, eraser: Stroke) -> Marks:
+    """With the eraser's stroke added, and without the boxes whose outline it touches."""
+    points = np.array(eraser.points)
+
+    def touches(box: Box) -> bool:
+        beyond = np.maximum((box.left, box.top) - points, points - (box.right, box.bottom)).max(1)
+        return bool(beyond.min() <= eraser.radius and beyond.max() >= -eraser.radius)
+
+    kept = (
+        m for m in marks.items if not (isinstance(m, Box) and m.page == eraser.page and touches(m))
+    )
+    return Marks((*kept, eraser))
 
 
 def _draw_stroke(canvas: Array, stroke: Stroke, zoom: Array, corner: Array) -> None:

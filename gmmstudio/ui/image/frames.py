@@ -1,0 +1,113 @@
+"""Render the visible part of a picture at about the screen's resolution, off the GUI thread."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from PySide6.QtCore import QRectF
+from PySide6.QtGui import QImage
+
+from gmmstudio.arrays import Array
+from gmmstudio.image.assignment import ImageAssignment
+from gmmstudio.image.display import contrast_of
+from gmmstudio.image.marks import rasterize
+from gmmstudio.image.picture import Grid, raster_at
+from gmmstudio.image.records import Mark
+from gmmstudio.image.rendering import Look, plain_rgba, render
+from gmmstudio.image.source import ImageSource
+from gmmstudio.model.classes import class_color
+from gmmstudio.model.records import Class
+from gmmstudio.task import Task
+from gmmstudio.ui.image.canvas import Frame
+
+OVERVIEW_PIXELS = 300_000
+"""Of the frame that shows while a pan waits for its detail."""
+PREVIEW_FRAME_PIXELS = 500_000
+PAN_MARGIN = 0.15
+"""Of the view's size, on each side."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Scene:
+    """All that a frame depends on, but for the part that it shows."""
+
+    source: ImageSource
+    page: int
+    assignment: ImageAssignment | None
+    classes: tuple[Class, ...]
+    look: Look
+    marks: tuple[Mark, ...]
+    feature: Array | None
+    """Bytes of any size, shown in place of the picture."""
+
+
+def level_for(scene: Scene, area: QRectF, zoom: float) -> int:
+    """How often the picture is halved for this many screen pixels to one of its own."""
+    level = max(0, math.floor(math.log2(1.2 / zoom)))
+    if scene.assignment is not None and scene.assignment.preview:
+        return max(level, _level_within(area, PREVIEW_FRAME_PIXELS))
+    return level
+
+
+def overview(scene: Scene, task: Task) -> Frame:
+    whole = QRectF(0, 0, *scene.source.shape[::-1])
+    return frame_of(scene, whole, _level_within(whole, OVERVIEW_PIXELS), task)
+
+
+def frame_of(scene: Scene, area: QRectF, level: int, task: Task) -> Frame:
+    height, width = scene.source.shape
+    grid = (max(1, height >> level), max(1, width >> level))
+    rows = _cells(area.top() / height, area.bottom() / height, grid[0])
+    columns = _cells(area.left() / width, area.right() / width, grid[1])
+    stored = raster_at(scene.source, scene.page, grid)[rows, columns]
+    under = None if scene.feature is None else _feature_patch(scene.feature, grid, rows, columns)
+    if scene.assignment is not None:
+        page = scene.assignment.page(scene.page, task)
+        pixels = page.picture.patch(rows, columns, grid)
+        rgba = render(page, scene.classes, pixels, scene.look, task, under)
+    else:
+        rgba = plain_rgba(stored, contrast_of(scene.source), scene.look.channel)
+    if scene.marks:
+        corner, size = (rows.start, columns.start), (rgba.shape[0], rgba.shape[1])
+        _draw_strokes(rgba, rasterize(scene.marks, scene.source.shape, grid, corner, size), scene)
+    left, right = (edge * width / grid[1] for edge in (columns.start, columns.stop))
+    top, bottom = (edge * height / grid[0] for edge in (rows.start, rows.stop))
+    image = to_image(rgba).convertToFormat(QImage.Format.Format_ARGB32_Premultiplied)
+    return Frame(image, QRectF(left, top, right - left, bottom - top))
+
+
+def to_image(rgba: Array) -> QImage:
+    height, width = rgba.shape[:2]
+    return QImage(rgba.data, width, height, 4 * width, QImage.Format.Format_RGBA8888).copy()
+
+
+def color_of(number: int, classes: tuple[Class, ...]) -> str:
+    """Also for a class that is yet to be painted."""
+    return next((c.color for c in classes if c.number == number), class_color(number - 1))
+
+
+def _level_within(area: QRectF, pixels: int) -> int:
+    return math.ceil(math.log(max(1, area.width() * area.height() / pixels), 4))
+
+
+def _cells(start: float, end: float, count: int) -> slice:
+    margin = PAN_MARGIN * (end - start)
+    first = min(max(0, math.floor((start - margin) * count)), count - 1)
+    return slice(first, min(count, max(first + 1, math.ceil((end + margin) * count))))
+
+
+def _feature_patch(feature: Array, grid: Grid, rows: slice, columns: slice) -> Array:
+    for axis, cells in enumerate((rows, columns)):
+        centers = 2 * np.arange(cells.start, cells.stop) + 1
+        feature = feature.take(centers * feature.shape[axis] // (2 * grid[axis]), axis)
+    return cv2.cvtColor(feature, cv2.COLOR_GRAY2RGBA)
+
+
+def _draw_strokes(rgba: Array, painted: Array, scene: Scene) -> None:
+    """In full color with a white rim, which shows on the class's own mask too."""
+    inside = painted > 0
+    rgba[cv2.dilate(inside.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)] = 255
+    numbers, owners = np.unique(painted[inside], return_inverse=True)
+    colors = [(*bytes.fromhex(color_of(n, scene.classes)[1:]), 255) for n in numbers.tolist()]
+    rgba[inside] = np.array(colors, np.uint8).reshape(-1, 4)[owners]

@@ -1,0 +1,206 @@
+"""Put the image's viewer, tools and panels together."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QGuiApplication, QImage
+
+from gmmstudio.image.kind import KIND
+from gmmstudio.image.marks import renumbered
+from gmmstudio.image.records import Marks
+from gmmstudio.image.rendering import cut_out
+from gmmstudio.image.result_files import write_cutout
+from gmmstudio.image.source import ImageSource
+from gmmstudio.image.stroke_files import read_strokes
+from gmmstudio.model.kind import Input, Labelled
+from gmmstudio.task import Task
+from gmmstudio.ui import dialogs
+from gmmstudio.ui.controller import Controller
+from gmmstudio.ui.controls import action, column
+from gmmstudio.ui.exporting import export_file
+from gmmstudio.ui.image.choices import Choices, options_in
+from gmmstudio.ui.image.frames import to_image
+from gmmstudio.ui.image.marking import Marking, set_marks
+from gmmstudio.ui.image.measurements import MeasurementsPanel
+from gmmstudio.ui.image.viewer import Viewer
+from gmmstudio.ui.labelling import label
+from gmmstudio.ui.state import State
+from gmmstudio.ui.workspace import Readout, Workspace
+
+SHOWN_CHANNELS = 4
+
+
+class ImageWorkspace(Workspace):
+    def __init__(self, controller: Controller) -> None:
+        super().__init__(controller)
+        self.viewer = Viewer(self)
+        self.canvas = self.viewer.canvas
+        self.marking = Marking(self, self.viewer)
+        self.choices = Choices(self)
+        self.measurements = MeasurementsPanel(self, self.viewer)
+        self.setLayout(column(self.viewer))
+        self.setFocusProxy(self.canvas)
+        self.tools = self.marking.toolbar
+        self.panels = {"Measurements": self.measurements}
+        self._prepared: object = None
+        self._make_menus()
+        self.canvas.hovered.connect(self._read_out)
+        self.marking.picked.connect(self._select_at)
+        self.watch(self._enable_actions, "input", "shown", "selected")
+        self.watch(self._prepare_for_marks, "shown")
+
+    def leave(self) -> None:
+        self.viewer.leave()
+        self._prepared = None
+
+    def uses_k(self, state: State) -> bool:
+        return options_in(state).by in ("color", "texture")
+
+    def caption(self, source: ImageSource) -> str:
+        header = source.header
+        channels = {1: "gray"}.get(header.channels, f"{header.channels} channels")
+        facts = [f"{header.width} \u00d7 {header.height}", "color" if header.is_rgb else channels]
+        facts += [header.depth] * (header.depth != "8-bit")
+        return ", ".join(facts + [f"{header.pages} pages"] * (header.pages > 1))
+
+    def merge_classes(self, numbers: tuple[int, ...]) -> None:
+        """Painted classes are merged in their marks, or the next stroke would part them again."""
+        inputs = dict(enumerate(self.state.inputs))
+        marks: dict[int, Marks | None] = {
+            index: Marks(tuple(renumbered(m, numbers, min(numbers)) for m in item.marks.items))
+            for index, item in inputs.items()
+            if item.marks
+        }
+        if self.controller.is_painted and marks:
+            set_marks(self.controller, "Merge", marks)
+            self.controller.select([min(numbers)])
+        else:
+            super().merge_classes(numbers)
+
+    def _make_menus(self) -> None:
+        tip = "The selected classes, or else all but the background, with transparency"
+        self._copy = action(self, "Copy Cut-out", tip, self._copy_cutout, shortcut="Ctrl+Shift+C")
+        self._export = action(
+            self, "Export Selection as Cut-out…", "The selected classes alone", self._export_cutout
+        )
+        self._clear = action(self, "Clear Marks", "Remove this image's marks", self._clear_marks)
+        load = action(self, "Import Strokes…", "Add strokes from a PNG", self._import_strokes)
+        self.menus = {
+            "File": [load, self._export],
+            "Edit": [self._copy, self._clear],
+            "View": self.viewer.menu,
+            "Tools": self.marking.menu,
+        }
+
+    def _enable_actions(self, state: State) -> None:
+        self._copy.setEnabled(state.shown is not None)
+        self._export.setEnabled(state.shown is not None and bool(state.selected))
+        self._clear.setEnabled(bool(state.input and state.input.marks))
+
+    def _prepare_for_marks(self, state: State) -> None:
+        """Compute what the first click will need, while the user looks at the first result."""
+        if state.shown is None or state.is_preview or self._prepared is state.source:
+            return
+        self._prepared = source = state.source
+        options = replace(state.options, by="strokes")
+        if source.pages == 1 and not self.controller.is_painted:
+            self.jobs.run(
+                "image preparation",
+                lambda task: KIND.extract([Input(source)], options, task.quiet()),
+                lambda _: None,
+            )
+
+    def _probe(self, purpose: str, point: QPointF, use: Callable[[Readout, int], None]) -> None:
+        """Hand over the responsibilities and the class of one pixel."""
+        shown, index = self.state.shown, self.viewer.page
+        if shown is None:
+            return
+        height, width = shown.source.shape
+        x, y = min(int(point.x()), width - 1), min(int(point.y()), height - 1)
+
+        def work(task: Task) -> tuple[Readout, int]:
+            page = shown.assignment.page(index, task)
+            pixel = page.picture.patch(slice(y, y + 1), slice(x, x + 1))
+            values = [f"{value:.5g}" for value in pixel.stored.values.ravel().tolist()]
+            text = " ".join(values[:SHOWN_CHANNELS]) + "…" * (len(values) > SHOWN_CHANNELS)
+            shares = zip(
+                page.numbers.tolist(), page.probabilities(pixel).ravel().tolist(), strict=True
+            )
+            number = int(page.labels_on(pixel, task)[0, 0])
+            return Readout(f"x {x}, y {y}: {text if number else 'no value'}", dict(shares)), number
+
+        def done(found: tuple[Readout, int]) -> None:
+            if self.state.source is shown.source:
+                use(*found)
+
+        self.jobs.run(purpose, work, done, interrupt=False)
+
+    def _read_out(self, point: QPointF | None) -> None:
+        if point is None:
+            self.jobs.cancel("image readout")
+            self.readout.emit(None)
+        else:
+            self._probe("image readout", point, lambda readout, _: self.readout.emit(readout))
+
+    def _select_at(self, point: QPointF) -> None:
+        keys = Qt.KeyboardModifier
+        extends = QGuiApplication.keyboardModifiers() & (keys.ShiftModifier | keys.ControlModifier)
+
+        def select(_: Readout, number: int) -> None:
+            selected = set(self.state.selected)
+            kept = selected if extends else selected if selected == {number} else set()
+            self.controller.select(sorted((kept ^ {number}) - {0}))
+
+        self._probe("image selection", point, select)
+
+    def _finished(self) -> Callable[[Task], Labelled[Any, Any]]:
+        """For a job: the current input under the model, at full size."""
+        state, known = self.state, self.controller.labelling.last
+        model = state.model or (state.shown.model if state.shown else None)
+        assert model is not None
+        return lambda task: label(state, model, task, preview=False, known=known).labelled
+
+    def _copy_cutout(self) -> None:
+        finished, index, numbers = self._finished(), self.viewer.page, self.state.selected
+        if self.controller.is_painted and self.marking.tool != "pointer":
+            numbers = ()  # the selection is only the class being painted
+
+        def work(task: Task) -> QImage:
+            return to_image(cut_out(finished(task).assignment.page(index, task), task, numbers))
+
+        def done(image: QImage) -> None:
+            QGuiApplication.clipboard().setImage(image)
+            self.controller.inform("Copied the cut-out")
+
+        self.jobs.run("image clipboard", work, done, title="Cutting out")
+
+    def _export_cutout(self) -> None:
+        finished, numbers = self._finished(), self.state.selected
+
+        def write(path: Path, task: Task) -> None:
+            write_cutout(finished(task), path, task, numbers)
+
+        ending = ".cutout.tif" if self.state.source.pages > 1 else ".cutout.png"
+        export_file(self.controller, self, "Cut-out", ending, write)
+
+    def _clear_marks(self) -> None:
+        set_marks(self.controller, "Clear marks", {self.state.current: None})
+
+    def _import_strokes(self) -> None:
+        source, page = self.state.source, self.viewer.page
+        paths = dialogs.ask_open_paths(self, "Import Strokes", "Strokes (*.png *.tif *.tiff)")
+
+        def work(task: Task) -> list[Any]:
+            return [mark for path in paths for mark in read_strokes(path, source, page).items]
+
+        def done(imported: list[Any]) -> None:
+            item = self.state.input
+            if item is not None and item.source is source:
+                marks = (item.marks or Marks()).adding(*imported)
+                set_marks(self.controller, "Import strokes", {self.state.current: marks})
+
+        if paths:
+            self.jobs.run("image strokes", work, done, title="Reading strokes")
