@@ -103,6 +103,7 @@ class Desk(QSplitter):
             "panels": [
                 *strip.choices,
                 None,
+                strip.next,
                 strip.enlarge,
                 strip.toggle,
                 *([] if own_space else [space.show_all]),

@@ -49,6 +49,9 @@ class Strip(QWidget):
             self, "Large panels", tip, icon="enlarge", shortcut="Shift+F9", checkable=True
         )
         self.enlarge.triggered.connect(lambda: self._fold(False))
+        self.next = action(
+            self, "Next panel", "Show the next panel", self._step, shortcut="Ctrl+Tab"
+        )
         top = row(self._tabs, None, tool_button(self.enlarge), tool_button(self.toggle))
         top.setContentsMargins(6, 0, 6, 0)
         layout = column(top, self._pages)
@@ -73,11 +76,10 @@ class Strip(QWidget):
         with QSignalBlocker(self._tabs):
             while self._tabs.count():
                 self._tabs.removeTab(0)
-            for number, title in enumerate(self.panels, start=1):
+            for title in self.panels:
                 self._tabs.addTab(title)
                 show = partial(self.reveal, title)
-                keys = f"Alt+{number}"
-                self.choices.append(action(self, title, "Show this panel", show, shortcut=keys))
+                self.choices.append(action(self, title, "Show this panel", show))
             self._tabs.setCurrentIndex(
                 list(self.panels).index(chosen) if chosen in self.panels else 0
             )
@@ -86,6 +88,9 @@ class Strip(QWidget):
     def reveal(self, title: str) -> None:
         self._tabs.setCurrentIndex(list(self.panels).index(title))
         self._fold(False)
+
+    def _step(self) -> None:
+        self.reveal(self._tabs.tabText((self._tabs.currentIndex() + 1) % self._tabs.count()))
 
     def _turn_to(self, index: int) -> None:
         self._pages.setCurrentWidget(list(self.panels.values())[index])

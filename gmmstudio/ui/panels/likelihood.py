@@ -171,7 +171,8 @@ class LikelihoodPanel(QWidget):
     def _frame(self, runs: Sequence[tuple[Trace, str, bool]]) -> None:
         by_time = self._racing and self.view.value == "time"
         self.plot.set_titles("Milliseconds" if by_time else "", "Log-likelihood")
-        self.plot.getAxis("left").setStyle(showValues=bool(runs))
+        for side in ("left", "bottom"):
+            self.plot.showAxis(side, bool(runs))
         self.plot.count_along_bottom(not by_time)
         self.plot.enableAutoRange()
         sampled = next((trace.sampled_iterations for trace, _, chosen in runs if chosen), 0)
@@ -187,7 +188,10 @@ class LikelihoodPanel(QWidget):
         self.runners.setVisible(self._racing)
         self._compare_button.setVisible(not self.race)
         self._caption.setVisible(not self._racing)
-        fit, text = state.live or state.fit, "" if state.fitting else "No EM run to show."
+        fit, text = (
+            state.live or state.fit,
+            "" if state.fitting else "This model has no single run to plot.",
+        )
         if fit is not None and state.kind is not None:
             mean = fit.log_likelihood / fit.size
             text = f"{mean:.5g} per {state.kind.point_name}; higher is better."
