@@ -4,14 +4,15 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 SAMPLE := resources/samples/chelsea.png
+CHECK_DISPLAY := import sys; from gmmstudio.cli.display import obstacle; sys.exit(obstacle())
 
 .PHONY: run test setup setup-test lint types pytest wheel-check bundle
 
 run: setup
-	@if [ -n "$$DISPLAY$$WAYLAND_DISPLAY" ] || [ "$$(uname)" = Darwin ]; then \
+	@if QT_QPA_PLATFORM= $(BIN)/python -c '$(CHECK_DISPLAY)'; then \
 		$(BIN)/gmmstudio $(SAMPLE); \
 	else \
-		echo "There is no display, so the sample photo is segmented on the command line."; \
+		echo "Segmenting the sample photo on the command line instead."; \
 		$(BIN)/gmmstudio segment $(SAMPLE) -o out --export mask,overlay && \
 		echo "The result is in out/chelsea.mask.png and out/chelsea.overlay.png."; \
 	fi
