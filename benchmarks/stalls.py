@@ -24,20 +24,25 @@ SWEEP_SECONDS = 3
 
 
 class Pulse(QObject):
-    """A timer that wants to fire every millisecond: the gaps between its beats are the stalls."""
+    """A timer that wants to fire every millisecond: the gaps between its beats are the stalls.
+
+    On a busy machine, the time that the process itself used in a gap tells more than the clock.
+    """
 
     def __init__(self) -> None:
         super().__init__()
         self.longest = self.longest_busy = 0.0
-        self._last = (time.perf_counter(), time.thread_time())
+        self._last = (time.perf_counter(), time.process_time())
         timer = QTimer(self, interval=1, timerType=Qt.TimerType.PreciseTimer)
         timer.timeout.connect(self.beat)
         timer.start()
 
     def beat(self) -> None:
-        now = (time.perf_counter(), time.thread_time())
+        now = (time.perf_counter(), time.process_time())
         self.longest = max(self.longest, now[0] - self._last[0])
-        self.longest_busy = max(self.longest_busy, now[1] - self._last[1])
+        self.longest_busy = max(
+            self.longest_busy, min(now[0] - self._last[0], now[1] - self._last[1])
+        )
         self._last = now
 
 

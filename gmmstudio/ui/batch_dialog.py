@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from PySide6.QtCore import QUrl
+from PySide6.QtCore import QSize, QUrl
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import (
     QCheckBox,
@@ -25,6 +25,7 @@ from gmmstudio.ui.messages import PROGRESS_STEPS
 from gmmstudio.workflow.batch import Batch, FileResult, apply_document
 
 EXPORT_COLUMNS = 2
+SIZE_WITH_TABLE = QSize(940, 520)
 
 
 class FolderField(QWidget):
@@ -141,7 +142,7 @@ class BatchDialog(QDialog):
         self._controller.jobs.run("batch", work, self._finish, title="Applying the model")
         self._running = True
         self.table.show()
-        self.resize(self.size().expandedTo(self.sizeHint()))
+        self.resize(self.size().expandedTo(SIZE_WITH_TABLE))
         self._enable()
 
     def _show_progress(self) -> None:
@@ -180,7 +181,7 @@ class BatchDialog(QDialog):
                 status = f"failed: {cause}" if result.status == "failed" else result.status
                 return (result.path.name, status)[place]
             value = result.cells.get(titles[place - 2])
-            return "" if value is None else f"{value:.6g}"
+            return "" if value is None else f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"
 
         self.table.show_cells(["File", "Status", *titles], len(results), cell)
 

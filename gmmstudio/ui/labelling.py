@@ -59,7 +59,6 @@ def label(
         inputs = next(unit for unit in units if any(each is item for each in unit))
         unit = tuple(zip(inputs, kind.assign(used, inputs, task, preview=preview), strict=True))
     assignment = next(assignment for each, assignment in unit if each is item)
-    _ = assignment.labels  # computed here, so that no view has to wait for them
     labelled = Labelled(used, item.source, assignment)
     return Verdict(model, item, labelled, dict(assignment.shares), unit, preview)
 

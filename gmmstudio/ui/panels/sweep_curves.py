@@ -58,7 +58,7 @@ def landmarks(sweep: Sweep, criterion: Criterion) -> dict[str, Scored]:
     correlated = best.effective_size < best.fit.size
     complete = all(math.isfinite(c.score(criterion)) for c in sweep.curve(best.covariance))
     knee = sweep.knee(criterion) if correlated and complete else None
-    return {"lowest": best} | ({"knee": knee} if knee is not None and knee is not best else {})
+    return {"lowest": best} | ({"knee": knee} if knee is not None and knee.k < best.k else {})
 
 
 def score_range(curves: list[Curve], *, close_up: bool) -> tuple[float, float]:

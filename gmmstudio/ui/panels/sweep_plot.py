@@ -76,7 +76,7 @@ class SweepPlot(Plot):
             ks = [cell.k for cell in sweep.cells]
             ticks = round_ticks(min(ks) - 0.4, max(ks) + 0.4, most=16, smallest_step=1)
             self.getAxis("bottom").setTicks([[(k, f"K={k:.0f}") for k in ticks]])
-            self.setXRange(min(ks) - 0.4, max(ks) + 0.4, padding=0)
+            self.setXRange(min(ks) - 0.4, max(ks) + 0.4, padding=0.03)
             low, high = score_range(curves, close_up=close_up)
             self.setYRange(low - LABEL_ROOM * (high - low), high, padding=0.06)
 
