@@ -10,6 +10,7 @@ from zlib import crc32
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -34,13 +35,24 @@ def internal(function: Function) -> Function:
 
     It compiles sooner, and counts no references, which threads would contend for.
     """
-    return cast(Function, numba.njit(function, no_cpython_wrapper=True, _nrt=False, **_OPTIONS))
+    dispatcher = numba.njit(function, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
+    for_types = dispatcher.get_call_template
+    # Otherwise numba compiles it again for each constant that it is called with.
+    dispatcher.get_call_template = lambda arguments, keywords: for_types(
+        tuple(map(numba.types.unliteral, arguments)), keywords
+    )
+    return cast(Function, dispatcher)
 
 
 class _PackageCache(FunctionCache):  # type: ignore[misc]
-    """numba misses edits to a callee in another file; a `kernel` package is watched as a whole."""
+    def load_overload(self, signature: object, target_context: object) -> object:
+        """numba would first load all that compiling needs, which is half of a short run's time."""
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, target_context)
 
     def _index_key(self, signature: object, codegen: object) -> tuple[object, ...]:
+        """numba misses edits to a callee in another file, so a `kernel` package counts as one."""
         folder = Path(sys.modules[self._py_func.__module__].__file__ or "").parent
         stamp = _checksum(folder) if folder.name == "kernel" else 0
         return (*super()._index_key(signature, codegen), stamp)

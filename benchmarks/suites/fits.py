@@ -1,6 +1,7 @@
 """Whole fits with default settings, prediction, and the variants of EM."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from sklearn import mixture as peer
@@ -43,7 +44,7 @@ def _prediction(size: int) -> Iterator[Row]:
     theirs = peer.GaussianMixture(8, random_state=0).fit(points[:5000])
     for method in ("predict", "score_samples"):
         seconds, other = (
-            best_time(lambda call=getattr(model, method): call(points), budget=2.0)
+            best_time(partial(getattr(model, method), points), budget=2.0)
             for model in (ours, theirs)
         )
         work = f"`{method}`, N = {size:,}, d = 3, K = 8"

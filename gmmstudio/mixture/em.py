@@ -1,16 +1,15 @@
 """Expectation-maximization. Like every optimizer here, it is an endless generator of steps."""
 
-import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
 from gmmstudio.arrays import Floats
+from gmmstudio.mixture.kernel import secant
 from gmmstudio.mixture.moments import Dataset, Expectation, Moments
 from gmmstudio.mixture.parameters import Mixture
-from gmmstudio.mixture.passes import SingularCovariance
+from gmmstudio.mixture.passes import SingularCovariance, as_doubles
 from gmmstudio.mixture.problem import Problem
 from gmmstudio.mixture.starts import split
 
@@ -18,8 +17,6 @@ from gmmstudio.mixture.starts import split
 EMPTY = 1e-6
 # How often in one run an empty component is started again, beyond once for each component.
 SPARE_REVIVALS = 2
-# SQUAREM's longest leap grows by this factor after a success, and shrinks by it after a failure.
-LEAP_FACTOR = 4.0
 
 
 class Step(NamedTuple):
@@ -41,29 +38,20 @@ def em_steps(problem: Problem, data: Dataset, mixture: Mixture) -> Iterator[Step
 
 
 def accelerated_em_steps(problem: Problem, data: Dataset, mixture: Mixture) -> Iterator[Step]:
-    """SQUAREM (Varadhan and Roland 2008): after two EM steps, leap along their path.
-
-    A leap is kept only if it raises the likelihood.
-    """
-    maximize, reach = MStep(problem, data, mixture), LEAP_FACTOR
+    """EM with quasi-Newton leaps. A leap is kept only if it raises the likelihood."""
+    maximize, leaper = MStep(problem, data, mixture), Leaper(mixture, problem.ridge)
+    expected = data.expect(mixture)
     while True:
-        expected = data.expect(mixture)
         yield _step(mixture, expected)
-        first = maximize(expected.moments, mixture)
-        expected = data.expect(first)
-        yield _step(first, expected)
-        second = maximize(expected.moments, first)
-
-        length = min(_leap_length(mixture, first, second, problem.within), reach)
-        leap = _leap(mixture, first, second, length, problem.ridge)
-        landed = None if leap is None else _expect_if_valid(data, leap)
+        stepped = maximize(expected.moments, mixture)
+        leap = leaper.leap(mixture, stepped)
+        landed = _expect_if_valid(data, leap) if leap else None
         if leap and landed and landed.log_likelihood >= expected.log_likelihood:
-            yield _step(leap, landed)
-            mixture = maximize(landed.moments, leap)
-            reach *= LEAP_FACTOR if length == reach else 1
+            mixture, expected = leap, landed
         else:
-            mixture = second
-            reach = max(2.0, length / LEAP_FACTOR) if length > 1 else reach
+            if leap:
+                leaper.forget()
+            mixture, expected = stepped, data.expect(stepped)
 
 
 def kmeans_steps(problem: Problem, data: Dataset, mixture: Mixture) -> Iterator[Step]:
@@ -109,6 +97,52 @@ class MStep:
         return grown.select(order)
 
 
+class Leaper:
+    """Remembers a run's last steps, and from them proposes a longer one."""
+
+    def __init__(self, start: Mixture, ridge: Floats) -> None:
+        spherical = start.covariance_type == "spherical"
+        self._floor = np.full(start.d, ridge.mean()) if spherical else ridge
+        self._shape = (-1, start.d if start.has_matrices else 1, 1 if spherical else start.d)
+        self._memory = np.empty((secant.ROWS, len(self._flat(start))))
+        self._pairs, self._reach = -1, 1.0
+
+    def forget(self) -> None:
+        self._pairs, self._reach = 0, 1.0
+
+    def leap(self, mixture: Mixture, stepped: Mixture) -> Mixture | None:
+        """None for the first step, which is EM's own."""
+        first, k = self._pairs < 0, len(mixture.weights)
+        covariances = as_doubles(mixture.covariances).reshape(self._shape)
+        flat, self._pairs, self._reach = secant.propose(
+            self._flat(mixture),
+            self._flat(stepped),
+            covariances,
+            self._floor,
+            k,
+            self._memory,
+            self._pairs,
+            self._reach,
+        )
+        if first:
+            return None
+        weights = flat[: k + 1] / sum(flat[: k + 1].tolist())
+        end = k + 1 + mixture.means.size
+        return Mixture(
+            mixture.covariance_type,
+            weights[:k],
+            flat[k + 1 : end].reshape(k, -1),
+            flat[end:].reshape(mixture.covariances.shape),
+            float(weights[k]),
+            mixture.noise_widths,
+        )
+
+    @staticmethod
+    def _flat(mixture: Mixture) -> Floats:
+        parts = mixture.weights, (mixture.noise_weight,), mixture.means, mixture.covariances
+        return np.concatenate(parts, axis=None)
+
+
 def _step(mixture: Mixture, expected: Expectation) -> Step:
     return Step(mixture, expected.log_likelihood, expected.log_likelihood)
 
@@ -118,39 +152,3 @@ def _expect_if_valid(data: Dataset, mixture: Mixture) -> Expectation | None:
         return data.expect(mixture)
     except SingularCovariance:
         return None
-
-
-def _leap_length(start: Mixture, first: Mixture, second: Mixture, within: Floats) -> float:
-    """The first step's size over the change between the steps, on the means and weights."""
-    step = first.means - start.means
-    bend = second.means - first.means - step
-    weight_step = first.weights - start.weights
-    weight_bend = second.weights - first.weights - weight_step
-    unit = 1 / within
-    size = first.weights @ (step * step) @ unit + start.k * (weight_step @ weight_step)
-    change = first.weights @ (bend * bend) @ unit + start.k * (weight_bend @ weight_bend)
-    return math.sqrt(size / change) if change > 0 else 0.0
-
-
-def _leap(
-    start: Mixture, first: Mixture, second: Mixture, length: float, ridge: Floats
-) -> Mixture | None:
-    """None if it would be no longer than the two steps, or leave the valid parameters."""
-    if length <= 1:
-        return None
-    back, back_two = 2 * length * (1 - length), (1 - length) ** 2
-
-    def along(old: Floats, middle: Floats, new: Floats) -> Floats:
-        return new + back * (middle - new) + back_two * (old - new)
-
-    weights = along(start.weights, first.weights, second.weights)
-    noise = 1 - float(weights.sum()) if second.has_noise else 0.0
-    covariances = along(start.covariances, first.covariances, second.covariances)
-    variances = covariances.diagonal(0, -2, -1) if start.has_matrices else covariances
-    least = ridge.mean() if start.covariance_type == "spherical" else ridge
-    if weights.min() <= 0 or (second.has_noise and noise <= 0) or (variances < least).any():
-        return None
-    means = along(start.means, first.means, second.means)
-    return msgspec.structs.replace(
-        second, weights=weights, means=means, covariances=covariances, noise_weight=noise
-    )

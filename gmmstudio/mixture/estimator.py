@@ -34,7 +34,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
 
     NaN in X is a missing value, and `fit` takes `sample_weight`. These arguments differ or are new:
 
-    tol : float, default=1e-6
+    tol : float, default=1e-5
         Stop when the log-likelihood per point changes by less. With 0, every step is plain EM.
     reg_covar : float or None, default=None
         Added to each variance. None is a millionth of each feature's within-cluster variance.

@@ -21,7 +21,9 @@ from gmmstudio.task import UNWATCHED, Task
 DEFAULT_SETTINGS = FitSettings()
 DEFAULT_RESTARTS = 5
 # The sample has at least this many rows, and this many for each component and feature.
-SAMPLE_ROWS, ROWS_PER_COMPONENT, ROWS_PER_FEATURE = 4096, 128, 12
+SAMPLE_ROWS, ROWS_PER_COMPONENT, ROWS_PER_FEATURE = 2048, 128, 12
+# The second heat runs on one row in this many, if that is more than the first had.
+SECOND_HEAT_SHARE = 12
 # How each restart in turn uses k-means. Merged starts are the best, and raw ones the most varied.
 START_STYLES = ("merged", "settled", "merged", "raw", "merged")
 KMEANS_STEPS = 20
@@ -72,7 +74,8 @@ def fit_surveyed(
     )
     race = Race(problem, sample if racing else survey.data, [*starts, *more_starts], task, began)
     if racing:
-        race.run_heats()
+        larger = len(survey.data.points) // SECOND_HEAT_SHARE
+        race.run_heats(survey.sample(larger, k) if larger > len(sample.points) else sample)
     fit = race.finish()
     return reordered(fit, np.argsort(-fit.mixture.weights, kind="stable"))
 

@@ -38,7 +38,7 @@ class Moments(NamedTuple):
     def to_mixture(self, ridge: Floats | float, noise_widths: Floats | None = None) -> Mixture:
         """The M-step. `ridge` is one number, or one for each feature."""
         ridge = ridge if isinstance(ridge, np.ndarray) else np.full(self.means.shape[1], ridge)
-        total = self.counts.sum() + self.noise_count
+        total = sum(self.counts.tolist()) + self.noise_count
         return Mixture(
             self.covariance_type,
             self.counts / total,
@@ -96,7 +96,9 @@ class Dataset:
         if not self.has_gaps:
             return np.array(rows[len(rows) // 2])
         middle = rows[(~np.isnan(rows)).sum(axis=0) // 2, np.arange(self.d)]
-        return np.where(np.isnan(middle), np.fmin.reduce(self.points), middle)
+        return np.array(
+            [np.nanmin(c) if m != m else m for m, c in zip(middle, self.points.T, strict=True)]
+        )
 
     @cached_property
     def scatter(self) -> Floats:
@@ -212,4 +214,4 @@ def _by_pattern(points: Floats) -> Array:
     if (empty := np.flatnonzero(missing.all(axis=0))).size:
         raise InputError(f"Column {empty[0] + 1} has no value at all. Leave it out.")
     order = np.lexsort(np.packbits(missing, axis=1).T)
-    return order[~missing.all(axis=1)[order]]
+    return order[missing.sum(axis=1)[order] < points.shape[1]]

@@ -24,7 +24,11 @@ def diagonal_as(covariance_type: CovarianceType, variances: Floats) -> Floats:
     """(d,) variances as one covariance of this type."""
     if covariance_type == "spherical":
         return np.asarray(variances.mean())
-    return variances if covariance_type == "diag" else np.diag(variances)
+    if covariance_type == "diag":
+        return variances
+    matrix = np.zeros(len(variances) ** 2)  # np.diag takes longer than a small fit's whole pass
+    matrix[:: len(variances) + 1] = variances
+    return matrix.reshape(len(variances), -1)
 
 
 def matrices_as(covariance_type: CovarianceType, matrices: Floats, weights: Floats) -> Floats:
@@ -122,7 +126,7 @@ class Mixture(msgspec.Struct, frozen=True, eq=False):
         covariances = axes @ self.matrices() @ axes.T
         return Mixture("full", self.weights / self.weights.sum(), self.means @ axes.T, covariances)
 
-    def sample(self, count: int, rng: np.random.Generator) -> tuple[Floats, Integers]:
+    def sample(self, count: int, rng: "np.random.Generator") -> tuple[Floats, Integers]:
         """New points from the Gaussians, and the component that each came from."""
         components = rng.choice(self.k, size=count, p=self.weights / self.weights.sum())
         points = rng.standard_normal((count, self.d))

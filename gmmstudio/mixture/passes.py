@@ -47,7 +47,7 @@ def as_doubles(array: Array) -> Floats:
 
 def as_points(points: Array) -> Floats:
     """Like `as_doubles`, but read-only, so that a memory map or a data frame needs no copy."""
-    view = np.require(points, np.float64, "CAE").view()
+    view = np.require(np.asarray(points), np.float64, ["C", "A"]).view()
     view.flags.writeable = False
     return view
 
@@ -114,7 +114,7 @@ def precisions_for(terms: Terms) -> Floats:
 def work_per_point(terms: Terms) -> int:
     """Multiply-adds, roughly; an exponential and a point's upkeep count as about 20."""
     k, d = terms.means.shape
-    return (k + 1) * (2 * terms.coefficients.shape[1] + 20) + 8 * d
+    return (int(k) + 1) * (2 * int(terms.coefficients.shape[1]) + 20) + 8 * int(d)
 
 
 def chunks(size: int, terms: Terms, most: int) -> Iterator[slice]:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from functools import partial
 from itertools import islice
 
 import msgspec
@@ -19,8 +20,9 @@ from gmmstudio.task import Task
 
 # The heats of the race: (tolerance, last iteration). The best third goes on from each.
 HEATS = ((1e-3, 8), (1e-4, 30))
-# A sample's optimum is not the data's, so closing in on it any further is wasted.
-SAMPLE_TOLERANCE = 3e-5
+# A sample's optimum is not the data's: once a step gains under this many nats on the whole sample,
+# the run is fitting its noise.
+SAMPLE_NOISE = 2.0
 # From this many multiply-adds in a step, restarts gain more from threads than the GIL costs.
 THREADED_WORK = 1_000_000
 PUBLISH_SECONDS = 0.03
@@ -48,16 +50,29 @@ class Race:
             raise SingularCovariance
         self._leaders, self._reserve = list(self._runs), list[Run]()
 
-    def run_heats(self) -> None:
-        """Drop the runs that are behind after a few iterations."""
-        for tolerance, limit in HEATS:
-            if len(self._leaders) > 1:
-                self._advance(self._leaders, tolerance, limit)
-                ranked = sorted(self._leaders, key=lambda run: run.objective, reverse=True)
-                wanted = -(-len(ranked) // 3)
+    def run_heats(self, second: Dataset) -> None:
+        """Drop the runs that are behind after a few iterations, and again after more on `second`.
+
+        Runs on the first sample are judged on the rows that come next, where overfitting does not pay.
+        """
+        everything = self._problem.survey.data
+        for (tolerance, limit), following in zip(HEATS, (second, everything), strict=True):
+            data, runs = self._leaders[0].data, self._leaders
+            if data is not everything:
+                tolerance = max(SAMPLE_NOISE / len(data.points), tolerance / 10)
+            if len(runs) > 1 or data is not everything:
+                self._advance(
+                    runs, tolerance, min(limit, self._problem.settings.max_iterations // 2)
+                )
+            if len(runs) > 1:
+                judged = following if data is self._data and not self._task.stopping else data
+                scores = self._map(partial(_score_on, judged), runs)
+                ranked = [runs[index] for index in np.argsort(np.negative(scores), kind="stable")]
                 sound = (run for run in ranked if not run.collapsed_features)
-                self._leaders = list(islice(sound, wanted)) or ranked[:1]
+                self._leaders = list(islice(sound, -(-len(ranked) // 3))) or ranked[:1]
                 self._reserve = [run for run in ranked if run not in self._leaders] + self._reserve
+            for run in self._leaders:
+                run.move_to(following)
             self._progress += 0.2
 
     def finish(self) -> Fit:
@@ -72,25 +87,16 @@ class Race:
         if best.singular:
             raise SingularCovariance
         for run in self._runs:
-            if run is not best and (run in self._reserve or run.data is not best.data):
+            if run in self._reserve and run not in finished:
                 run.stop_reason = "dropped"
         fit = self._fit(best)
         return _pruned(fit, best.data) if self._problem.settings.optimizer == "variational" else fit
 
     def _finish_best(self, runs: list[Run]) -> Run:
-        settings, everything = self._problem.settings, self._problem.survey.data
-        sampled = self._data is not everything
-        limit = settings.max_iterations // 2 if sampled else settings.max_iterations
-        self._advance(runs, SAMPLE_TOLERANCE if sampled else 0.0, limit)
-        best = max(runs, key=_rank)
-        if sampled:
-            sound = [run for run in runs if not run.collapsed_features] or [best]
-            if len(sound) > 1 and not self._task.stopping:
-                best = max(sound, key=lambda run: everything.score(run.mixture)[0])
-            self._progress = 0.6
-            best.move_to(everything)
-            self._advance([best], 0.0, settings.max_iterations)
-        return best
+        for run in runs:
+            run.move_to(self._problem.survey.data)
+        self._advance(runs, 0.0, self._problem.settings.max_iterations)
+        return max(runs, key=_rank)
 
     def _begin(self, start: Mixture) -> Run | None:
         self._task.check()
@@ -113,8 +119,7 @@ class Race:
         fraction = self._progress + (1 - self._progress) * steps / (steps + 60)
         self._task.report(fraction, f"Fitting, iteration {steps}")
         if self._task.on_partial is not None:
-            shown = run if len(self._leaders) == 1 or run.data is not self._data else None
-            fit = self._fit(shown or max(self._leaders, key=lambda each: each.objective))
+            fit = self._fit(max(self._leaders, key=lambda each: each.objective))
             traces = list(fit.traces)
             traces[fit.best] = msgspec.structs.replace(fit.trace, stop_reason="running")
             self._task.publish(msgspec.structs.replace(fit, traces=tuple(traces)))
@@ -130,6 +135,10 @@ class Race:
             time.perf_counter() - self._began,
             () if best.stop_reason == "running" else best.collapsed_features,
         )
+
+
+def _score_on(data: Dataset, run: Run) -> float:
+    return run.objective if data is run.data else data.score(run.mixture)[0]
 
 
 def _rank(run: Run) -> tuple[bool, bool, float]:

@@ -28,7 +28,7 @@ class FitSettings(msgspec.Struct, frozen=True, kw_only=True):
     optimizer: Optimizer = "em"
     start: StartMethod = "kmeans"
     restarts: Count | None = None
-    tolerance: NotNegative = 1e-6
+    tolerance: NotNegative = 1e-5
     """Stop when a step gains less log-likelihood than this, per point."""
     parameter_tolerance: NotNegative = 0.0
     """Stop when no parameter moves by more than this, in within-cluster standard deviations."""

@@ -17,16 +17,16 @@ from gmmstudio.task import Task
 # A run keeps at most this many mixtures for replay, and at most this many numbers in them.
 REPLAY_MIXTURES, REPLAY_NUMBERS = 256, 500_000
 # Leaps and momentum make single steps uneven, so the change is taken over this many.
-UNEVEN_WINDOW = 3
+LEAP_WINDOW, GRADIENT_WINDOW = 2, 5
 # A single step this far below the tolerance needs no second opinion.
-CLEARLY_SETTLED = 0.02
+CLEARLY_SETTLED = 0.01
 
 
 def _steps(problem: Problem, data: Dataset, start: Mixture) -> tuple[Iterator[Step], int]:
     """The optimizer's steps, and over how many of them to judge that it has settled."""
     settings = problem.settings
     if settings.optimizer == "em" and settings.accelerate and settings.tolerance > 0:
-        return accelerated_em_steps(problem, data, start), UNEVEN_WINDOW
+        return accelerated_em_steps(problem, data, start), LEAP_WINDOW
     if settings.optimizer == "em":
         return em_steps(problem, data, start), 1
     if settings.optimizer == "kmeans":
@@ -35,7 +35,7 @@ def _steps(problem: Problem, data: Dataset, start: Mixture) -> tuple[Iterator[St
         from gmmstudio.mixture.variational import variational_steps  # scipy is slow to import
 
         return variational_steps(problem, data, start), 1
-    return gradient_steps(problem, data, start), UNEVEN_WINDOW
+    return gradient_steps(problem, data, start), GRADIENT_WINDOW
 
 
 class Run:
@@ -51,9 +51,13 @@ class Run:
         self._stride = 1
         self._replay_room = min(REPLAY_MIXTURES, 4 + REPLAY_NUMBERS // start.covariances.size)
         self._collapse: tuple[Mixture, tuple[int, ...]] | None = None
-        self.move_to(data)
+        self._begin(data)
 
     def move_to(self, data: Dataset) -> None:
+        if data is not self.data:
+            self._begin(data)
+
+    def _begin(self, data: Dataset) -> None:
         self.data, self._sampled = data, len(self.log_likelihoods)
         self._steps, self._window = _steps(self.problem, data, self.mixture)
         self._objectives: list[float] = []

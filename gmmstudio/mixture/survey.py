@@ -66,7 +66,7 @@ class Survey:
     def widths(self) -> Floats:
         """(d,): the sides of the box that holds the data."""
         points = self.data.points
-        return np.maximum(np.fmax.reduce(points) - np.fmin.reduce(points), self.spread)
+        return np.asarray(np.maximum(np.nanmax(points, 0) - np.nanmin(points, 0), self.spread))
 
     def sample(self, size: int, k: int) -> Dataset:
         """About `size` weighted rows that stand for all, at least `k` of them distinct."""

@@ -177,7 +177,7 @@ def fused_pass(
             if span:
                 block.weigh(values, terms.offsets, k, shares, row, deviations, span)
                 if basis == PRODUCTS:
-                    add_dots(deviations, d + 1, deviations, d + 1, span, dots[k], lower=True)
+                    add_dots(deviations, d + 1, deviations, d + 1, span, dots[k], True)
                 else:
                     block.add_diagonal_dots(deviations, d, span, dots[k])
         if precisions is not None:
