@@ -23,6 +23,8 @@ ENVELOPE = 0.5
 CELL = 4
 ENERGY_FLOOR = 0.1
 """In features (white is 100): a quarter of an 8-bit step, below which an area is just flat."""
+LEAK = 0.3
+"""Of the mean over all filters, added to each: a silent filter would hear the next texture."""
 FILTERED_PIXELS = 2_100_000
 """At texture scale 1, a picture is halved until it is no larger."""
 MAX_ENLARGED_PIXELS = 16_000_000
@@ -113,4 +115,6 @@ def _waves(wavelength: float, share: float) -> tuple[Array, Array]:
 
 def log_energies(amplitudes: Array, sigma: float) -> Array:
     """Pooled over about `sigma` cells. On a log scale, all textures vary about as much."""
-    return np.asarray(np.log(blur(amplitudes, sigma) + np.float32(ENERGY_FLOOR)))
+    pooled = blur(amplitudes, sigma)
+    leak = pooled @ np.full(pooled.shape[2], LEAK / pooled.shape[2], np.float32)
+    return np.asarray(np.log(pooled + (leak[..., None] + np.float32(ENERGY_FLOOR))))

@@ -6,31 +6,32 @@ import numpy as np
 from msgspec.structs import replace
 
 from gmmstudio.arrays import Array, Floats
-from gmmstudio.mixture.moments import Dataset, Moments, weighted_moments
+from gmmstudio.mixture.moments import Dataset, Moments
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.records import FitSettings
-from gmmstudio.mixture.starts import kmeans
+from gmmstudio.mixture.starts import Seeder
 from gmmstudio.model.records import AnyModel
 
 HURRIED_TOLERANCE = 1e-3
+KMEANS_STEPS = 2
 MIN_COUNT = 0.5
 """In points. A component that holds less is dropped."""
 
 
 def quick_fit(points: Array, k: int, floor: Floats, steps: int) -> Mixture:
     """Up to `k` full Gaussians: k-means, in units of the floor, and then `steps` of EM."""
-    scaled = points / np.sqrt(floor)
-    k = min(k, len(np.unique(scaled.sum(axis=1).round(1))))
-    labels = kmeans(scaled, k, np.random.default_rng(0), iterations=5)[1]
-    start = _maximized(weighted_moments(points, np.eye(k)[labels]), floor)
-    return improved(start, points, floor, steps)
-
-
-def improved(mixture: Mixture, points: Array, floor: Floats, steps: int) -> Mixture:
     data = Dataset(points)
+    seeder = Seeder(data, np.sqrt(floor))
+    centers = seeder.settle(seeder.spread_out(k, np.random.default_rng(0)), KMEANS_STEPS)
+    mixture = _maximized(seeder.clusters(centers, "full"), floor)
     for _ in range(steps):
-        mixture = _maximized(data.expect(mixture).moments, floor)
+        mixture = improved(mixture, data, floor)
     return mixture
+
+
+def improved(mixture: Mixture, data: Dataset, floor: Floats) -> Mixture:
+    """One EM step."""
+    return _maximized(data.expect(mixture).moments, floor)
 
 
 def occupied(counts: Array) -> Array:
@@ -40,8 +41,8 @@ def occupied(counts: Array) -> Array:
 
 def _maximized(moments: Moments, floor: Floats) -> Mixture:
     kept = occupied(moments.counts)
-    parts = (moments.counts, moments.means, moments.covariances)
-    return Moments("full", *(part[kept] for part in parts)).to_mixture(floor)
+    moments = Moments("full", moments.counts[kept], moments.means[kept], moments.covariances[kept])
+    return moments.to_mixture(floor)
 
 
 def joined(mixtures: Sequence[Mixture], priors: Sequence[float] | None = None) -> Mixture:

@@ -21,7 +21,7 @@ SMOOTHING_PIXELS = 500_000
 PREVIEW_SMOOTHING_PIXELS = 60_000
 SMOOTHING_VALUES = 8_000_000
 """Cells times classes: with many classes, the grid is coarser."""
-SMOOTHING_SIGMAS = (4.0, 100.0)
+SMOOTHING_SIGMAS = (4.0, 60.0)
 """At strength 1: in cells, and in features. Noise must not count as an edge."""
 SMOOTHING_PULL = 8.0
 
@@ -37,7 +37,7 @@ class SmoothedVerdict(Verdict):
     ) -> None:
         super().__init__(model)
         self._verdict = verdict
-        self._pull = np.float32(SMOOTHING_PULL * min(strength, 1))
+        self._pull = SMOOTHING_PULL * min(strength, 1)
         count = len(self.numbers)
         cells = min(SMOOTHING_PIXELS, SMOOTHING_VALUES // count)
         coarse = picture.reduced(min(cells, PREVIEW_SMOOTHING_PIXELS) if preview else cells)
@@ -48,7 +48,7 @@ class SmoothedVerdict(Verdict):
         shares = filled(verdict.probabilities(coarse), coarse.valid).reshape(-1, count)
         scores = np.log(as_planes(shares, coarse.shape) + DOUBT)
         shares = mean_field(scores, smoother, self._pull, rounds=2)
-        self._prior = Upsampler.of_planes(smoother(shares), coarse)
+        self._prior = Upsampler.of_planes(smoother(shares), picture)
 
     def probabilities(self, pixels: Pixels) -> Array:
         own = self._verdict.probabilities(pixels)
@@ -60,7 +60,7 @@ class SmoothedVerdict(Verdict):
         labels = own.argmax(axis=1)
         disputed = np.flatnonzero(labels != self._prior.settled(pixels).ravel())
         labels[disputed] = self._scores(own[disputed], pixels, disputed).argmax(axis=1)
-        return self.numbers.take(labels).reshape(pixels.shape)
+        return np.asarray(self.numbers.take(labels).reshape(pixels.shape))
 
     def log_density(self, pixels: Pixels) -> Array:
         return self._verdict.log_density(pixels)

@@ -140,4 +140,10 @@ def filled(values: Array, valid: Array | None) -> Array:
     _, nearest = cv2.distanceTransformWithLabels(
         (~valid).astype(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
     )
-    return np.asarray(values[valid][nearest - 1])
+    return np.asarray(values[valid][np.asarray(nearest) - 1])
+
+
+def connected_parts(area: Array, connectivity: int) -> tuple[int, Array]:
+    """How many numbers it takes, and the (h, w) number of each part; 0 is outside the area."""
+    count, parts = cv2.connectedComponents(area.view(np.uint8), connectivity=connectivity)
+    return count, np.asarray(parts)

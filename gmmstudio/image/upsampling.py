@@ -12,32 +12,39 @@ import numpy as np
 
 from gmmstudio.arrays import Array
 from gmmstudio.image.method import Verdict
-from gmmstudio.image.picture import Grid, Pixels
+from gmmstudio.image.picture import Grid, Picture, Pixels
 from gmmstudio.image.scale import to_features
+from gmmstudio.image.smoothing import blur, filled, lengths
+from gmmstudio.image.working_grid import cell_centers
 from gmmstudio.jit import compiled
 from gmmstudio.model.records import AnyModel
 
 RANGE_SIGMA = 12.0
 """The difference in features (white is 100) at which a cell's vote falls to a quarter."""
+GRAIN_WEIGHT = 80.0
+"""Differences must stand well above the noise and grain inside cells, or borders would speckle."""
 KEPT_CLASSES = 4
 """Each cell keeps its likeliest classes alone, so that the cost does not grow with their number."""
 UNSETTLED = 65535
 
 
 class Upsampler:
-    """Class probabilities on the grid of `coarse`, to be read on other grids."""
+    """Class probabilities on a grid over a picture, to be read on other grids."""
 
     def __init__(
-        self, classes: Array, shares: Array, count: int, coarse: Pixels, range_sigma: float
+        self, classes: Array, shares: Array, count: int, picture: Picture, range_sigma: float
     ) -> None:
         """`classes` and `shares` are (h, w, t): each cell's candidates, out of `count` classes."""
         self.count = count
+        self.grid: Grid = shares.shape[:2]
+        coarse = picture.at(self.grid)
         self._classes = np.array(classes, np.uint16, order="C")
         self._shares = np.array(shares, np.float32, order="C")
         if (valid := coarse.valid) is not None:
             self._shares[~valid] *= 1e-9
         self._guide = np.ascontiguousarray(coarse.values)
-        self._sharpness = 1 / (range_sigma**2 * max(1, self._guide.shape[2] / 3))
+        grain = picture.memo(("grain", self.grid), lambda: _grain(picture, coarse))
+        self._sharpness = 1 / (range_sigma**2 * max(1, picture.channels / 3) + GRAIN_WEIGHT * grain)
         self._best = np.take_along_axis(self._classes, self._shares.argmax(2)[..., None], 2)[..., 0]
         window = np.ones((4, 4), np.uint8)
         low, high = (f(self._best, window, anchor=(1, 1)) for f in (cv2.erode, cv2.dilate))
@@ -45,18 +52,18 @@ class Upsampler:
 
     @classmethod
     def of_planes(
-        cls, planes: Array, coarse: Pixels, range_sigma: float = RANGE_SIGMA
+        cls, planes: Array, picture: Picture, range_sigma: float = RANGE_SIGMA
     ) -> "Upsampler":
         shares, count = planes.transpose(1, 2, 0), len(planes)
         classes = np.broadcast_to(np.arange(count), shares.shape)
         if count > KEPT_CLASSES:
             classes = np.sort(np.argpartition(shares, -KEPT_CLASSES)[..., -KEPT_CLASSES:])
             shares = np.take_along_axis(shares, classes, 2)
-        return cls(classes, shares, count, coarse, range_sigma)
+        return cls(classes, shares, count, picture, range_sigma)
 
     @classmethod
-    def of_labels(cls, labels: Array, count: int, coarse: Pixels) -> "Upsampler":
-        return cls(labels[..., None], np.ones((*labels.shape, 1)), count, coarse, RANGE_SIGMA)
+    def of_labels(cls, labels: Array, count: int, picture: Picture) -> "Upsampler":
+        return cls(labels[..., None], np.ones((*labels.shape, 1)), count, picture, RANGE_SIGMA)
 
     def settled(self, pixels: Pixels) -> Array:
         """(h, w): the class of each pixel that is far from any border, or else `UNSETTLED`."""
@@ -77,11 +84,6 @@ class Upsampler:
         """(n, classes) for these flat positions in the patch, or for all."""
         return self._vote(pixels, positions, table=True)[2]
 
-    @property
-    def grid(self) -> Grid:
-        height, width = self._best.shape
-        return height, width
-
     def _vote(
         self, pixels: Pixels, positions: Array | None, *, table: bool
     ) -> tuple[Array, Array, Array]:
@@ -97,16 +99,24 @@ class Upsampler:
         votes = np.zeros((size if table else 1, self.count), np.float32)
         rows, columns = _places(pixels, self.grid)
         _bilateral_vote(
-            (self._classes, self._shares, self._guide),
+            (self._classes, self._shares, self._guide, self._sharpness),
             (_window_weights(rows, pixels.grid, self.grid, 0), rows.astype(np.int64)),
             (_window_weights(columns, pixels.grid, self.grid, 1), columns.astype(np.int64)),
             positions,
             np.ascontiguousarray(values),
-            np.float32(self._sharpness),
             table,
             (best, confidence, votes),
         )
         return best, confidence, votes
+
+
+def _grain(picture: Picture, coarse: Pixels) -> Array:
+    """(h, w): the squared difference between a full-size pixel and its cell, away from edges."""
+    if coarse.shape == picture.shape:
+        return np.zeros(coarse.shape, np.float32)
+    centers = picture.features_at(cell_centers(picture, coarse.shape).ravel())
+    squares = lengths(centers.reshape(coarse.values.shape) - coarse.values) ** 2
+    return blur(cv2.medianBlur(filled(squares, coarse.valid), 5), 1)
 
 
 def _places(pixels: Pixels, grid: Grid) -> list[Array]:
@@ -129,16 +139,15 @@ def _window_weights(places: Array, fine: Grid, coarse: Grid, axis: int) -> Array
 
 @compiled
 def _bilateral_vote(
-    coarse: tuple[Array, Array, Array],
+    coarse: tuple[Array, Array, Array, Array],
     rows: tuple[Array, Array],
     columns: tuple[Array, Array],
     positions: Array,
     values: Array,
-    sharpness: np.float32,
     keep_votes: bool,
     outputs: tuple[Array, Array, Array],
 ) -> None:
-    classes, shares, guide = coarse
+    classes, shares, guide, sharpness = coarse
     row_weights, own_rows = rows
     column_weights, own_columns = columns
     best, confidence, votes = outputs
@@ -159,7 +168,7 @@ def _bilateral_vote(
                 for channel in range(values.shape[1]):
                     difference = values[i, channel] - guide[y, x, channel]
                     squared += difference * difference
-                falloff = one + squared * sharpness
+                falloff = one + squared * sharpness[y, x]
                 weight /= falloff * falloff
                 for t in range(classes.shape[2]):
                     votes[slot, classes[y, x, t]] += weight * shares[y, x, t]

@@ -10,6 +10,7 @@ from gmmstudio.errors import InputError
 from gmmstudio.image.method_records import ColorsRecipe
 from gmmstudio.image.picture import Grid, Picture, Pixels
 from gmmstudio.image.records import Recipe
+from gmmstudio.image.scale import scaled_names, spread
 from gmmstudio.image.smoothing import filled
 
 WORKING_PIXELS = 40_000
@@ -40,6 +41,15 @@ def cells_of(picture: Picture, color_axes: Array, grid: Grid | None = None) -> C
     return Cells(colors, np.ones(pixels.shape, bool) if valid is None else valid)
 
 
+def cell_centers(picture: Picture, grid: Grid) -> Array:
+    """(h, w): the flat position of the full-size pixel in the middle of each cell."""
+    rows, columns = (
+        (2 * np.arange(cells) + 1) * size // (2 * cells)
+        for cells, size in zip(grid, picture.shape, strict=True)
+    )
+    return np.asarray(rows[:, None] * picture.shape[1] + columns)
+
+
 def to_colors(values: Array, color_axes: Array) -> Array:
     flat = values.reshape(-1, values.shape[-1]).clip(-MAX_VALUE, MAX_VALUE)
     colors = np.dot(flat, color_axes.astype(np.float32))
@@ -62,11 +72,14 @@ def learn_color_axes(pictures: Sequence[Picture], chroma_weight: float) -> Array
     return np.asarray(axes @ directions[:, : -MAX_COLORS - 1 : -1])
 
 
-def color_names(recipe: ColorsRecipe, picture: Picture) -> tuple[str, ...]:
+def color_names(recipe: ColorsRecipe, unit: float = 1.0) -> tuple[str, ...]:
+    """With the factor that each channel was given, for colors that are measured in `unit`s."""
     channels, colors = recipe.color_axes.shape
-    if channels == colors:
-        return picture.channel_names
-    return tuple(f"channel mix {i + 1}" for i in range(colors))
+    if channels != colors:
+        return tuple(f"channel mix {i + 1}" for i in range(colors))
+    factors = np.diagonal(recipe.color_axes) / unit
+    named = zip(scaled_names(recipe.scale), factors, strict=True)
+    return tuple(name if factor == 1 else f"{factor:.3g} {name}" for name, factor in named)
 
 
 def scatter(deviations: Array) -> Array:
@@ -80,13 +93,13 @@ def even_positions(weights: Array, count: int) -> Array:
     totals = np.cumsum(weights, axis=None, dtype=np.float64)
     # Multiples of the golden ratio jitter the steps, so that no pattern in the picture aliases.
     steps = np.arange(count) + (0.5 + np.arange(count) * 0.6180339887) % 1
-    return np.searchsorted(totals, steps * (totals[-1] / count))
+    return np.asarray(np.searchsorted(totals, steps * (totals[-1] / count)))
 
 
 def sample_cells(valid: Array, count: int) -> Array:
     """The flat indices of up to `count` different valid cells."""
     cells = np.flatnonzero(valid)
-    return cells if len(cells) <= count else np.unique(even_positions(valid, count))
+    return np.asarray(cells[spread(len(cells), count)])
 
 
 def even_sample(features: Array, valid: Array, count: int) -> Array:

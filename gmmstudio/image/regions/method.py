@@ -56,7 +56,7 @@ class Regions(Method):
         return RegionFeatures(
             recipe=recipe,
             points=points,
-            names=(*color_names(recipe, picture), "texture", "x", "y"),
+            names=self.feature_names(recipe),
             variance_floor=scene.floor,
             effective_size=max(2, len(points) / 10),
             sweep_note="This counts the mixture's components, not objects. To choose the number "
@@ -73,14 +73,13 @@ class Regions(Method):
             count=count, covariance=settings.covariance or "full", fit=settings.fit
         )
         model, fit = _find_regions(features.picture, features.recipe, search, task)
-        notes = ()
+        notes: tuple[str, ...] = ()
         if count and len(model.classes) < count:
             notes = (f"The picture is too small for more than {len(model.classes)} regions.",)
         return Fitted(model, fit, notes=notes)
 
     def label(self, model: AnyModel, picture: Picture, task: Task, *, preview: bool) -> Verdict:
         scene = cutting.scene_of(picture, model.recipe.color_axes)
-        coarse, count = picture.at(scene.valid.shape), len(model.classes)
         found = model
         if not scene.valid.any():
             labels = np.zeros(scene.valid.shape, np.int64)
@@ -95,7 +94,9 @@ class Regions(Method):
         def densities() -> Array:
             return log_density(found.mixture, scene.points).reshape(scene.valid.shape)
 
-        return CoarseVerdict(model, Upsampler.of_labels(labels, count, coarse), densities)
+        return CoarseVerdict(
+            model, Upsampler.of_labels(labels, len(model.classes), picture), densities
+        )
 
     def validate(self, model: AnyModel) -> None:
         labeler, pieces = model.labeler, model.mixture.k
@@ -136,12 +137,16 @@ class Regions(Method):
         halves.sort(key=lambda half: -model.mixture.weights[list(half)].sum())
         return regrouped(model, number, *halves)
 
+    def feature_names(self, recipe: Recipe) -> tuple[str, ...]:
+        assert isinstance(recipe, ColorsRecipe)
+        return (*color_names(recipe, cutting.COLOR_UNIT), "roughness", "x", "y")
+
     def feature_images(self, recipe: Recipe, picture: Picture) -> dict[str, Array]:
         assert isinstance(recipe, ColorsRecipe)
         scene = cutting.scene_of(picture, recipe.color_axes)
         texture = scene.points[:, -1 - cutting.POSITION_FEATURES].reshape(scene.valid.shape)
         return super().feature_images(recipe, picture) | {
-            "texture": texture,
+            "roughness": texture,
             "edges": scene.contrast,
         }
 

@@ -13,6 +13,7 @@ from gmmstudio.image.smoothing import (
     EdgeSmoother,
     as_planes,
     blur,
+    connected_parts,
     filled,
     gradient,
     resize,
@@ -33,9 +34,13 @@ SAMPLE_SIZE = 5000
 TEXTURE_SIGMAS = (8.0, 60.0)
 SMOOTHING_SIGMAS = (20.0, 40.0)
 """Of the edge-aware filters: in cells, and in color."""
+CONTRAST_SIGMA = 0.8
+CONTRAST_FLOOR = 0.3
+"""In color a cell: a border with no edge still parts two textures."""
 PULL = 20.0
-ROUNDS = 4
-MIN_PIECE_CELLS = 25
+ROUNDS = 2
+MIN_PIECE_CELLS = 12
+"""Not counting those on its outline."""
 MAX_PIECES = 256
 """Unless more regions are asked for."""
 POSITION_FEATURES = 2
@@ -69,15 +74,10 @@ def scene_of(picture: Picture, color_axes: Array) -> Scene:
         texture = EdgeSmoother(cells.colors, spatial * zoom, tonal)(np.log(0.5 + detail)[None])[0]
         y, x = np.mgrid[:height, :width] / np.sqrt(height * width / 12)
         points = np.dstack([cells.colors / COLOR_UNIT, texture, x, y]).reshape(height * width, -1)
-        return Scene(points, cells.valid, cells.colors, _contrast(cells.colors), zoom)
+        contrast = gradient(blur(cells.colors, CONTRAST_SIGMA)) + CONTRAST_FLOOR
+        return Scene(points, cells.valid, cells.colors, contrast, zoom)
 
     return picture.memo(("scene", color_axes.tobytes()), make)
-
-
-def _contrast(colors: Array) -> Array:
-    """The color gradient, discounted where gradients are all around, as they are in a texture."""
-    strength = gradient(blur(colors, 1))
-    return np.asarray((strength + 0.3) / np.sqrt(1 + blur(strength, 5)))
 
 
 def coherent_shares(
@@ -112,10 +112,12 @@ def connected_pieces(scene: Scene, components: Array, at_least: int) -> Array:
     pieces, count = np.zeros(components.shape, np.int32), 0
     for component in np.flatnonzero(np.bincount(components.ravel())):
         inside = components == component
-        found, numbers = cv2.connectedComponents(inside.view(np.uint8), connectivity=4)
+        found, numbers = connected_parts(inside, 4)
         np.add(numbers, count - 1, out=pieces, where=inside)
         count += found - 1
-    sizes = np.bincount(pieces[scene.valid], minlength=count)
+    # Cells along an edge mix two colors and make a piece of their own, which has no inside.
+    inner = scene.valid & ~outlines(components)
+    sizes = np.bincount(pieces[inner if inner.any() else scene.valid], minlength=count)
     largest = np.argsort(-sizes, kind="stable")[: max(MAX_PIECES, at_least)]
     smallest_size = min(max(1, MIN_PIECE_CELLS * scene.zoom**2), sizes.max())
     kept = largest[sizes[largest] >= smallest_size]
@@ -125,9 +127,15 @@ def connected_pieces(scene: Scene, components: Array, at_least: int) -> Array:
     return _divided(filled(pieces, pieces >= 0), scene.valid, at_least)
 
 
+def outlines(numbers: Array) -> Array:
+    """The cells that touch one of another number."""
+    window = np.ones((3, 3), np.uint8)
+    return np.asarray(cv2.morphologyEx(numbers.astype(np.uint16), cv2.MORPH_GRADIENT, window) > 0)
+
+
 def _divided(pieces: Array, valid: Array, count: int) -> Array:
     """Halve the largest piece across its longer side, until there are `count` or no cells left."""
-    for number in range(pieces.max() + 1, min(count, np.count_nonzero(valid))):
+    for number in range(pieces.max() + 1, min(count, int(valid.sum()))):
         largest = np.bincount(pieces[valid]).argmax()
         cells = np.argwhere((pieces == largest) & valid)
         order = np.argsort(cells[:, np.ptp(cells, axis=0).argmax()], kind="stable")

@@ -3,19 +3,22 @@
 import numpy as np
 
 from gmmstudio.arrays import Array, Floats
-from gmmstudio.image.regions.pieces import POSITION_FEATURES, VARIANCE_FLOOR, Scene
+from gmmstudio.image.regions.pieces import POSITION_FEATURES, VARIANCE_FLOOR, Scene, outlines
 from gmmstudio.mixture.moments import Moments, weighted_moments
 
-MERGE_LIMIT = 0.9
+MERGE_LIMIT = 1.6
 """Without a given number of regions, merging stops at the first that costs more than this."""
-CLEAR_MERGE = 0.1
+CLEAR_MERGE = 0.2
 """The last two regions stay apart at this cost already: one region is seldom of use."""
 MAX_CHOSEN_COUNT = 30
 
 
 def piece_moments(scene: Scene, pieces: Array) -> Moments:
-    """One Gaussian for each piece."""
-    cells = np.flatnonzero(scene.valid)
+    """One Gaussian for each piece, without the cells on its outline, which mix in its neighbors."""
+    areas = np.bincount(pieces[scene.valid])
+    inner = scene.valid & ~outlines(pieces)
+    thin = np.bincount(pieces[inner], minlength=len(areas)) == 0
+    cells = np.flatnonzero(inner | (scene.valid & thin[pieces]))
     numbers = pieces.ravel()[cells]
     by_piece = np.split(
         cells[np.argsort(numbers, kind="stable")], np.bincount(numbers).cumsum()[:-1]
@@ -23,7 +26,7 @@ def piece_moments(scene: Scene, pieces: Array) -> Moments:
     each = [weighted_moments(scene.points[own], np.ones((len(own), 1))) for own in by_piece]
     return Moments(
         "full",
-        np.concatenate([moments.counts for moments in each]),
+        areas.astype(np.float64),
         np.concatenate([moments.means for moments in each]),
         np.concatenate([moments.covariances for moments in each]),
     )

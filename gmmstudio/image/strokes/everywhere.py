@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from gmmstudio.arrays import Array, Floats
 from gmmstudio.image import gabor
@@ -20,7 +21,7 @@ from gmmstudio.task import Task
 
 COMPONENTS = 4
 POINTS_PER_COMPONENT = 25
-POOLING = 1.5
+POOLING = 2.5
 """In cells."""
 COLOR_FLOOR = 4.0
 TEXTURE_FLOOR = 0.02
@@ -32,11 +33,13 @@ TAIL_WEIGHT = 1e-3
 class and not to the one that varies most."""
 UNLIKE_ODDS = 20.0
 """An unmarked pixel is a sample of background if it is this much less likely under any object."""
+SHADES_VARIANCE = 225.0
+"""Nor is a rare color this close to an object's: it is a shade that the click missed."""
 TEXTURE_FEATURES = 2 * len(gabor.WAVELENGTHS)
 
 
-def feature_names(recipe: StrokesRecipe, picture: Picture) -> tuple[str, ...]:
-    colors = color_names(recipe, picture)
+def feature_names(recipe: StrokesRecipe) -> tuple[str, ...]:
+    colors = color_names(recipe)
     sizes = [f"{wavelength * recipe.reduction:.3g} px" for wavelength in gabor.WAVELENGTHS]
     return (
         *colors,
@@ -90,7 +93,7 @@ def fit_everywhere(samples: Sequence[Array], anywhere: Array) -> tuple[list[Mixt
 
     def fit(points: Array) -> Mixture:
         k = min(COMPONENTS, 1 + len(points) // POINTS_PER_COMPONENT)
-        return quick_fit(points, k, floor, steps=2)
+        return quick_fit(points, k, floor, steps=1)
 
     objects = [fit(points) for points in samples[1:]]
     background = (
@@ -115,10 +118,12 @@ def fit_everywhere(samples: Sequence[Array], anywhere: Array) -> tuple[list[Mixt
 def _unlike(objects: Sequence[Mixture], anywhere: Array, overall: Mixture, colors: int) -> Array:
     if not objects:
         return anywhere
-    points = anywhere[:, :colors]
-    odds = scoring.log_density(leading(overall, colors), points)
-    odds -= scoring.log_density(leading(joined(objects), colors), points)
-    return np.asarray(anywhere[odds >= min(np.log(UNLIKE_ODDS), odds.max())])
+    points, narrow = anywhere[:, :colors], leading(joined(objects), colors)
+    wide = replace(narrow, covariances=narrow.covariances + SHADES_VARIANCE * np.eye(colors))
+    odds = scoring.log_density(leading(overall, colors), points) - np.maximum(
+        scoring.log_density(narrow, points) + np.log(UNLIKE_ODDS), scoring.log_density(wide, points)
+    )
+    return np.asarray(anywhere[odds >= min(0, odds.max())])
 
 
 def leading(mixture: Mixture, count: int) -> Mixture:

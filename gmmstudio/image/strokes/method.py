@@ -23,6 +23,7 @@ from gmmstudio.image.upsampling import CoarseVerdict, Upsampler
 from gmmstudio.image.working_grid import (
     WORKING_PIXELS,
     checked_color_count,
+    color_names,
     learn_color_axes,
     smoothing_strength,
 )
@@ -34,8 +35,10 @@ from gmmstudio.model.records import AnyModel, Class, Model, Settings
 from gmmstudio.task import UNWATCHED, Task
 
 CHROMA_WEIGHT = 1.5
-SAMPLE_SIZE = 1000
+SAMPLE_SIZE = 600
 """Pixels for each class, and of the picture as a whole."""
+EVERYWHERE_SMOOTHING = 0.5
+"""So gentle that neighbors never outvote a sure pixel: small objects must survive."""
 MAX_CLASSES = MAX_COMPONENTS // 4
 
 
@@ -72,12 +75,12 @@ class Strokes(Method):
                 parts.setdefault(number, []).append(points[: len(numbers)][numbers == number])
         anywhere = np.concatenate(spread)
         colors = recipe.color_axes.shape[1]
-        shown = slice(colors if recipe.options.reach == "near" else None)
+        names = self.feature_names(recipe)
         return StrokeFeatures(
             recipe=recipe,
-            points=anywhere[:, shown],
-            names=everywhere.feature_names(recipe, used[0])[shown],
-            variance_floor=everywhere.variance_floor(colors)[shown],
+            points=anywhere[:, : len(names)],
+            names=names,
+            variance_floor=everywhere.variance_floor(colors)[: len(names)],
             sweep_note="Your strokes set the classes. This counts the picture's own clusters.",
             pictures=marked,
             samples={number: np.concatenate(found) for number, found in parts.items()},
@@ -102,7 +105,9 @@ class Strokes(Method):
         labeler = Everywhere(features=count)
         if recipe.options.reach != "near":
             return Fitted(_model(recipe, looks, labeler, numbers), None)
-        mixtures = near.fit_near([_marked(p, recipe, numbers) for p in features.pictures], task)
+        stride = near.FITTING_STRIDE
+        pictures = [near.marked(p, recipe, numbers, stride=stride) for p in features.pictures]
+        mixtures = near.fit_near(pictures, task)
         twins = np.searchsorted(owners_of(mixtures), owners_of(looks))
         form = Near(mixture=joined(looks), labeler=labeler, twins=tuple(twins.tolist()))
         return Fitted(_model(recipe, mixtures, form, numbers), None)
@@ -116,9 +121,9 @@ class Strokes(Method):
         verdict = everywhere.EverywhereVerdict(model, picture, count, task)
         if not picture.marks and _is_blank(picture):
             coarse = picture.reduced(WORKING_PIXELS)
-            first = Upsampler.of_labels(np.zeros(coarse.shape), len(numbers), coarse)
+            first = Upsampler.of_labels(np.zeros(coarse.shape), len(numbers), picture)
             return CoarseVerdict(model, first, lambda: verdict.log_density(coarse))
-        if strength := smoothing_strength(model.recipe):
+        if strength := EVERYWHERE_SMOOTHING * smoothing_strength(model.recipe):
             return SmoothedVerdict(verdict, model, picture, strength, preview=preview)
         return verdict
 
@@ -159,9 +164,14 @@ class Strokes(Method):
             raise InputError("To split a marked object, add a class and click on one of its parts.")
         return super().split(model, number, features, task)
 
+    def feature_names(self, recipe: Recipe) -> tuple[str, ...]:
+        assert isinstance(recipe, StrokesRecipe)
+        is_near = recipe.options.reach == "near"
+        return color_names(recipe) if is_near else everywhere.feature_names(recipe)
+
     def feature_images(self, recipe: Recipe, picture: Picture) -> dict[str, Array]:
         assert isinstance(recipe, StrokesRecipe)
-        names = everywhere.feature_names(recipe, picture)[recipe.color_axes.shape[1] :]
+        names = everywhere.feature_names(recipe)[recipe.color_axes.shape[1] :]
         around = everywhere.surroundings(picture, recipe, len(names), UNWATCHED)
         planes = dict(zip(names, around.transpose(2, 0, 1), strict=True))
         return super().feature_images(recipe, picture) | planes
@@ -184,15 +194,11 @@ def _model(
     return Model(recipe, joined(mixtures), labeler, classes)
 
 
-def _marked(picture: Picture, recipe: StrokesRecipe, numbers: Sequence[int]) -> near.Marked:
-    return near.marked(picture, recipe.color_axes, numbers, smoothing_strength(recipe))
-
-
 def _near_verdict(model: AnyModel, picture: Picture, numbers: Sequence[int]) -> Verdict:
-    marked = _marked(picture, model.recipe, numbers)
-    shares = near.decide(marked, model.mixture, class_indices(model))
-    grid = marked.terrain.cells.shape
-    upsampler = Upsampler.of_planes(shares, picture.at(grid))
+    marked = near.marked(picture, model.recipe, numbers)
+    shares = near.tidied(near.decide(marked, model.mixture, class_indices(model)), marked)
+    grid = marked.cells.shape
+    upsampler = Upsampler.of_planes(shares, picture)
     return CoarseVerdict(
         model, upsampler, lambda: log_density(model.mixture, marked.points).reshape(grid)
     )

@@ -3,15 +3,25 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from gmmstudio.arrays import Array, Floats
+from gmmstudio.image.method_records import StrokesRecipe
 from gmmstudio.image.picture import Picture
 from gmmstudio.image.quick_mixtures import improved, joined, owners_of, quick_fit
-from gmmstudio.image.smoothing import EdgeSmoother, as_planes, mean_field, softmax
-from gmmstudio.image.strokes.seeds import Seeds, Terrain, seeds_of, terrain_of
-from gmmstudio.image.working_grid import even_positions
+from gmmstudio.image.smoothing import (
+    DOUBT,
+    EdgeSmoother,
+    as_planes,
+    blurring,
+    connected_parts,
+    filled,
+    mean_field,
+    softmax,
+)
+from gmmstudio.image.strokes.seeds import Seeds, any_in_blocks, seeds_of, terrain_of
+from gmmstudio.image.working_grid import Cells, even_positions, smoothing_strength
+from gmmstudio.mixture.moments import Dataset
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.scoring import responsibilities
 from gmmstudio.task import Task
@@ -21,64 +31,71 @@ SAMPLE_SIZE = 1000
 VARIANCE_FLOOR = 4.0
 """In squared color units: about the noise of a photo."""
 ROUNDS = 4
+FITTING_STRIDE = 2
+"""The rounds that only choose samples for the mixtures see a quarter of the cells."""
 COLOR_LIMIT = 6.0
 """The most that color can say against a class, in log-odds."""
 DISTANCE_WEIGHT = 1.8
-DISTANCE_OFFSET = 6.0
 FIRST_GUESS_WEIGHT = 4.0
 """Of distance, when it alone picks the cells that the first mixtures are fitted to."""
 SMOOTHING_SIGMAS = (10.0, 50.0)
 PULL = 6.0
+OUTLINE_SIGMA = 2.0
+"""In cells: the last smoothing takes no notice of edges, so that fur and grass leave no fringe."""
+HOLE_SHARE = 0.02
+"""Of the objects' area. A larger hole is taken to be real, as in a handle."""
 CERTAIN = 30.0
 
 
 @dataclass(frozen=True, eq=False)
 class Marked:
-    """One picture with its marks, on the working grid."""
+    """One picture with its marks, on a grid."""
 
-    terrain: Terrain
+    cells: Cells
     seeds: Seeds
     smoother: EdgeSmoother
     pull: float
-    nearness: Array
-    """(classes, h, w): minus the log of the distance to each class."""
 
     @property
     def points(self) -> Array:
-        colors = self.terrain.cells.colors
-        return colors.reshape(-1, colors.shape[2])
+        return self.cells.colors.reshape(self.cells.valid.size, -1)
 
 
-def marked(picture: Picture, color_axes: Array, numbers: Sequence[int], strength: float) -> Marked:
-    terrain = terrain_of(picture, color_axes)
-    seeds = seeds_of(picture, terrain, numbers)
+def marked(
+    picture: Picture, recipe: StrokesRecipe, numbers: Sequence[int], *, stride: int = 1
+) -> Marked:
+    """On every `stride`-th cell of the working grid."""
+    terrain = terrain_of(picture, recipe.color_axes)
     spatial, tonal = SMOOTHING_SIGMAS
-    smoother = picture.memo(
-        ("near smoother", color_axes.tobytes()),
-        lambda: EdgeSmoother(terrain.cells.colors, spatial, tonal),
-    )
-    nearness = -np.log(seeds.distances + np.float32(DISTANCE_OFFSET))
-    return Marked(terrain, seeds, smoother, PULL * strength, nearness)
+
+    def make() -> tuple[Cells, EdgeSmoother]:
+        colors = np.array(terrain.cells.colors[::stride, ::stride], np.float64)
+        valid = any_in_blocks(terrain.cells.valid, stride)
+        return Cells(colors, valid), EdgeSmoother(colors, spatial / stride, tonal)
+
+    cells, smoother = picture.memo(("near", recipe.color_axes.tobytes(), stride), make)
+    seeds = seeds_of(picture, terrain, numbers).thinned(stride)
+    return Marked(cells, seeds, smoother, PULL * smoothing_strength(recipe))
 
 
 def fit_near(pictures: Sequence[Marked], task: Task) -> list[Mixture]:
     """A mixture for each class, by turns with the mask that the mixtures give."""
     floor = np.full(pictures[0].points.shape[1], VARIANCE_FLOOR)
-    shares = [softmax(_held(FIRST_GUESS_WEIGHT * p.nearness, p.seeds)) for p in pictures]
-    mixtures = [quick_fit(points, COMPONENTS, floor, 2) for points in _samples(pictures, shares)]
+    shares = [softmax(_held(FIRST_GUESS_WEIGHT * p.seeds.nearness, p.seeds)) for p in pictures]
+    mixtures = [quick_fit(points, COMPONENTS, floor, 1) for points in _samples(pictures, shares)]
     for _ in range(ROUNDS - 1):
         task.check()
         whole, owners = joined(mixtures), owners_of(mixtures)
         shares = [decide(picture, whole, owners) for picture in pictures]
         samples = zip(mixtures, _samples(pictures, shares), strict=True)
-        mixtures = [improved(mixture, points, floor, 1) for mixture, points in samples]
+        mixtures = [improved(mixture, Dataset(points), floor) for mixture, points in samples]
     return mixtures
 
 
 def _samples(pictures: Sequence[Marked], shares: Sequence[Array]) -> list[Floats]:
     """For each class, colors drawn half from its strokes and half from its present area."""
     points = np.concatenate([picture.points for picture in pictures])
-    valid = np.concatenate([picture.terrain.cells.valid.ravel() for picture in pictures])
+    valid = np.concatenate([picture.cells.valid.ravel() for picture in pictures])
     samples = []
     for index in range(len(shares[0])):
         area = np.concatenate([planes[index].ravel() for planes in shares]) * valid
@@ -92,9 +109,30 @@ def _samples(pictures: Sequence[Marked], shares: Sequence[Array]) -> list[Floats
 
 def decide(picture: Marked, mixture: Mixture, owners: Array) -> Array:
     """(classes, h, w) probabilities. `owners` gives each component's class, by its index."""
-    colors = color_scores(mixture, owners, picture.terrain.cells.colors)
-    scores = _held(colors + np.float32(DISTANCE_WEIGHT) * picture.nearness, picture.seeds)
-    return _attached(mean_field(scores, picture.smoother, picture.pull, rounds=1), picture.seeds)
+    colors = color_scores(mixture, owners, picture.cells.colors)
+    scores = _held(colors + np.float32(DISTANCE_WEIGHT) * picture.seeds.nearness, picture.seeds)
+    shares = mean_field(scores, picture.smoother, picture.pull, rounds=1)
+    return _attached(shares, picture.seeds)
+
+
+def tidied(shares: Array, picture: Marked) -> Array:
+    """Without frayed outlines, or pinholes that nobody marked: an eye, a glint."""
+    if not picture.pull:
+        return shares
+    seeds = picture.seeds
+    scores = _held(np.log(shares + np.float32(DOUBT)), seeds)
+    shares = _attached(mean_field(scores, blurring(OUTLINE_SIGMA), picture.pull, rounds=2), seeds)
+    objects = shares[0] < shares.max(axis=0)
+    # The margin joins all background that reaches the frame into one part.
+    count, parts = connected_parts(np.pad(~objects, 1, constant_values=True), 4)
+    small = np.bincount(parts.ravel(), minlength=count) < HOLE_SHARE * objects.sum()
+    small[0] = small[parts[0, 0]] = False
+    parts = parts[1:-1, 1:-1]
+    small[parts[seeds.sources[0] | ~picture.cells.valid]] = False
+    holes = small.take(parts)
+    if holes.any():
+        shares[:, holes] = filled(shares.transpose(1, 2, 0), objects)[holes].T
+    return shares
 
 
 def color_scores(mixture: Mixture, owners: Array, colors: Array) -> Array:
@@ -113,7 +151,7 @@ def _attached(shares: Array, seeds: Seeds) -> Array:
     """Give the background every part of an object that does not touch one of its marks."""
     most = shares.max(axis=0)
     for plane, sources in zip(shares[1:], seeds.sources[1:], strict=True):
-        count, parts = cv2.connectedComponents((plane >= most).view(np.uint8), connectivity=8)
+        count, parts = connected_parts(plane >= most, 8)
         loose = np.ones(count, bool)
         loose[0] = loose[parts[sources]] = False
         lost = plane * loose.take(parts)

@@ -7,7 +7,7 @@ from gmmstudio.image.picture import Picture
 from gmmstudio.image.records import BACKGROUND
 from gmmstudio.image.scale import sample_positions
 from gmmstudio.image.strokes.seeds import seeds_of, terrain_of
-from gmmstudio.image.working_grid import sample_cells
+from gmmstudio.image.working_grid import cell_centers, sample_cells
 
 
 def marked_positions(picture: Picture, color_axes: Array, count: int) -> tuple[Array, Array]:
@@ -17,11 +17,10 @@ def marked_positions(picture: Picture, color_axes: Array, count: int) -> tuple[A
         numbers = sorted({BACKGROUND, *(box.number for box in picture.boxes)} - {0})
         terrain = terrain_of(picture, color_axes)
         seeds = seeds_of(picture, terrain, numbers)
-        (height, width), (rows, columns) = picture.shape, terrain.cells.shape
+        centers = cell_centers(picture, terrain.cells.shape)
         for number, core in zip(numbers, seeds.sources & ~seeds.painted, strict=True):
-            y, x = np.divmod(sample_cells(core, count), columns)
-            y, x = (2 * y + 1) * height // (2 * rows), (2 * x + 1) * width // (2 * columns)
-            found.append((y * width + x, np.full(len(y), number)))
+            chosen = centers.take(sample_cells(core, count))
+            found.append((chosen, np.full(len(chosen), number)))
     positions, classes = (np.concatenate(part) for part in zip(*found, strict=True))
     return positions, classes
 

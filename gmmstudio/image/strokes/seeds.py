@@ -1,7 +1,7 @@
 """Where each class starts from, and how far every cell is from there."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -27,6 +27,8 @@ EDGE_UNIT, EDGE_POWER = 3.0, 1.4
 """One sharp edge costs more than the same change spread over a shadow."""
 SHADING = 0.5
 """A change from cell to cell that is no edge at all."""
+DISTANCE_OFFSET = 6.0
+"""Added before the log, so that color has a say close to a stroke too."""
 FRAME_DISTANCE = 35.0
 """The frame is likely background: it counts as a background stroke that lies this far outside."""
 OPEN_DISTANCE = 8.0
@@ -42,6 +44,8 @@ class Terrain:
     cells: Cells
     costs: Array
     edge_costs: Array
+    latest: dict[str, tuple[object, "Seeds"]] = field(default_factory=dict)
+    """The seeds of the last marks, which a fit and the labelling after it both need."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +58,22 @@ class Seeds:
     """That, and the cores of boxes."""
     barred: Array
     """Outside a class's boxes."""
-    distances: Array
+    nearness: Array
+    """Minus the log of the distance."""
+
+    def thinned(self, stride: int) -> "Seeds":
+        painted, sources = (any_in_blocks(p, stride) for p in (self.painted, self.sources))
+        kept = np.s_[:, ::stride, ::stride]
+        return Seeds(painted, sources, self.barred[kept], self.nearness[kept])
+
+
+def any_in_blocks(planes: Array, size: int) -> Array:
+    """Along the last two axes."""
+    found = planes[..., ::size, ::size].copy()
+    for down, across in np.ndindex(size, size):
+        part = planes[..., down::size, across::size]
+        found[..., : part.shape[-2], : part.shape[-1]] |= part
+    return found
 
 
 def terrain_of(picture: Picture, color_axes: Array) -> Terrain:
@@ -69,6 +88,14 @@ def terrain_of(picture: Picture, color_axes: Array) -> Terrain:
 
 def seeds_of(picture: Picture, terrain: Terrain, numbers: Sequence[int]) -> Seeds:
     """`numbers` are the classes, of which the first is the background."""
+    key = (picture.marks, tuple(numbers))
+    known = terrain.latest.get("seeds")
+    if known is None or known[0] != key:
+        known = terrain.latest["seeds"] = (key, _new_seeds(picture, terrain, numbers))
+    return known[1]
+
+
+def _new_seeds(picture: Picture, terrain: Terrain, numbers: Sequence[int]) -> Seeds:
     cells = terrain.cells
     canvas = picture.painted(picture.at(cells.shape))
     painted = (canvas == np.array(numbers)[:, None, None]) & cells.valid
@@ -79,7 +106,7 @@ def seeds_of(picture: Picture, terrain: Terrain, numbers: Sequence[int]) -> Seed
         for inside in insides:
             if number == BACKGROUND:
                 sources[index] |= inside & (canvas == 0)
-            elif not (inside & painted[index]).any() or BOTH:
+            else:
                 sources[index] |= _core(inside, terrain) & (canvas == 0)
         if insides and number != BACKGROUND:
             allowed = np.any(insides, axis=0)
@@ -93,10 +120,7 @@ def seeds_of(picture: Picture, terrain: Terrain, numbers: Sequence[int]) -> Seed
     starts[sources[0] | (_outline(~boxed, edge=True) & walled)] = 0
     reached = [distances(starts, terrain.costs)]
     reached += [distances_from(plane, terrain.costs) for plane in sources[1:]]
-    return Seeds(painted, sources, barred, np.stack(reached))
-
-
-BOTH = True
+    return Seeds(painted, sources, barred, -np.log(np.stack(reached) + DISTANCE_OFFSET))
 
 
 def _inside(box: Box, picture: Picture, cells: Cells) -> Array:

@@ -1,6 +1,7 @@
 """The texture method, as the image kind calls it."""
 
-from collections.abc import Hashable, Sequence
+import dataclasses
+from collections.abc import Sequence
 from itertools import product
 from typing import Any
 
@@ -13,20 +14,20 @@ from gmmstudio.image import gabor
 from gmmstudio.image.method import Method, Verdict
 from gmmstudio.image.method_records import TextureRecipe
 from gmmstudio.image.picture import Picture
-from gmmstudio.image.quick_mixtures import class_indices, hurried
+from gmmstudio.image.quick_mixtures import hurried
 from gmmstudio.image.records import ImageOptions, Independent, Recipe
-from gmmstudio.image.smoothing import DOUBT, as_planes, blurring, mean_field, softmax
+from gmmstudio.image.smoothing import as_planes
 from gmmstudio.image.texture import features as texture
+from gmmstudio.image.texture.deciding import cell_features, class_shares
 from gmmstudio.image.upsampling import CoarseVerdict, Upsampler
 from gmmstudio.image.working_grid import (
     check_array,
     checked_color_count,
     learn_color_axes,
-    sample_cells,
     smoothing_strength,
 )
-from gmmstudio.mixture.moments import weighted_moments
-from gmmstudio.mixture.scoring import log_density, log_joint, responsibilities
+from gmmstudio.mixture.parameters import CovarianceType
+from gmmstudio.mixture.scoring import log_density
 from gmmstudio.model.fitting import fit_features
 from gmmstudio.model.kind import Features, Fitted
 from gmmstudio.model.records import AnyModel, Settings
@@ -35,17 +36,22 @@ from gmmstudio.task import UNWATCHED, Task
 DEFAULT_K = 4
 RESTARTS = 10
 SAMPLE_SIZE = 6000
-CELLS_PER_SAMPLE = 50
-"""Pooling makes about this many cells worth one independent point."""
+EFFECTIVE_SIZE = 55
+"""The n of a sweep's criteria. At this n a class must gain a third of a nat for each cell, which
+another texture does and the border between two does not."""
+COVARIANCE: CovarianceType = "tied"
+"""The features give all textures about the same spread."""
 VARIANCE_FLOOR = 1.0
 """As much again as the spread within a texture, so that an uneven one is not worth splitting."""
-SMOOTHING_SIGMA = 4.0
-"""In cells, at strength 1."""
-PULL = 12.0
-BORDER_SIGMA, BORDER_PULL, BORDER_FLOOR = 3.0, 8.0, 0.1
-BORDER_ROUNDS = 2
+OWNING_SHARE = 0.7
+"""A class with this probability in some cell keeps pixels at any size."""
 RANGE_SIGMA = 40.0
 """A texture's own grain must not fray its border, so only a strong edge guides it."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
+class TextureFeatures(Features[TextureRecipe]):
+    pictures: tuple[Picture, ...]
 
 
 class Texture(Method):
@@ -57,13 +63,12 @@ class Texture(Method):
         else:
             color_axes = learn_color_axes(pictures, chroma_weight=1.0)
             reduction = gabor.reduction_for(pictures[0], recipe.options.texture_scale)
-        samples, cells = [], 0
+        samples = []
         for i, picture in enumerate(pictures):
             part = task.part(i / len(pictures), (i + 1) / len(pictures))
             measures = texture.measures_of(picture, color_axes, reduction, part)
             count = max(SAMPLE_SIZE // len(pictures), 500)
             samples.append(texture.sample_with_changes(measures, count))
-            cells += np.count_nonzero(measures.valid)
         if not isinstance(recipe, TextureRecipe):
             center, axes = texture.learn_axes(samples)
             recipe = TextureRecipe(
@@ -77,41 +82,60 @@ class Texture(Method):
         places = np.concatenate([here for here, _ in samples])
         # Rounded, so that the last digits of a flat picture's filters make no classes.
         points = ((places - recipe.center) @ recipe.axes[:, : texture.FEATURES]).round(2)
-        return Features(
+        return TextureFeatures(
+            pictures=tuple(pictures),
             recipe=recipe,
             points=points,
             names=_FEATURE_NAMES,
             variance_floor=np.full(texture.FEATURES, VARIANCE_FLOOR),
-            effective_size=float(np.clip(cells / CELLS_PER_SAMPLE, 2, 300)),
-            sweep_covariances=("full",),
+            effective_size=EFFECTIVE_SIZE,
+            sweep_covariances=(COVARIANCE,),
         )
 
     def fit(
         self, features: Features[TextureRecipe], settings: Settings[ImageOptions], task: Task
     ) -> Fitted[Any, Any]:
-        settings = replace(settings, fit=hurried(settings.fit, RESTARTS))
+        assert isinstance(features, TextureFeatures)
+        covariance = settings.covariance or COVARIANCE
+        settings = replace(settings, covariance=covariance, fit=hurried(settings.fit, RESTARTS))
         fit, sweep, notes = fit_features(features, settings, task, default_k=DEFAULT_K)
-        return Fitted(self.model_for(features.recipe, fit.mixture), fit, sweep, notes)
+        model = self.model_for(features.recipe, fit.mixture)
+        if task.stopping or settings.fit.optimizer != "em" or fit.mixture.has_noise:
+            return Fitted(model, fit, sweep, notes)
+        unused = _unused_classes(model, features.pictures, task)
+        if not unused.any():
+            return Fitted(model, fit, sweep, notes)
+        if isinstance(settings.k, int):
+            return self._fit_every_class(features, settings, task)
+        used = max(1, int((~unused).sum()))
+        fewer = fit_features(features, replace(settings, k=used), task, default_k=used).fit
+        note = f"K is {used}: no more textures than that hold an area of their own."
+        return Fitted(self.model_for(features.recipe, fewer.mixture), fewer, sweep, (*notes, note))
+
+    def _fit_every_class(
+        self, features: TextureFeatures, settings: Settings[ImageOptions], task: Task
+    ) -> Fitted[Any, Any]:
+        """For more classes than there are textures, where EM lets components coincide."""
+        hard = replace(settings.fit, optimizer="kmeans")
+        tight = dataclasses.replace(features, variance_floor=np.full(texture.FEATURES, 1e-3))
+        fit = fit_features(tight, replace(settings, fit=hard), task, default_k=DEFAULT_K).fit
+        recipe = features.recipe
+        for share in (1, 0.5, 0.25, 0):
+            options = replace(recipe.options, smoothing=share * smoothing_strength(recipe))
+            model = self.model_for(replace(recipe, options=options), fit.mixture)
+            if not _unused_classes(model, features.pictures, task).any():
+                break
+        note = (
+            "There are fewer clear textures than K, so the classes come from hard assignment "
+            f"(k-means), with smoothing {options.smoothing:g}."
+        )
+        return Fitted(model, fit, notes=(note,))
 
     def label(self, model: AnyModel, picture: Picture, task: Task, *, preview: bool) -> Verdict:
-        recipe = model.recipe
-        measures = texture.measures_of(picture, recipe.color_axes, recipe.reduction, task)
-        grid = measures.valid.shape
-        points = picture.memo(_key(recipe), lambda: measures.features(recipe))
-        shares = as_planes(responsibilities(model.mixture, points, class_indices(model)), grid)
-        if (strength := smoothing_strength(recipe)) and measures.valid.any():
-            smooth = blurring(SMOOTHING_SIGMA * strength)
-            shares = mean_field(np.log(shares + DOUBT), smooth, PULL * min(strength, 1), rounds=3)
-            task.check()
-            sharp = picture.memo(
-                (*_key(recipe), "sharp"),
-                lambda: measures.features(recipe, texture.SHARP_POOLING, texture.SHARP_FEATURES),
-            )
-            for _ in range(BORDER_ROUNDS):
-                shares = _with_sharper_borders(shares, sharp, measures.valid, strength)
-        upsampler = Upsampler.of_planes(shares, picture.at(grid), RANGE_SIGMA)
+        points, valid = cell_features(picture, model.recipe, task)
+        upsampler = Upsampler.of_planes(class_shares(model, picture, task), picture, RANGE_SIGMA)
         return CoarseVerdict(
-            model, upsampler, lambda: log_density(model.mixture, points).reshape(grid)
+            model, upsampler, lambda: log_density(model.mixture, points).reshape(valid.shape)
         )
 
     def validate(self, model: AnyModel) -> None:
@@ -123,6 +147,9 @@ class Texture(Method):
         check_array("texture axes", recipe.axes, (measures, texture.SHARP_FEATURES))
         if model.mixture.d != texture.FEATURES:
             raise InputError("The model's mixture does not fit its features.")
+
+    def feature_names(self, recipe: Recipe) -> tuple[str, ...]:
+        return _FEATURE_NAMES
 
     def feature_images(self, recipe: Recipe, picture: Picture) -> dict[str, Array]:
         assert isinstance(recipe, TextureRecipe)
@@ -138,24 +165,13 @@ class Texture(Method):
 _FEATURE_NAMES = tuple(f"texture {i + 1}" for i in range(texture.FEATURES))
 
 
-def _key(recipe: TextureRecipe) -> tuple[Hashable, ...]:
-    return ("texture features", recipe.reduction, recipe.center.tobytes(), recipe.axes.tobytes())
-
-
-def _with_sharper_borders(shares: Array, sharp: Array, valid: Array, strength: float) -> Array:
-    """Decide again between the classes near each cell, from features that are hardly pooled.
-
-    Pooling lets the stronger texture spill over a border. Here each class gets a Gaussian from
-    this picture's own cells.
-    """
-    sample = sample_cells(valid, SAMPLE_SIZE)
-    table = shares.reshape(len(shares), -1)[:, sample].T + 1e-4
-    mixture = weighted_moments(sharp[sample], table).to_mixture(BORDER_FLOOR)
-    own = softmax(as_planes(log_joint(mixture, sharp) - np.log(mixture.weights), valid.shape) / 2)
-    scores = blurring(1)(np.log(own + DOUBT))
-    smooth = blurring(BORDER_SIGMA * strength)
-    scores[blurring(BORDER_SIGMA)(shares) < DOUBT] = -30
-    return mean_field(scores, smooth, BORDER_PULL * min(strength, 1), rounds=3, start=shares)
+def _unused_classes(model: AnyModel, pictures: Sequence[Picture], task: Task) -> Array:
+    """Which classes own no pixel."""
+    unused = np.ones(len(model.classes), bool)
+    for picture in pictures:
+        if unused.any():
+            unused &= class_shares(model, picture, task.quiet()).max(axis=(1, 2)) < OWNING_SHARE
+    return unused
 
 
 METHOD = Texture()

@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+
+from tests.image.methods import scenes
+from tests.image.methods.scenes import accuracy, as_input, fit, labels, segment, weaves
+
+LAYOUT = np.kron([[1, 2, 3], [3, 1, 2]], np.ones((110, 90), int))
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    item = as_input(weaves(LAYOUT))
+    return fit(item, by="texture", k=3), item
+
+
+def test_textures_of_one_brightness_are_told_apart_wherever_they_lie(fitted):
+    assert accuracy(labels(*fitted), LAYOUT) > 0.95
+
+
+def test_a_texture_keeps_its_class_in_another_picture(fitted):
+    model, item = fitted
+    mask = labels(model, item)
+    numbers = np.array([np.bincount(mask[n == LAYOUT]).argmax() for n in (1, 2, 3)])
+    other = np.kron([[3], [2]], np.ones((150, 140), int))
+    found = labels(model, as_input(weaves(other, seed=1)))
+    assert (found == numbers[other - 1]).mean() > 0.95
+
+
+def test_the_scale_setting_reaches_coarse_textures():
+    layout = np.kron([[1, 2]], np.ones((900, 800), int))
+    mask = segment(weaves(layout, wavelength=64), by="texture", k=2, texture_scale=8.0)
+    assert accuracy(mask, layout) > 0.95
+
+
+def test_smoothing_can_be_turned_off():
+    grain = weaves(np.full((300, 300), 3))
+    rough, smooth = (segment(grain, by="texture", k=3, smoothing=s) for s in (0.0, 1.0))
+    assert scenes.count_parts(rough) > 2 * scenes.count_parts(smooth)
+
+
+def test_each_of_k_classes_owns_pixels_even_with_fewer_textures():
+    assert len(np.unique(segment(weaves(LAYOUT), by="texture", k=12))) == 12
+
+
+def test_a_blank_frame_is_one_class():
+    assert (segment(np.full((100, 120), 77, np.uint8), by="texture") == 1).all()
+
+
+def test_the_number_of_textures_can_be_found():
+    assert len(fit(as_input(weaves(LAYOUT)), by="texture", k="auto").classes) == 3
