@@ -101,8 +101,9 @@ def steps(studio: Studio, path: Path, scratch: Path) -> Iterator[tuple[str, Call
     yield "select a class", partial(controller.select, [1])
     yield "anomalies", partial(controller.update, anomaly_share=0.02)
     yield "no anomalies", partial(controller.update, anomaly_share=0.0)
+    themes = studio.window.commands.themes.actions()
     for command in list(commands_in(studio.window.menus.by_title["View"])):
-        if command.isEnabled() and command.isCheckable():
+        if command.isEnabled() and command.isCheckable() and command not in themes:
             yield f"view {command.iconText()}", command.trigger
     yield "replay", partial(replay, studio)
     yield "change K", partial(studio.workspace.set_k, 6)
@@ -113,6 +114,7 @@ def steps(studio: Studio, path: Path, scratch: Path) -> Iterator[tuple[str, Call
     yield "drag", partial(drag, studio)
     yield "undo", controller.undo
     yield "save", partial(written, studio, "Save as", scratch / "work.gmm")
+    yield "theme", themes[-1].trigger
     yield "close", studio.window.documents.close
 
 

@@ -93,12 +93,12 @@ def run(context: Context) -> Iterator[Row]:
         (f"table of {rows:,} rows", table(scratch / "table.csv", rows)),
     ):
         cost = run_process([sys.executable, "-m", "benchmarks.stalls", path, scratch], env=env)
-        stalls = [json.loads(line) for line in cost.output.splitlines()]
-        step, longest, _ = max(stalls, key=lambda stall: stall[1])
-        yield Row(
-            f"Longest stall in {len(stalls)} steps, {what} ({step})",
-            longest,
-            target="under 50 ms",
-            met=longest < STALL_SECONDS,
-            megabytes=cost.megabytes,
-        )
+        stalls = {name: gap for name, gap, _ in map(json.loads, cost.output.splitlines())}
+        theme = stalls.pop("theme")  # Qt restyles every widget, whatever the data
+        step = max(stalls, key=stalls.__getitem__)
+        for work, gap in (
+            (f"Longest stall in {len(stalls)} steps, {what} ({step})", stalls[step]),
+            (f"Stall on a change of theme, {what}", theme),
+        ):
+            met = gap < STALL_SECONDS
+            yield Row(work, gap, target="under 50 ms", met=met, megabytes=cost.megabytes)

@@ -18,7 +18,7 @@ from gmmstudio.ui.window import MainWindow
 from gmmstudio.ui.workspace import load_plotting
 
 # Each call from Qt into Python waits this long for a busy worker; Python's 5 ms add up to stalls.
-SWITCH_SECONDS = 0.0002
+SWITCH_SECONDS = 0.00002
 SPARE_PLOTS = 7  # for the shared panels and any one workspace
 
 
