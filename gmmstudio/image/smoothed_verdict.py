@@ -15,10 +15,10 @@ from gmmstudio.image.smoothing import (
     softmax,
 )
 from gmmstudio.image.upsampling import Upsampler
+from gmmstudio.image.working_grid import WORKING_PIXELS
 from gmmstudio.model.records import AnyModel
 
 SMOOTHING_PIXELS = 500_000
-PREVIEW_SMOOTHING_PIXELS = 60_000
 SMOOTHING_VALUES = 8_000_000
 """Cells times classes: with many classes, the grid is coarser."""
 SMOOTHING_SIGMAS = (4.0, 60.0)
@@ -40,30 +40,43 @@ class SmoothedVerdict(Verdict):
         self._pull = SMOOTHING_PULL * min(strength, 1)
         count = len(self.numbers)
         cells = min(SMOOTHING_PIXELS, SMOOTHING_VALUES // count)
-        coarse = picture.reduced(min(cells, PREVIEW_SMOOTHING_PIXELS) if preview else cells)
+        coarse = picture.reduced(min(cells, WORKING_PIXELS) if preview else cells)
         spatial, tonal = SMOOTHING_SIGMAS
         zoom = coarse.shape[0] / picture.grid_for(SMOOTHING_PIXELS)[0]
         spatial *= max(strength, 0.5) * zoom
         smoother = EdgeSmoother(blur(filled(coarse.values, coarse.valid), zoom), spatial, tonal)
-        shares = filled(verdict.probabilities(coarse), coarse.valid).reshape(-1, count)
+        self._on_grid = verdict.probabilities(coarse)
+        shares = filled(self._on_grid, coarse.valid).reshape(-1, count)
         scores = np.log(as_planes(shares, coarse.shape) + DOUBT)
         shares = mean_field(scores, smoother, self._pull, rounds=2)
         self._prior = Upsampler.of_planes(smoother(shares), picture)
 
     def probabilities(self, pixels: Pixels) -> Array:
-        own = self._verdict.probabilities(pixels)
+        own = self._own(pixels)
         scores = self._scores(own.reshape(-1, len(self.numbers)), pixels, None)
         return softmax(scores.T).T.reshape(own.shape)
 
     def labels(self, pixels: Pixels) -> Array:
-        own = self._verdict.probabilities(pixels).reshape(-1, len(self.numbers))
+        height, width = pixels.shape
+        rows = max(1, SMOOTHING_VALUES // (width * len(self.numbers)))
+        parts = (pixels.crop(slice(top, top + rows)) for top in range(0, height, rows))
+        return np.concatenate([self._labels(part) for part in parts])
+
+    def log_density(self, pixels: Pixels) -> Array:
+        return self._verdict.log_density(pixels)
+
+    def _labels(self, pixels: Pixels) -> Array:
+        own = self._own(pixels).reshape(-1, len(self.numbers))
         labels = own.argmax(axis=1)
         disputed = np.flatnonzero(labels != self._prior.settled(pixels).ravel())
         labels[disputed] = self._scores(own[disputed], pixels, disputed).argmax(axis=1)
         return np.asarray(self.numbers.take(labels).reshape(pixels.shape))
 
-    def log_density(self, pixels: Pixels) -> Array:
-        return self._verdict.log_density(pixels)
+    def _own(self, pixels: Pixels) -> Array:
+        if pixels.grid != self._prior.grid:
+            return self._verdict.probabilities(pixels)
+        height, width = pixels.shape
+        return self._on_grid[pixels.top :, pixels.left :][:height, :width]
 
     def _scores(self, own: Array, pixels: Pixels, positions: Array | None) -> Array:
         prior = self._prior.probabilities(pixels, positions)

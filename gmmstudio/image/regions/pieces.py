@@ -16,6 +16,7 @@ from gmmstudio.image.smoothing import (
     connected_parts,
     filled,
     gradient,
+    lengths,
     resize,
     softmax,
 )
@@ -124,7 +125,22 @@ def connected_pieces(scene: Scene, components: Array, at_least: int) -> Array:
     numbers = np.full(count, -1)
     numbers[kept] = np.arange(len(kept))
     pieces = numbers[pieces]
-    return _divided(filled(pieces, pieces >= 0), scene.valid, at_least)
+    return _divided(_absorbed(pieces, scene.colors), scene.valid, at_least)
+
+
+def _absorbed(pieces: Array, colors: Array) -> Array:
+    """Cells numbered -1 join the nearest piece, or a neighbor's if its color is closer."""
+    kept = pieces >= 0
+    rows, columns = np.nonzero(~kept)
+    pieces, theirs = filled(pieces, kept), filled(colors, kept)
+    down, across = np.array([[0, -1, 1, 0, 0], [0, 0, 0, -1, 1]])[:, :, None]
+    around = (
+        (rows + down).clip(0, pieces.shape[0] - 1),
+        (columns + across).clip(0, pieces.shape[1] - 1),
+    )
+    closest = lengths(theirs[around] - colors[rows, columns]).argmin(axis=0)
+    pieces[rows, columns] = pieces[around][closest, np.arange(len(rows))]
+    return pieces
 
 
 def outlines(numbers: Array) -> Array:

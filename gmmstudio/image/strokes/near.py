@@ -22,7 +22,7 @@ from gmmstudio.image.smoothing import (
 from gmmstudio.image.strokes.seeds import Seeds, any_in_blocks, seeds_of, terrain_of
 from gmmstudio.image.working_grid import Cells, even_positions, smoothing_strength
 from gmmstudio.mixture.moments import Dataset
-from gmmstudio.mixture.parameters import Mixture
+from gmmstudio.mixture.parameters import MAX_COMPONENTS, Mixture
 from gmmstudio.mixture.scoring import responsibilities
 from gmmstudio.task import Task
 
@@ -82,7 +82,8 @@ def fit_near(pictures: Sequence[Marked], task: Task) -> list[Mixture]:
     """A mixture for each class, by turns with the mask that the mixtures give."""
     floor = np.full(pictures[0].points.shape[1], VARIANCE_FLOOR)
     shares = [softmax(_held(FIRST_GUESS_WEIGHT * p.seeds.nearness, p.seeds)) for p in pictures]
-    mixtures = [quick_fit(points, COMPONENTS, floor, 1) for points in _samples(pictures, shares)]
+    k = min(COMPONENTS, MAX_COMPONENTS // len(shares[0]))
+    mixtures = [quick_fit(points, k, floor, 1) for points in _samples(pictures, shares)]
     for _ in range(ROUNDS - 1):
         task.check()
         whole, owners = joined(mixtures), owners_of(mixtures)

@@ -16,7 +16,7 @@ from gmmstudio.image.method_records import TextureRecipe
 from gmmstudio.image.picture import Picture
 from gmmstudio.image.quick_mixtures import hurried
 from gmmstudio.image.records import ImageOptions, Independent, Recipe
-from gmmstudio.image.smoothing import as_planes
+from gmmstudio.image.smoothing import as_planes, blurring
 from gmmstudio.image.texture import features as texture
 from gmmstudio.image.texture.deciding import cell_features, class_shares
 from gmmstudio.image.upsampling import CoarseVerdict, Upsampler
@@ -45,6 +45,7 @@ VARIANCE_FLOOR = 1.0
 """As much again as the spread within a texture, so that an uneven one is not worth splitting."""
 OWNING_SHARE = 0.7
 """A class with this probability in some cell keeps pixels at any size."""
+INSIDE_SIGMA = 4.0
 RANGE_SIGMA = 40.0
 """A texture's own grain must not fray its border, so only a strong edge guides it."""
 
@@ -102,12 +103,16 @@ class Texture(Method):
         model = self.model_for(features.recipe, fit.mixture)
         if task.stopping or settings.fit.optimizer != "em" or fit.mixture.has_noise:
             return Fitted(model, fit, sweep, notes)
-        unused = _unused_classes(model, features.pictures, task)
-        if not unused.any():
-            return Fitted(model, fit, sweep, notes)
         if isinstance(settings.k, int):
+            if _owners(model, features.pictures, task) == settings.k:
+                return Fitted(model, fit, sweep, notes)
             return self._fit_every_class(features, settings, task)
-        used = max(1, int((~unused).sum()))
+        # Two classes may be specks on a ground. A third with no inside is the border between two.
+        used = max(1, _owners(model, features.pictures, task, INSIDE_SIGMA))
+        if used == 1:
+            used = int(np.clip(_owners(model, features.pictures, task), 1, 2))
+        if used == fit.mixture.k:
+            return Fitted(model, fit, sweep, notes)
         fewer = fit_features(features, replace(settings, k=used), task, default_k=used).fit
         note = f"K is {used}: no more textures than that hold an area of their own."
         return Fitted(self.model_for(features.recipe, fewer.mixture), fewer, sweep, (*notes, note))
@@ -123,7 +128,7 @@ class Texture(Method):
         for share in (1, 0.5, 0.25, 0):
             options = replace(recipe.options, smoothing=share * smoothing_strength(recipe))
             model = self.model_for(replace(recipe, options=options), fit.mixture)
-            if not _unused_classes(model, features.pictures, task).any():
+            if _owners(model, features.pictures, task) == settings.k:
                 break
         note = (
             "There are fewer clear textures than K, so the classes come from hard assignment "
@@ -165,13 +170,14 @@ class Texture(Method):
 _FEATURE_NAMES = tuple(f"texture {i + 1}" for i in range(texture.FEATURES))
 
 
-def _unused_classes(model: AnyModel, pictures: Sequence[Picture], task: Task) -> Array:
-    """Which classes own no pixel."""
-    unused = np.ones(len(model.classes), bool)
+def _owners(model: AnyModel, pictures: Sequence[Picture], task: Task, sigma: float = 0) -> int:
+    """How many classes own an area about `sigma` cells in radius, or any pixel at all."""
+    owning = np.zeros(len(model.classes), bool)
     for picture in pictures:
-        if unused.any():
-            unused &= class_shares(model, picture, task.quiet()).max(axis=(1, 2)) < OWNING_SHARE
-    return unused
+        if not owning.all():
+            shares = blurring(sigma)(class_shares(model, picture, task.quiet()))
+            owning |= shares.max(axis=(1, 2)) >= OWNING_SHARE
+    return int(owning.sum())
 
 
 METHOD = Texture()
