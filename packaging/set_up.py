@@ -49,6 +49,14 @@ QT_LIBRARIES = {
     "libzstd.so.1": "libzstd1",
 }
 
+FIRST_FIT = """
+import numpy as np
+from gmmstudio.mixture.fitting import fit_mixture
+from gmmstudio.mixture.scoring import classify
+points = np.random.default_rng(0).normal(size=(200, 3))
+classify(fit_mixture(points, 2).mixture, points)
+"""
+
 
 def say(text: str) -> None:
     print(f"Set-up: {text}", file=sys.stderr, flush=True)
@@ -107,6 +115,8 @@ def install_python_packages(folder: Path, groups: list[str]) -> None:
     options = [f"--group={group}" for group in groups]
     subprocess.run([*pip, "--no-compile", "--editable", ".", *options], check=True, cwd=ROOT)
     compile_modules(folder, folder / "lib")
+    say("compiling the engine for this computer")
+    subprocess.run([folder / "bin" / "python", "-c", FIRST_FIT], check=True)
     for stamp in stamps:
         stamp.write_text(state)
 
