@@ -76,7 +76,7 @@ def command(
                 ks=ks,
                 covariances=covariances,
                 held_out=held_out,
-                previous=saved and saved.sweep,
+                previous=saved.sweep if saved else None,
                 on_problem=None if saved else terminal.problem,
             )
         if as_json:

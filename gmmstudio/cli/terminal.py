@@ -1,6 +1,7 @@
 """Results on standard output; progress, notes and failures on standard error."""
 
 import json
+import os
 import signal
 import sys
 import threading
@@ -30,7 +31,7 @@ class Terminal:
         self.failed = False
         self._quiet = quiet
         self._lock = threading.RLock()
-        self._interactive = sys.stderr.isatty()
+        self._interactive = sys.stderr is not None and sys.stderr.isatty()
         self._bar: Any = None
         self._shown_at = time.monotonic()
         self._noted: set[str] = set()
@@ -100,7 +101,15 @@ class Terminal:
                 from tqdm import tqdm
 
                 layout = "{percentage:3.0f}%|{bar:24}| {desc}"
-                self._bar = tqdm(total=1.0, bar_format=layout, leave=False, dynamic_ncols=True)
+                # tqdm would draw nothing on a terminal that reports no size, as in a container.
+                columns, rows = os.get_terminal_size(sys.stderr.fileno())
+                self._bar = tqdm(
+                    total=1.0,
+                    bar_format=layout,
+                    leave=False,
+                    ncols=(columns or 80) - 1,
+                    nrows=rows or 24,
+                )
             self._bar.n = min(max(fraction, 0.0), 1.0)
             self._bar.set_description_str(printable(message))
 

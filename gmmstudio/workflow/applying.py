@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from msgspec.structs import asdict, replace
+from numpy.typing import ArrayLike
 
 from gmmstudio.errors import InputError
 from gmmstudio.model.kind import AnyKind, Input, Labelled
@@ -76,6 +78,6 @@ class Applier:
                 all_own &= content in self.marks
         return label_unit(kind, self.own if all_own else self.general, inputs, task, on_problem)
 
-    def label_array(self, array: Any) -> Labelled[Any, Any]:
-        source = self.kind.from_array(array, self.options)
+    def label_array(self, array: ArrayLike) -> Labelled[Any, Any]:
+        source = self.kind.from_array(np.asarray(array), self.options)
         return label_unit(self.kind, self.general, [Input(source)], UNWATCHED)[0]

@@ -32,7 +32,7 @@ class Batch:
         return sum(result.status == status for result in self.results)
 
     def sentence(self) -> str:
-        done, skipped, failed = map(self.count, ("done", "skipped", "failed"))
+        done, skipped, failed = self.count("done"), self.count("skipped"), self.count("failed")
         return (
             f"{done} file{'s' * (done != 1)} done"
             + f", {skipped} skipped (finished earlier)" * bool(skipped)

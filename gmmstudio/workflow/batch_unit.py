@@ -84,7 +84,8 @@ def apply_unit(job: Job, unit: Sequence[Item], task: Task = UNWATCHED) -> list[F
         with _guarded([item.path], fail):
             contents[item.path] = checksum(item.path, task)
     items = {item.path: item for item in unit if item.path in contents}
-    keys = {path: digest(job.key, own, *contents.values()) for path, own in contents.items()}
+    shared = digest(job.key, *contents.values())
+    keys = {path: digest(shared, own) for path, own in contents.items()}
     for path, item in items.items():
         if item.earlier and item.earlier.key == keys[path] and not job.again and _is_whole(item):
             results[path] = _result(item, "skipped", item.earlier)

@@ -1,11 +1,13 @@
 """Run a batch's units on a Dask cluster whose workers see the same files."""
 
 import pickle
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 from queue import Empty, SimpleQueue
+from threading import Thread
 from typing import Any
 
 from gmmstudio import __version__
@@ -36,27 +38,50 @@ def run_on_cluster(
     countdown = Countdown(sum(map(len, units)), task)
     waiting = iter(units)
     running: dict[Any, Sequence[Item]] = {}
-    ended: SimpleQueue[Any] = SimpleQueue()
-    with _connect(address) as client:
+    with _connect(address) as client, _collecting() as (on_done, ended):
         # A task's result can be made again after a worker dies; scattered data cannot.
         shared = client.submit(_receive, pickle.dumps(job), __version__, pure=False)
         while True:
             for unit in islice(waiting, (jobs or UNITS_AHEAD) - len(running)):
+                task.check()
                 placed = [replace(i, path=i.path.absolute(), stem=i.stem.absolute()) for i in unit]
                 future = client.submit(_apply, shared, pickle.dumps(placed), pure=False)
-                future.add_done_callback(ended.put)
+                future.add_done_callback(on_done)
                 running[future] = unit
             if not running:
                 return
             try:
-                future = ended.get(timeout=POLL_SECONDS)
+                future, outcome = ended.get(timeout=POLL_SECONDS)
             except Empty:
                 countdown.report("" if shared.done() else f"Waiting for a worker at {address}")
                 continue
             unit = running.pop(future)
-            skipped = record(_results(future, unit, address))
             future.release()
+            skipped = record(_results(outcome, unit, address))
             countdown.finish([item.path for item in unit], skipped=skipped)
+
+
+@contextmanager
+def _collecting() -> Iterator[tuple[Callable[[Any], None], SimpleQueue[tuple[Any, object]]]]:
+    """A callback for futures, and the queue in which each then appears with its result or error.
+
+    Fetching from a worker that has just died blocks for long, and must not hold up a cancel.
+    """
+    done: SimpleQueue[Any] = SimpleQueue()
+    ended: SimpleQueue[tuple[Any, object]] = SimpleQueue()
+
+    def fetch() -> None:
+        while (future := done.get()) is not None:
+            try:
+                ended.put((future, future.result()))
+            except (Exception, CancelledError) as error:
+                ended.put((future, error))
+
+    Thread(target=fetch, name="gmmstudio-cluster", daemon=True).start()
+    try:
+        yield done.put, ended
+    finally:
+        done.put(None)
 
 
 def _connect(address: str) -> Any:
@@ -86,17 +111,15 @@ def _apply(job: Job, unit: bytes) -> list[FileResult]:
     return apply_unit(job, pickle.loads(unit))
 
 
-def _results(future: Any, unit: Sequence[Item], address: str) -> list[FileResult]:
+def _results(outcome: Any, unit: Sequence[Item], address: str) -> list[FileResult]:
     from distributed import KilledWorker
 
-    try:
-        results = future.result()
-    except KilledWorker:
+    if isinstance(outcome, KilledWorker):
         cause = "the workers that took it died. Give them more memory, or check the file."
         return [FileResult(item.path, "failed", f"{item.path}: {cause}") for item in unit]
-    except (Exception, CancelledError) as error:
+    if isinstance(outcome, BaseException):
         raise GmmStudioError(
-            f"{address}: the cluster failed ({str(error).strip()}). Check that it runs, with "
+            f"{address}: the cluster failed ({str(outcome).strip()}). Check that it runs, with "
             "this version of GMM Studio, and run the batch again: finished files are skipped."
-        ) from error
-    return [replace(result, path=item.path) for item, result in zip(unit, results, strict=True)]
+        ) from outcome
+    return [replace(result, path=item.path) for item, result in zip(unit, outcome, strict=True)]

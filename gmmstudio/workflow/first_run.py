@@ -53,7 +53,9 @@ class FirstRun:
             with reporting(paths[0], self.on_problem):
                 fit_together(paths, step)
 
-        if joint and len(found) > 1:
+        if len(found) == 1:
+            fit_alone(list(places), task)
+        elif joint:
             with naming(list(places)):
                 fit_together(list(places), task)
         else:

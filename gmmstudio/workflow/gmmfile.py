@@ -54,7 +54,10 @@ def save_document(document: AnyDocument, path: Path) -> None:
     sources = tuple(replace(s, path=relative_path(Path(s.path), folder)) for s in document.sources)
     text, arrays = pack(replace(document, sources=sources))
     manifest = _Manifest(FORMAT, VERSION, __version__, _digest(text, arrays), msgspec.Raw(text))
-    members = {MANIFEST: msgspec.json.encode(manifest), ARRAYS: arrays}
+    members: dict[str, bytes | bytearray] = {
+        MANIFEST: msgspec.json.encode(manifest),
+        ARRAYS: arrays,
+    }
     if any(len(content) > MAX_BYTES[name] for name, content in members.items()):
         raise InputError(
             f"{path}: this work is past the size limit of a .gmm file. "

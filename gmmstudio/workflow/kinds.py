@@ -42,7 +42,10 @@ KINDS = {
         "units",
     ),
     "table": KindEntry(
-        "Tables", ".csv .tsv .xlsx", "clusters imputed measurements units summary", "cluster"
+        "Tables",
+        ".csv .tsv .xlsx",
+        "clusters imputed classes measurements units summary",
+        "cluster",
     ),
 }
 

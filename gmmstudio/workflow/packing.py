@@ -57,7 +57,10 @@ def unpack(text: bytes | msgspec.Raw, block: bytearray, record_type: Any) -> Any
 
     def fetch(annotation: Any, place: object) -> Array:
         nonlocal end
-        name, shape, offset = msgspec.convert(place, _ArrayPlace)
+        try:
+            name, shape, offset = msgspec.convert(place, _ArrayPlace)
+        except msgspec.ValidationError as error:  # its own path would hide the array's
+            raise ValueError("Expected an array's element type, shape and offset") from error
         element = _ON_DISK[name]
         if not issubclass(element.type, _element_class(annotation)):
             raise ValueError(f"An array of {name} does not belong here")

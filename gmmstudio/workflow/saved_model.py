@@ -147,7 +147,7 @@ class SavedModel:
         again: bool = False,
         **options: Any,
     ) -> Batch:
-        """Run a batch, as `gmmstudio apply` does. A bad file is in the results; it never raises."""
+        """Run a batch, as `gmmstudio apply` does. A bad file does not raise: see the results."""
         return apply_document(
             with_options(self.document, options),
             as_paths(paths),

@@ -1,12 +1,12 @@
 """Work through many files on all cores, and say how long the rest will take."""
 
-import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from threading import Lock
+from time import monotonic
 
 from gmmstudio.parallel import parallel_map, thread_count
 from gmmstudio.task import Task
@@ -24,7 +24,7 @@ class Countdown:
         self._total, self._task = total, task
         self._done = self._skipped = 0
         self._under_way: dict[Path, float] = {}
-        self._began = time.monotonic()
+        self._began = monotonic()
         self._lock = Lock()
 
     def task_for(self, unit: Unit) -> Task:
@@ -50,7 +50,7 @@ class Countdown:
             done, skipped = self._done, self._skipped
             reached = done + sum(self._under_way.values())
         message = message or f"{done} of {self._total} files"
-        elapsed = time.monotonic() - self._began
+        elapsed = monotonic() - self._began
         # The first moments are spent on loading libraries, and foretell nothing.
         if elapsed > 1 and skipped + 0.2 < reached < self._total:
             left = elapsed / (reached - skipped) * (self._total - reached)

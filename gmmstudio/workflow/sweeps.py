@@ -67,7 +67,7 @@ def sweep_inputs(
         inputs,
         settings.options,
         task.part(0, EXTRACTION_SHARE),
-        recipe=previous and previous.recipe,
+        recipe=previous.recipe if previous else None,
         on_problem=on_problem,
     )
     if previous is not None and previous.sweep.cells:
@@ -82,7 +82,7 @@ def sweep_inputs(
         ks=ks,
         covariances=covariances,
         held_out=held_out,
-        previous=previous and previous.sweep,
+        previous=previous.sweep if previous else None,
     )
     best, choice = choose(features, sweep)
     notes = [*features.notes, features.sweep_note, *choice]
@@ -133,7 +133,7 @@ def sweep_rows(sweep: Sweep) -> list[dict[str, Any]]:
 
 def sweep_table(sweep: Sweep) -> Table:
     rows = sweep_rows(sweep)
-    header = list(max(rows, key=len, default={}))
+    header = list(max(rows, key=len)) if rows else []
     return Table(header, [[row.get(title) for title in header] for row in rows])
 
 

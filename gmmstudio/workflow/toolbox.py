@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -32,16 +33,16 @@ def _class_names(classes: Sequence[Class], count: int) -> list[str]:
 
 def parameter_table(mixture: Mixture, names: Sequence[str], classes: Sequence[Class] = ()) -> Table:
     """A row for each component, in the features' own units."""
-    pairs = np.triu_indices(mixture.d if mixture.has_matrices else 0, 1)
     header = [
         *("component", "class", "weight"),
         *(f"mean {name}" for name in names),
         *(f"variance {name}" for name in names),
-        *(f"covariance {names[i]} : {names[j]}" for i, j in zip(*pairs, strict=True)),
+        *(f"covariance {a} : {b}" for a, b in combinations(names, 2) if mixture.has_matrices),
     ]
     columns = [mixture.weights[:, None], mixture.means, mixture.variances()]
     if mixture.has_matrices:
-        columns.append(mixture.matrices()[:, pairs[0], pairs[1]])
+        first, second = np.triu_indices(mixture.d, 1)
+        columns.append(mixture.matrices()[:, first, second])
     owners = _class_names(classes, mixture.k + mixture.has_noise)
     rows = [[i + 1, owners[i], *values] for i, values in enumerate(np.hstack(columns).tolist())]
     if mixture.has_noise:

@@ -1,0 +1,103 @@
+"""Imports point one way, and each job loads only the libraries that it needs."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import gmmstudio
+from gmmstudio.workflow.kinds import KINDS
+from tests.workflow.files import write_image, write_table
+
+PACKAGE = Path(gmmstudio.__file__).parent
+LEVELS = {"mixture": 1, "model": 2, **dict.fromkeys(KINDS, 3), "workflow": 4, "ui": 5, "cli": 6}
+QT = ("PySide6", "shiboken6", "pyqtgraph")
+# The package's two front doors, which may reach anything.
+ENTRIES = ("__init__.py", "__main__.py")
+
+
+def imports_of(path):
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, f"{path} has a relative import"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def breaks_the_rule(place, name):
+    """`place` is a file's path in the package, as parts; `name` is what it imports."""
+    top, layer, inner, *_ = [*name.split("."), "", ""]
+    if top in QT:
+        return place[0] != "ui"
+    if top != "gmmstudio" or layer not in LEVELS or place[0] in ENTRIES:
+        return False
+    if layer == "ui" and inner in KINDS:
+        return place[:2] != ("ui", inner)
+    if place[0] in ("ui", "workflow") and layer in KINDS:
+        return place[:2] != ("ui", layer)
+    if layer == "ui" and place[0] == "cli":
+        return place != ("cli", "window.py")
+    return layer != place[0] and LEVELS[layer] >= LEVELS.get(place[0], 0)
+
+
+@pytest.mark.parametrize(
+    ("place", "name"),
+    [
+        ("mixture/em.py", "gmmstudio.model.kind"),
+        ("image/kind.py", "gmmstudio.table.kind"),
+        ("workflow/batch.py", "gmmstudio.image.kind"),
+        ("workflow/batch.py", "PySide6.QtCore"),
+        ("ui/window.py", "gmmstudio.speech.kind"),
+        ("ui/table/view.py", "gmmstudio.ui.image.canvas"),
+        ("cli/info.py", "gmmstudio.ui.app"),
+        ("task.py", "gmmstudio.mixture.records"),
+    ],
+)
+def test_the_rule_catches(place, name):
+    assert breaks_the_rule(tuple(place.split("/")), name)
+
+
+def test_imports_point_one_way():
+    files = [path.relative_to(PACKAGE) for path in PACKAGE.rglob("*.py")]
+    assert {file.parts[0] for file in files if len(file.parts) > 1} == set(LEVELS)
+    faults = [
+        f"{file}: {name}"
+        for file in files
+        for name in imports_of(PACKAGE / file)
+        if breaks_the_rule(file.parts, name)
+    ]
+    assert not faults
+
+
+LIST_MODULES = """
+import sys
+from gmmstudio.cli import cli
+cli(sys.argv[1:], standalone_mode=False)
+print(*sys.modules)
+"""
+NEVER = {*QT, "sklearn", "librosa", "distributed"}
+HEAVY = {*NEVER, "numba", "scipy", "cv2", "polars"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unwanted"),
+    [
+        ("--help", {*HEAVY, "numpy"}),
+        ("segment --help", {*HEAVY, "numpy"}),
+        ("info flag.png", HEAVY),
+        ("info sizes.csv", HEAVY),
+        ("segment flag.png -o out --by color -k 2", {*NEVER, "polars"}),
+        ("cluster sizes.csv -o out -k 2", {*NEVER, "cv2"}),
+    ],
+)
+def test_a_command_loads_only_what_it_needs(tmp_path, arguments, unwanted):
+    write_image(tmp_path / "flag.png")
+    write_table(tmp_path / "sizes.csv")
+    command = [sys.executable, "-c", LIST_MODULES, *arguments.split()]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    loaded = set(done.stdout.splitlines()[-1].split())
+    assert "click" in loaded
+    assert not loaded & unwanted

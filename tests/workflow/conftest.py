@@ -1,0 +1,17 @@
+import pytest
+
+import gmmstudio
+from tests.workflow.files import write_image, write_table
+
+
+@pytest.fixture(scope="session")
+def table_model(tmp_path_factory):
+    """Three clusters, chosen by a sweep."""
+    path = write_table(tmp_path_factory.mktemp("table") / "sizes.csv")
+    return gmmstudio.sweep(path, range(1, 5), ["full"])
+
+
+@pytest.fixture(scope="session")
+def image_model(tmp_path_factory):
+    """Class 1 is red and class 2 blue."""
+    return gmmstudio.fit(write_image(tmp_path_factory.mktemp("image") / "flag.png"), 2, by="color")
