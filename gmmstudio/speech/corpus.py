@@ -14,6 +14,7 @@ from gmmstudio.errors import InputError
 from gmmstudio.model.kind import Features, Input
 from gmmstudio.parallel import parallel_map
 from gmmstudio.speech import speakers
+from gmmstudio.speech.blas import single_threaded
 from gmmstudio.speech.boundaries import Pace
 from gmmstudio.speech.cepstra import features_of
 from gmmstudio.speech.recording import Recording
@@ -31,11 +32,10 @@ SAMPLE_FRAMES = 72_000  # 12 minutes: some 150 examples of each of 50 units
 EXCERPTS = 180  # of a large corpus; at 4 s, each is still a sequence
 MIN_FRAMES = 10
 MIN_PAUSE_SHARE = 0.02  # fewer quiet frames than this are the edges of clips, not pauses
-PHONE_SECONDS = 0.08  # frames within one phone are worth about one independent point
 VARIANCE_FLOOR = 1e-3  # of unit variance: frames at the spectral floor are all alike, and valid
 SWEEP_KS = (2, 4, 6, 8, 12, 16, 20, 25, 30, 40, 50, 64, 80)
 SWEEP_NOTE = (
-    "BIC does not count phonemes: it keeps rewarding more components as speech is added. "
+    "BIC does not count phonemes: its best K grows with the amount of speech. "
     "Choose K by ear, or near the number of phones in the language."
 )
 
@@ -74,6 +74,7 @@ def for_each(
     return parallel_map(run, items)
 
 
+@single_threaded()
 def extract(
     inputs: Sequence[SpeechInput], options: SpeechOptions, task: Task, recipe: SpeechRecipe | None
 ) -> SpeechFeatures:
@@ -115,15 +116,16 @@ def extract(
     if recipe is None:
         used = _completed(used, points, quiet)
         points /= used.scales
-    effective_size = max(len(points) * min(1, options.hop / RATE / PHONE_SECONDS), MIN_FRAMES)
+    # Overlapping frames share their samples, so only whole windows count as independent.
+    effective_size = max(len(points) * min(1, options.hop / options.window), MIN_FRAMES)
     return SpeechFeatures(
         recipe=used,
         points=points,
         names=options.feature_names,
         variance_floor=np.full(points.shape[1], VARIANCE_FLOOR),
         effective_size=effective_size,
-        sweep_ks=tuple(k for k in SWEEP_KS if k <= effective_size / 2),
-        sweep_covariances=("tied",),
+        sweep_ks=tuple(k for k in SWEEP_KS if k <= effective_size / 5),
+        sweep_covariances=("diag",),
         notes=tuple(notes),
         sweep_note=SWEEP_NOTE,
         pace=Pace(
@@ -149,6 +151,13 @@ def draw_evenly(lengths: Sequence[float], budget: float) -> list[list[Span]]:
     return spans
 
 
+def _length(item: SpeechInput) -> float:
+    stretch, recording = item.marks, item.source
+    if stretch is None:
+        return recording.rough_duration
+    return max(min(stretch.end, recording.duration) - stretch.start, 0)
+
+
 def _read_tracks(
     inputs: Sequence[SpeechInput],
     options: SpeechOptions,
@@ -160,9 +169,7 @@ def _read_tracks(
     if marked := [item for item in inputs if item.marks]:
         notes.append(f"Fitted on the selected stretch{'es' if len(marked) > 1 else ''} only.")
         inputs = marked
-    lengths = [
-        max(i.marks.end - i.marks.start, 0) if i.marks else i.source.rough_duration for i in inputs
-    ]
+    lengths = [_length(item) for item in inputs]
     tracks = [item.source.track_count(options.channel) for item in inputs]
     hop = options.hop / RATE
     budget = SAMPLE_FRAMES * hop / max(tracks)

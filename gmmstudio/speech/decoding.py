@@ -1,8 +1,8 @@
 """The one decoder: any common audio file as blocks of samples at the analysis rate."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain, groupby
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from gmmstudio.errors import InputError
 from gmmstudio.speech.records import RATE
 
 MAX_HOURS = 12
-BLOCK_SAMPLES = 10 * RATE
+BLOCK_SAMPLES = 1 << 16
 
 # FFmpeg picks a format by content, and its playlist formats would open other files and addresses.
 _FORMATS = "wav,w64,flac,mp3,mov,aac,ogg,matroska,aiff,nistsphere,au,caf,asf"
@@ -60,10 +60,8 @@ def read_blocks(path: Path) -> Iterator[Block]:
         layout = container.streams.audio[0].layout
         # Files joined end to end change their format midway, which takes a new resampler.
         for _, run in groupby(_frames(path, container), key=lambda pair: _format_of(pair[0])):
-            resampler = av.AudioResampler("flt", layout, RATE, frame_size=BLOCK_SAMPLES)
-            decoded = 0.0
-            for frame, seconds in chain(run, [(None, 0.0)]):
-                decoded = max(decoded, seconds)
+            resampler, decoded = av.AudioResampler("flt", layout, RATE), 0.0
+            for frame, decoded in _gathered(run):
                 for block in resampler.resample(frame):
                     samples = block.to_ndarray().reshape(-1, layout.nb_channels)
                     yield Block(checked_samples(path, samples), decoded)
@@ -111,6 +109,20 @@ def _stated_seconds(container: InputContainer) -> float | None:
 
 def _format_of(frame: av.AudioFrame) -> tuple[str, str, int]:
     return frame.format.name, frame.layout.name, frame.sample_rate
+
+
+def _gathered(
+    frames: Iterable[tuple[av.AudioFrame, float]],
+) -> Iterator[tuple[av.AudioFrame | None, float]]:
+    """A few long frames for many short ones, and then None, which drains a resampler."""
+    queue, seconds = av.AudioFifo(), 0.0
+    for frame, seconds in frames:
+        queue.write(frame)
+        if queue.samples >= BLOCK_SAMPLES:
+            yield queue.read(), seconds
+    if queue.samples:
+        yield queue.read(), seconds
+    yield None, seconds
 
 
 def _frames(path: Path, container: InputContainer) -> Iterator[tuple[av.AudioFrame, float]]:

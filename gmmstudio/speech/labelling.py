@@ -16,6 +16,7 @@ from gmmstudio.model.records import NO_CLASS
 from gmmstudio.parallel import parallel_map
 from gmmstudio.speech import speakers
 from gmmstudio.speech.assignment import SpeechAssignment, Track
+from gmmstudio.speech.blas import single_threaded
 from gmmstudio.speech.cepstra import features_of
 from gmmstudio.speech.classes import silent_components
 from gmmstudio.speech.corpus import for_each
@@ -40,6 +41,7 @@ class Verdicts(NamedTuple):
     log_density: Floats
 
 
+@single_threaded()
 def assign(
     model: SpeechModel, recordings: Sequence[Recording], task: Task, *, preview: bool = False
 ) -> list[SpeechAssignment]:
@@ -135,6 +137,7 @@ def _adapt(
     )
 
 
+@single_threaded()
 def _track(
     model: SpeechModel, spectrum: Spectrum, adaptation: Adaptation, task: Task, preview: bool
 ) -> Track:

@@ -1,7 +1,7 @@
 """A recording as a source, and its channels as tracks of one speaker each."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -26,6 +26,8 @@ class Recording:
     path: Path
     header: Header
     samples: Array | None = None
+    key: object = field(default_factory=object, repr=False)
+    """Stands for the recording in caches, which so do not keep its samples alive."""
 
     def __post_init__(self) -> None:
         if not MIN_SAMPLE_RATE <= self.sample_rate <= MAX_SAMPLE_RATE:

@@ -80,7 +80,7 @@ def _entries(text: str, form: re.Pattern[str], per_second: int) -> list[Entry]:
         start, end = (float(time.replace(",", ".")) / per_second for time in match.group(1, 2))
         if not -math.inf < start <= end < math.inf:
             raise ValueError(f"line {number} ends before it starts")
-        entries.append(Entry(start, end, match[3] or ""))
+        entries.append(Entry(start, end, (match[3] or "").rstrip("\t")))
     return sorted(entries)
 
 

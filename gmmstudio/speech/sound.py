@@ -37,6 +37,8 @@ class Sound:
     highs: Array
     """The extremes of each `PEAK_SPAN` samples."""
     peak: float
+    loud: float
+    """The level of loud speech, which a knock on the microphone does not raise."""
 
     @classmethod
     def of(cls, blocks: Sequence[Array]) -> "Sound":
@@ -48,7 +50,9 @@ class Sound:
             lows.append(np.minimum.reduceat(part, np.arange(0, len(part), PEAK_SPAN)))
             highs.append(np.maximum.reduceat(part, np.arange(0, len(part), PEAK_SPAN)))
         low, high = np.concatenate(lows), np.concatenate(highs)
-        return cls(samples, low, high, float(max(-low.min(initial=0), high.max(initial=0))) or 1.0)
+        swings = np.append(np.maximum(-low, high), 0)
+        peak = float(swings.max()) or 1.0
+        return cls(samples, low, high, peak, float(np.percentile(swings, 99.5)) or peak)
 
     @property
     def duration(self) -> float:
@@ -79,7 +83,7 @@ class Sound:
         """(frequencies from 0 to RATE / 2, times): from 0 for silence to 1 for the loudest."""
         offsets = np.arange(-1, PICTURE_WINDOW) - PICTURE_WINDOW // 2
         positions = (times * RATE).astype(np.int64)[:, None] + offsets
-        frames = self.samples.take(positions, mode="clip").astype(np.float32) / self.peak
+        frames = self.samples.take(positions, mode="clip").astype(np.float32) / self.loud
         emphasized = np.diff(frames, axis=1) * np.hanning(PICTURE_WINDOW).astype(np.float32)
         decibels = 20 * np.log10(np.abs(np.fft.rfft(emphasized, PICTURE_FFT)) + 1e-9)
         return np.asarray(np.clip(1 + (decibels.T - 10) / PICTURE_RANGE_DB, 0, 1))

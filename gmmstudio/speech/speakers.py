@@ -25,10 +25,11 @@ BAND_RIDGE = 1e-3  # nats squared: keeps a pure tone's covariance invertible
 
 WARPS = np.exp(np.linspace(-0.21, 0.21, 15))  # from a long male to a short female vocal tract
 WARP_ROWS = 1000
+WARP_STRIDE = 3  # neighboring frames tell the same of a vocal tract
 WARP_COMPONENTS = 16  # broad classes of sound, too few to learn the speakers themselves
 WARP_ROUNDS = 3
 WARP_SPEAKERS = 32
-MIN_WARP_ROWS = 20 * WARP_COMPONENTS
+MIN_WARP_ROWS = 10 * WARP_COMPONENTS * WARP_STRIDE
 WARP_FIT = FitSettings(restarts=1, max_iterations=8, accelerate=False, ridge=0.01)
 
 
@@ -109,7 +110,7 @@ class _Speaker:
     """One speaker's statistics, shrunk toward the model's by how little they can be trusted."""
 
     def __init__(self, speech: Array, recipe: SpeechRecipe) -> None:
-        self.rows = speech[evenly(len(speech), WARP_ROWS)]
+        self.rows = speech[evenly(len(speech), min(len(speech) // WARP_STRIDE + 1, WARP_ROWS))]
         self._analysis, self._count = _analysis(recipe), recipe.options.cepstra
         own, prior = voice_of(speech), recipe.voice
         # One held vowel says nothing of a speaker's average, however long it lasts. So time counts

@@ -35,6 +35,7 @@ DEAD_DB = 90  # what lossy codecs and resamplers leave of digital silence
 QUIET_SHARE = 0.1
 QUIET_DB = 8  # and at least this far below loud speech: a steady vowel has no pause.
 
+FRAMES_AT_ONCE = 200  # whose transforms fit in the processor's cache
 CACHE_BYTES = 300_000_000  # five hours at the default settings
 MAX_VALUES = 200_000_000  # frames x bands x tracks of one file: its longest at the defaults
 
@@ -99,7 +100,7 @@ def _size(spectra: tuple[Spectrum, ...]) -> int:
 
 @cached(
     LRUCache(CACHE_BYTES, getsizeof=_size),
-    key=lambda recording, analysis, task: (recording, analysis),
+    key=lambda recording, analysis, task: (recording.key, analysis),
     lock=Lock(),
 )
 def analyze(recording: Recording, analysis: Analysis, task: Task) -> tuple[Spectrum, ...]:
@@ -148,14 +149,13 @@ def _margins(analysis: Analysis) -> tuple[int, int]:
 def _whole_frames(blocks: Iterable[Array], analysis: Analysis, tracks: int) -> Iterator[Array]:
     """Recut blocks of (tracks, samples) into whole hops with margins. Zeros lie past both ends."""
     before, after = _margins(analysis)
-    hop = analysis.hop
+    hop, step = analysis.hop, FRAMES_AT_ONCE * analysis.hop
     pending = np.zeros((tracks, before), np.float32)
     for block in blocks:
-        # The last block is held back, so that a short file takes one transform.
-        if (count := (pending.shape[1] - before - after) // hop) > 0 and block.size:
-            yield pending[:, : before + count * hop + after]
-            pending = pending[:, count * hop :]
         pending = np.concatenate([pending, block], axis=1)
+        while pending.shape[1] >= before + step + after:
+            yield pending[:, : before + step + after]
+            pending = pending[:, step:]
     if (left := pending.shape[1] - before) > 0:
         yield np.pad(pending, ((0, 0), (0, -left % hop + after)))
 

@@ -15,6 +15,7 @@ from gmmstudio.mixture.starts import kmeans
 from gmmstudio.model.fitting import choose, fit_features, sweep_features
 from gmmstudio.model.kind import Fitted
 from gmmstudio.model.records import Settings
+from gmmstudio.speech.blas import single_threaded
 from gmmstudio.speech.classes import labeler_for, model_with_units
 from gmmstudio.speech.corpus import SpeechFeatures
 from gmmstudio.speech.records import RATE, SpeechOptions, SpeechRecipe, UnitLabeler
@@ -39,6 +40,7 @@ def default_k(features: SpeechFeatures) -> int:
     return max(1, min(MOST_UNITS, suited, _variety(features, ~features.quiet)))
 
 
+@single_threaded()
 def fit_units(
     features: SpeechFeatures, settings: Settings[SpeechOptions], task: Task
 ) -> Fitted[SpeechRecipe, UnitLabeler]:

@@ -6,7 +6,7 @@ from hmmlearn.hmm import GaussianHMM
 
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.records import FitSettings
-from gmmstudio.mixture.scoring import responsibilities
+from gmmstudio.mixture.scoring import log_density, responsibilities
 from gmmstudio.mixture.sequences import emissions, forward_backward, viterbi
 from gmmstudio.mixture.sequences_fitting import Sequences, fit_sequences
 from gmmstudio.task import UNWATCHED, Task
@@ -50,11 +50,14 @@ def test_changing_switches_match_a_sum_over_every_path(seed):
     np.testing.assert_array_equal(viterbi(table, weights, switches), paths[odds.argmax()])
 
 
-def test_switching_at_every_step_is_the_plain_mixture():
+@pytest.mark.parametrize("covariance", ["full", "tied"])
+def test_switching_at_every_step_is_the_plain_mixture(covariance):
     mixture, peer = sticky(4, 1.0)
+    mixture = mixture.as_type(covariance)
     points = peer.sample(50)[0]
     found = forward_backward(*emissions(mixture, points), np.ones(50))
     np.testing.assert_allclose(found.responsibilities, responsibilities(mixture, points), atol=1e-9)
+    np.testing.assert_allclose(found.log_likelihoods, log_density(mixture, points))
 
 
 def test_evidence_against_a_forbidden_switch_does_not_underflow():
