@@ -29,9 +29,10 @@ class Inspector(QObject):
         self._workspace, self._player = workspace, player
         self.survey: Survey | None = None
         self._surveyed: State | None = None
+        self._then: Callable[[Survey], None] | None = None
         self.play_examples = action(
             self,
-            "Play &Examples",
+            "Play &examples",
             "Hear the selected unit's most typical examples, from all the recordings",
             self._play_examples,
             icon="play",
@@ -39,18 +40,26 @@ class Inspector(QObject):
         )
         self.save_examples = action(
             self,
-            "Save Unit's E&xamples (WAV)…",
+            "Save unit's e&xamples (WAV)…",
             "Save the selected unit's most typical examples as a sound file",
             self._save_examples,
             icon="export",
         )
         self.name_units = action(
             self,
-            "Name Units for &Phones",
+            "Name units for &phones",
             "Name each unit for the reference phone that it most often is. "
             "The saved model then labels new recordings with phones",
             self._name_units,
         )
+        self.autoplay = action(
+            self,
+            "Play examples on &selecting",
+            "Play a unit's examples as soon as it is selected in a list or a plot",
+            checkable=True,
+        )
+        self.autoplay.setChecked(True)
+        self._heard: tuple[int, ...] = ()
         self._play_tip = self.play_examples.toolTip()
         self.details = UnitDetails(self.play_examples, self.save_examples)
         self.phones = PhonesPanel(self.name_units)
@@ -58,10 +67,28 @@ class Inspector(QObject):
         self.phones.revealed.connect(self._refresh)
         player.changed.connect(self._enable)
         workspace.watch(lambda _: self._refresh(), "model", "inputs", "fitting", "selected")
+        workspace.watch(self._play_new_selection, "selected")
+
+    def select_silently(self, number: int) -> None:
+        """For a click on an interval, which plays that interval rather than the examples."""
+        self._workspace.jobs.cancel("examples")
+        self._heard = (number,) if number else ()
+        self._workspace.controller.select(self._heard)
+
+    def _play_new_selection(self, state: State) -> None:
+        is_new = len(state.selected) == 1 and state.selected[0] not in self._heard
+        self._heard = selected = state.selected
+
+        def play(_: Survey) -> None:
+            if self._heard == selected and self.play_examples.isEnabled():
+                self._play_examples()
+
+        if is_new and self.autoplay.isChecked() and not self._player.problem:
+            self._with_survey(play)
 
     def forget(self) -> None:
         self._workspace.jobs.cancel("survey", "examples")
-        self.survey = self._surveyed = None
+        self.survey = self._surveyed = self._then = None
 
     def _refresh(self) -> None:
         state, known = self._workspace.state, self._surveyed
@@ -85,7 +112,8 @@ class Inspector(QObject):
             return
         if kind is None or model is None or state.fitting:
             return
-        if then is None and self._surveyed is not None and jobs.is_running("survey"):
+        self._then = then or self._then
+        if self._surveyed is not None and jobs.is_running("survey"):
             return
 
         def work(task: Task) -> Survey:
@@ -95,10 +123,10 @@ class Inspector(QObject):
             )
 
         def done(found: Survey) -> None:
-            self.survey = found
+            self.survey, waiting, self._then = found, self._then, None
             self._show()
-            if then is not None:
-                then(found)
+            if waiting is not None:
+                waiting(found)
 
         self._surveyed = state
         jobs.run("survey", work, done, title="Going through the recordings")
@@ -148,7 +176,7 @@ class Inspector(QObject):
         assert unit is not None
         state = workspace.state
         suggested = state.source.path.with_name(f"unit-{unit.number}.examples.wav")
-        path = dialogs.ask_save_path(workspace, "Save Examples", suggested, "WAV sound (*.wav)")
+        path = dialogs.ask_save_path(workspace, "Save examples", suggested, "WAV sound (*.wav)")
         if path is None:
             return
 

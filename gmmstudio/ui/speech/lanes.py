@@ -17,6 +17,7 @@ from gmmstudio.ui import theme
 
 PIXELS_PER_BORDER = 4  # with less room for each interval, borders and labels are left out
 FADE = 0.78  # how far other units give way to the selected ones
+TINT = 100  # of 255: the opacity of a highlight over the sound
 ANOMALY_HEIGHT = 6
 MOST_COLUMNS = 1600  # of a spectrogram; a wider one is stretched
 
@@ -67,17 +68,15 @@ class UnitLooks:
                 table[each.number] = (1 - faded) * rgb(each.color) + faded * paper
         return table
 
-    def highest(self, values: Callable[[slice], Array], frame: Frame) -> Array:
-        """For each column, the highest of its frames' values, so that no rare one is missed."""
-        frames = self.track.frame_at(frame.edges)
-        visible = values(slice(frames[0], frames[-1] + 1))
-        return np.asarray(np.maximum.reduceat(visible, frames[:-1] - frames[0]))
+    def presence(self, holds: Callable[[slice], Array], frame: Frame) -> Array:
+        """For each column, from 0 to 1: in how many of its frames something holds.
 
-    def selection(self, frame: Frame) -> Array:
-        """For each column, a selected class that occurs in it, or 0."""
-        numbers = np.zeros(max(*self.selected, *(c.number for c in self.classes)) + 1, np.uint16)
-        numbers[list(self.selected)] = self.selected
-        return self.highest(lambda frames: numbers[self.track.labels[frames]], frame)
+        The root keeps a rare thing visible where a column spans seconds.
+        """
+        frames = self.track.frame_at(frame.edges)
+        visible = holds(slice(frames[0], frames[-1] + 1))
+        counts = np.add.reduceat(np.append(visible, 0), frames - frames[0])[:-1]
+        return np.asarray(np.sqrt(counts / np.maximum(np.diff(frames), 1)))
 
 
 def rgb(color: str) -> Array:
@@ -154,16 +153,19 @@ def draw_tier(painter: QPainter, frame: Frame, tier: Tier) -> None:
 
 def draw_highlights(painter: QPainter, frame: Frame, looks: UnitLooks) -> None:
     """Tint the selected units over the sound, and mark the least likely frames along the top."""
-    if looks.selected:
-        numbers = looks.selection(frame)
-        pixels = np.column_stack([looks.palette()[numbers], np.where(numbers, 105, 0)])
-        draw_pixels(painter, frame.box, pixels[None])
-    if (threshold := looks.anomaly_threshold) is not None:
-        odd = looks.highest(lambda frames: looks.track.log_density[frames] <= threshold, frame)
-        color = np.tile(rgb(theme.colors().warning), (len(odd), 1))
-        draw_pixels(painter, frame.box, np.column_stack([color, 60 * odd])[None])
+    track, threshold = looks.track, looks.anomaly_threshold
+    if chosen := [each for each in looks.classes if each.number in looks.selected]:
+        is_chosen = np.isin(np.arange(len(palette := looks.palette())), looks.selected)
+        labels = track.labels[track.frame_at(frame.centers)]
+        colors = palette[np.where(is_chosen[labels], labels, chosen[0].number)]
+        strength = looks.presence(lambda frames: is_chosen[track.labels[frames]], frame)
+        draw_pixels(painter, frame.box, np.column_stack([colors, TINT * strength])[None])
+    if threshold is not None:
+        strength = looks.presence(lambda frames: track.log_density[frames] <= threshold, frame)
+        colors = np.tile(rgb(theme.colors().warning), (len(strength), 1))
+        draw_pixels(painter, frame.box, np.column_stack([colors, TINT * strength])[None])
         top = frame.box.adjusted(0, 0, 0, ANOMALY_HEIGHT - frame.box.height())
-        draw_pixels(painter, top, np.column_stack([color, 255 * odd])[None])
+        draw_pixels(painter, top, np.column_stack([colors, 255 * np.sqrt(strength)])[None])
 
 
 def _draw_borders(painter: QPainter, frame: Frame, xs: Array, color: str) -> None:

@@ -162,7 +162,6 @@ class Timeline(Plot):
     def __init__(self) -> None:
         box = _TimeBox(invertY=True, enableMenu=False, defaultPadding=0)
         super().__init__("Timeline", TIP, viewBox=box, axisItems={"bottom": _TimeAxis("bottom")})
-        self.setToolTip("")  # it would cover the sound; the workspace shows it as a hint
         self.duration = 1.0
         self.selection: tuple[float, float] | None = None
         self._box, self._lanes = box, _Lanes()

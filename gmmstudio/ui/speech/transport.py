@@ -26,7 +26,7 @@ class Transport(QObject):
         self.steps = [
             action(
                 self,
-                f"{name} Interval",
+                f"{name} interval",
                 "Step to the neighboring interval, and play it",
                 lambda step=step: self._step(step),  # type: ignore[misc]
                 shortcut=key,
@@ -35,7 +35,7 @@ class Transport(QObject):
         ]
         self.select_view = action(
             self,
-            "Select What Is in &View",
+            "Select what is in &view",
             "Select the stretch that the timeline shows",
             lambda: timeline.select(timeline.span),
             shortcut="Ctrl+Shift+A",
@@ -44,7 +44,7 @@ class Transport(QObject):
         self.zooms = [
             action(
                 self,
-                "Zoom &In",
+                "Zoom &in",
                 "Show less time",
                 lambda: timeline.zoom(ZOOM_STEP),
                 icon="zoom-in",
@@ -52,7 +52,7 @@ class Transport(QObject):
             ),
             action(
                 self,
-                "Zoom &Out",
+                "Zoom &out",
                 "Show more time",
                 lambda: timeline.zoom(1 / ZOOM_STEP),
                 icon="zoom-out",
@@ -60,7 +60,7 @@ class Transport(QObject):
             ),
             action(
                 self,
-                "Show &All",
+                "Show &all",
                 "Show the whole recording",
                 lambda: timeline.show_span(0, timeline.duration),
                 icon="zoom-fit",
@@ -134,7 +134,7 @@ class Transport(QObject):
     def _show_player(self) -> None:
         playing, problem = self._player.sound is not None, self._player.problem
         self.play.setEnabled(not problem)
-        self.play.setText("Sto&p Playing" if playing else "&Play")
+        self.play.setText("Sto&p playing" if playing else "&Play")
         self.play.setIconText("No sound" if problem else "Stop" if playing else "Play")
         self.play.setIcon(theme.icon("pause" if playing else "play"))
         self.play.setToolTip(plain_tip(problem) if problem else self._play_tip)

@@ -46,7 +46,7 @@ class UnitDetails(QWidget):
     ) -> None:
         self._body.setVisible(unit is not None)
         if model is None or unit is None:
-            self.summary.setText("Select a unit to see and hear it.")
+            self.summary.setText("Click a unit to see and hear it.")
             return
         hertz, average = mean_spectrum(model, tuple(range(model.mixture.k)))
         bands = np.arange(len(hertz))

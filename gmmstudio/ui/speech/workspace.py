@@ -41,7 +41,7 @@ class SpeechWorkspace(Workspace):
 
         self.timeline.hovered.connect(self._read_out)
         self.timeline.selection_changed.connect(lambda: self._show_stretch(self.state))
-        self.transport.unit_chosen.connect(lambda unit: controller.select([unit] if unit else []))
+        self.transport.unit_chosen.connect(self.inspector.select_silently)
         self.watch(self._show_recording, "source", "settings", "model")
         self.watch(self._show_units, "shown", "selected", "invisible", "anomaly_threshold")
         self.watch(self._show_stretch, "input")
@@ -58,20 +58,21 @@ class SpeechWorkspace(Workspace):
         )
         self.fit_stretch = action(
             self,
-            "Fit on Se&lection",
+            "Fit on se&lection",
             "Find the units in the selected stretch only. Drag over the sound to select one",
             self._fit_on_selection,
         )
         self.fit_whole = action(
             self,
-            "Fit on &Whole Recording",
+            "Fit on &whole recording",
             "Stop fitting on the dashed stretch only",
             lambda: self.controller.set_marks(None, "Fit on whole recording"),
         )
         self.next_track = action(
-            self, "Next &Channel", "Show the recording's next channel", self._show_next_track
+            self, "Next &channel", "Show the recording's next channel", self._show_next_track
         )
         fitting = [self.fit_stretch, self.fit_whole]
+        examples = [inspector.play_examples, inspector.autoplay]
         play = tool_button(transport.play, with_text=True)
         self.tools = [play, None, *transport.zooms, None, self.show_cepstra, self.next_track]
         self.tools += [None, *fitting]
@@ -80,7 +81,7 @@ class SpeechWorkspace(Workspace):
             "Edit": [transport.select_view],
             "View": [*transport.zooms, None, self.show_cepstra, self.next_track],
             "Model": [*fitting, inspector.name_units],
-            "Listen": [transport.play, *transport.steps, None, inspector.play_examples],
+            "Listen": [transport.play, *transport.steps, None, *examples],
         }
 
     def caption(self, source: Recording) -> str:

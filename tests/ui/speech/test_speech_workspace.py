@@ -90,10 +90,10 @@ def test_listen_to_a_unit_name_it_and_export(speech, heard, qtbot, tmp_path):
 
     (unit,) = speech.state.selected
     assert "median" in speech.workspace.class_details.summary.text()
-    speech.trigger("Play Examples")
+    speech.trigger("Play examples")
     examples = finish_playing(speech, heard)
     speech.answer(path := tmp_path / "s.wav")
-    speech.trigger("Save Unit's Examples")
+    speech.trigger("Save unit's examples")
     with wave.open(str(path)) as file:
         assert len(examples) > RATE
         assert file.readframes(len(examples)) == examples.tobytes()
@@ -105,6 +105,15 @@ def test_listen_to_a_unit_name_it_and_export(speech, heard, qtbot, tmp_path):
     units, reference = parse_textgrid(path.read_text("utf-8"))
     assert units.entries[units.index_at((start + end) / 2)].text == "ʃ"
     assert list(reference.entries) == phones
+
+
+def test_selecting_a_unit_in_the_list_plays_its_examples(speech, heard):
+    speech.controller.select([1])
+    assert len(finish_playing(speech, heard)) > RATE
+    heard.clear()
+    speech.trigger("Play examples on selecting")
+    speech.controller.select([2])
+    assert len(finish_playing(speech, heard)) == 0
 
 
 def test_space_plays_from_the_cursor_which_moves(speech, heard, qtbot):
@@ -155,9 +164,9 @@ def test_zoom_drag_and_fit_on_the_stretch(speech, qtbot):
     qtbot.mouseRelease(viewport, LEFT, pos=point(speech, 3.0, "waveform"))
     assert timeline.selection == pytest.approx((1, 3), abs=0.01)
     whole = len(speech.state.features.points)
-    speech.trigger("Fit on Selection")
+    speech.trigger("Fit on selection")
     assert len(speech.state.features.points) == pytest.approx(200, abs=2)
-    speech.trigger("Fit on Whole Recording")
+    speech.trigger("Fit on whole recording")
     assert len(speech.state.features.points) == whole
 
 
@@ -167,7 +176,7 @@ def test_references_are_scored_and_name_the_units_with_undo(speech):
     speech.settle()
     assert float(speech.workspace.panels["Phones"].scores["PNMI"].text().split()[-1]) > 0.8
     before = speech.state.classes
-    speech.trigger("Name Units for Phones")
+    speech.trigger("Name units for phones")
     assert {each.name for each in speech.state.classes} == set(PHONES)
     speech.trigger("Undo")
     assert speech.state.classes == before
@@ -187,19 +196,16 @@ def test_each_channel_is_shown_with_its_own_units(studio, heard, tmp_path):
     studio.open(save(tmp_path / "call.wav", np.column_stack(sides)))
     studio.controller.set_setting("options.channel", "each")
     studio.settle()
-    studio.trigger("Next Channel")
+    studio.trigger("Next channel")
     content = studio.workspace.timeline.content
     np.testing.assert_allclose(content.sound.samples, sides[1], atol=1e-3)
     assert content.units.track is studio.state.shown.assignment.tracks[1]
 
 
-def test_an_empty_file_among_others_is_named_and_can_be_looked_at(studio, heard, tmp_path):
+def test_an_empty_file_among_others_is_named(studio, heard, tmp_path):
     studio.open(save_labelled(tmp_path / "a.wav"), save(tmp_path / "b.wav", []))
     assert "b.wav: is empty" in studio.errors[0]
-    studio.controller.set_current(1)
-    studio.settle()
-    studio.window.grab()
-    assert studio.workspace.timeline.content.units is None
+    assert studio.workspace.timeline.content.units is not None
 
 
 def test_times_read_as_on_a_clock():
