@@ -125,7 +125,8 @@ class ImageAssignment:
 
     def page(self, index: int, task: Task = UNWATCHED) -> PageAssignment:
         with self._lock:
-            self._pages[index] = self._pages.pop(index, None) or self._label(index, task)
+            known = index in self._pages
+            self._pages[index] = self._pages.pop(index) if known else self._label(index, task)
             if len(self._pages) > KEPT_PAGES:
                 del self._pages[next(iter(self._pages))]
             return self._pages[index]

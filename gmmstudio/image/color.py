@@ -140,7 +140,7 @@ def _points(pixels: Pixels) -> Array:
 
 def _quantization_steps(scale: Scale) -> Floats:
     if scale.lab:
-        return scale.step * np.array([1, CHROMA_STEPS, CHROMA_STEPS])
+        return np.asarray(scale.step * np.array([1, CHROMA_STEPS, CHROMA_STEPS]))
     one_level = SPAN / np.subtract(scale.highs, scale.lows)
     whole_numbers = scale.depth != "floating-point"
     # With few levels in all, a floor of a whole level would blur each into the next.

@@ -16,6 +16,9 @@ MINGLED = 0.5
 """How often two classes are neighbors, where 1 is as in a random scatter and 0 is never."""
 APART = 2.5
 """The distance of two means over the sum of their deviations. The halves of one hump give 1.3."""
+FRINGE_SHARE, FRINGE_THINNESS, FRINGE_SPREAD = 0.04, 0.7, 2.0
+"""A fringe has under this share of the pixels, under this share of its neighbors in itself, and
+this many times the variance of any large color, which a thin line of one color has not."""
 
 
 def neighbors_of(positions: Array, shape: tuple[int, int]) -> Array:
@@ -49,7 +52,25 @@ def same_color_groups(mixture: Mixture, points: Floats, neighbors: Floats) -> li
             break
         groups[i] += groups.pop(j)
     groups.sort(key=lambda group: -mixture.weights[group].sum())
-    return [tuple(sorted(group)) for group in groups]
+    return [tuple(sorted(group)) for group in _without_fringes(mixture, groups, pairs)]
+
+
+def _without_fringes(mixture: Mixture, groups: list[list[int]], pairs: Array) -> list[list[int]]:
+    """A blurred or compressed edge between two colors goes to the one that it touches most."""
+    spreads = mixture.variances().sum(axis=1)
+
+    def spread(group: list[int]) -> float:
+        return float(np.average(spreads[group], weights=mixture.weights[group]))
+
+    colors = [group for group in groups if mixture.weights[group].sum() > FRINGE_SHARE]
+    hosts, noise = list(colors), max(map(spread, colors), default=np.inf)
+    for group in groups[len(colors) :]:
+        is_thin = pairs[np.ix_(group, group)].sum() < FRINGE_THINNESS * pairs[group].sum()
+        if is_thin and spread(group) > FRINGE_SPREAD * noise:
+            max(hosts, key=lambda host: pairs[np.ix_(group, host)].sum()).extend(group)
+        else:
+            colors.append(group)
+    return colors
 
 
 def _separation(mixture: Mixture, first: list[int], second: list[int]) -> float:

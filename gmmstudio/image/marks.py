@@ -53,18 +53,27 @@ def renumbered(mark: Mark, old: Sequence[int], new: int) -> Mark:
     return Painting(runs, mark.page)
 
 
-def erasing(marks: Marks, eraser: Stroke) -> Marks:
-    """With the eraser's stroke added, and without the boxes whose outline it touches."""
+def erasing(marks: Marks, eraser: Stroke, shape: Pair, grid: Pair) -> Marks:
+    """Without the clicks and box outlines that the eraser touches, and with its stroke added.
+
+    A page on which nothing is left, as seen on `grid`, has no marks at all.
+    """
     points = np.array(eraser.points)
 
-    def touches(box: Box) -> bool:
-        beyond = np.maximum((box.left, box.top) - points, points - (box.right, box.bottom)).max(1)
-        return bool(beyond.min() <= eraser.radius and beyond.max() >= -eraser.radius)
+    def is_touched(mark: Mark) -> bool:
+        if isinstance(mark, Box):
+            beyond = np.maximum((mark.left, mark.top) - points, points - (mark.right, mark.bottom))
+            distances = beyond.max(axis=1)
+            return bool(distances.min() <= eraser.radius and distances.max() >= -eraser.radius)
+        if isinstance(mark, Stroke) and mark.number and len(mark.points) == 1:
+            return bool(np.hypot(*(points - mark.points[0]).T).min() <= eraser.radius)
+        return False
 
-    kept = (
-        m for m in marks.items if not (isinstance(m, Box) and m.page == eraser.page and touches(m))
-    )
-    return Marks((*kept, eraser))
+    here = [*(mark for mark in marks.on_page(eraser.page) if not is_touched(mark)), eraser]
+    has_boxes = any(isinstance(mark, Box) for mark in here)
+    if not (has_boxes or rasterize(here, shape, grid, (0, 0), grid).any()):
+        here = []
+    return Marks((*(mark for mark in marks.items if mark.page != eraser.page), *here))
 
 
 def _draw_stroke(canvas: Array, stroke: Stroke, zoom: Array, corner: Array) -> None:

@@ -37,7 +37,7 @@ class Verdict(ABC):
 
     def labels(self, pixels: Pixels) -> Array:
         """(h, w) class numbers."""
-        return self.numbers.take(self.probabilities(pixels).argmax(axis=-1))
+        return np.asarray(self.numbers.take(self.probabilities(pixels).argmax(axis=-1)))
 
     def confidence(self, pixels: Pixels) -> Array:
         return np.asarray(self.probabilities(pixels).max(axis=-1))

@@ -65,6 +65,8 @@ def render(
     strengths = _strengths(classes, len(palette), look)
     if look.view not in ("outlines", "means"):
         strengths *= look.opacity
+        if page.model.recipe.options.by == "strokes":
+            strengths[BACKGROUND] *= look.opacity  # fainter, so that the objects stand out
     if look.view in ("outlines", "labels", "means"):
         labels = by_bands(lambda band: page.labels_on(band, task), pixels, page.dtype, task)
     if look.view == "outlines":
@@ -149,7 +151,10 @@ def _soft_layer(
 
 
 def _mixed(base: Array, colors: Array, opacity: Array) -> Array:
-    mixed = cv2.blendLinear(colors, base, opacity, 1 - opacity)
+    """The picture's own hue fades sooner than its detail, so that classes keep their colors."""
+    gray = cv2.cvtColor(cv2.cvtColor(base, cv2.COLOR_RGBA2GRAY), cv2.COLOR_GRAY2RGBA)
+    faded = cv2.blendLinear(gray, base, opacity, 1 - opacity)
+    mixed = cv2.blendLinear(colors, faded, opacity, 1 - opacity)
     mixed[..., 3] = base[..., 3]
     return mixed
 

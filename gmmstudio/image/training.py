@@ -1,11 +1,12 @@
 """Which pages train a model, and what the options that were left open come to."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from msgspec.structs import replace
 
-from gmmstudio.image.picture import Picture
+from gmmstudio.image.picture import Picture, page_memo
 from gmmstudio.image.records import ImageOptions, Marks, Recipe
 from gmmstudio.image.scale import learn_scale, spread
 from gmmstudio.image.source import ImageSource
@@ -28,7 +29,9 @@ def training_pictures(
     options = recipe.options if recipe else resolved(options, inputs)
     pages = _pages(inputs, options)
     if recipe is None:
-        scale = learn_scale([(item.source, page) for item, page in pages], task)
+        sources = [(item.source, page) for item, page in pages]
+        learn = partial(learn_scale, sources, task)
+        scale = page_memo(*sources[0], "own scale", learn) if len(sources) == 1 else learn()
         recipe = Recipe(scale=scale, options=options)
     by_strokes = options.by == "strokes"
     pictures = [

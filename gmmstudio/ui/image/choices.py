@@ -93,7 +93,7 @@ class Choices:
             "Smoothing",
             "options.smoothing",
             {None: "Default", 0.0: "None", 0.5: "Light", 1.0: "Normal", 2.0: "Strong"},
-            "How much a pixel's neighbors count. By default colors get none, and the others normal.",
+            "How much a pixel's neighbors count. The default is none for colors, else normal.",
             when=lambda state: not painting(state) or _looks_everywhere(state),
         )
         self.method.currentIndexChanged.connect(self._choose_method)

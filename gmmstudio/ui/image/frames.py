@@ -78,8 +78,10 @@ def frame_of(scene: Scene, area: QRectF, level: int, task: Task) -> Frame:
 
 
 def to_image(rgba: Array) -> QImage:
-    height, width = rgba.shape[:2]
-    return QImage(rgba.data, width, height, 4 * width, QImage.Format.Format_RGBA8888).copy()
+    """Copied by NumPy, which unlike Qt lets the GUI thread run meanwhile."""
+    image = QImage(rgba.shape[1], rgba.shape[0], QImage.Format.Format_RGBA8888)
+    np.frombuffer(image.bits(), np.uint8).reshape(rgba.shape)[:] = rgba
+    return image
 
 
 def color_of(number: int, classes: tuple[Class, ...]) -> str:

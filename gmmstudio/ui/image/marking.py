@@ -9,6 +9,7 @@ from PySide6.QtGui import QAction, QActionGroup, QColor, QIcon, QPainter, QPen, 
 from PySide6.QtWidgets import QMenu, QWidget
 
 from gmmstudio.image.marks import erasing, numbers_in
+from gmmstudio.image.picture import PAINTED_GRID_PIXELS, grid_for
 from gmmstudio.image.records import BACKGROUND, FIRST_OBJECT, Box, Mark, Marks, Stroke
 from gmmstudio.model.classes import default_name
 from gmmstudio.model.kind import AnyInput
@@ -116,15 +117,15 @@ class Marking(QObject):
             entry = action(self, title, tip, choose, icon=tool, shortcut=key, checkable=True)
             self._tools[tool] = group.addAction(entry)
         add = action(
-            self, "New Class", "Mark a new class", self.add_class, icon="plus", shortcut="A"
+            self, "New class", "Mark a new class", self.add_class, icon="plus", shortcut="A"
         )
-        numbers = QMenu("Class to Mark", self._viewer)
+        numbers = QMenu("Class to mark", self._viewer)
         for n in range(1, 10):
             choose = partial(self.choose_class, n)
             numbers.addAction(action(self, _name(n), "Mark this class", choose, shortcut=str(n)))
         sizes = [
-            action(self, "Smaller Brush", "A finer brush", self.size.stepDown, shortcut="["),
-            action(self, "Larger Brush", "A wider brush", self.size.stepUp, shortcut="]"),
+            action(self, "Smaller brush", "A finer brush", self.size.stepDown, shortcut="["),
+            action(self, "Larger brush", "A wider brush", self.size.stepUp, shortcut="]"),
         ]
         tools = list(self._tools.values())
         self.menu: list[Entry] = [*tools, None, add, numbers, None, *sizes]
@@ -212,7 +213,8 @@ class Marking(QObject):
         if isinstance(mark, Stroke) and mark.number == 0:
             if not (marks.items and painting(state)):
                 return
-            marks = erasing(marks, mark)
+            shape = state.source.shape
+            marks = erasing(marks, mark, shape, grid_for(shape, PAINTED_GRID_PIXELS))
         else:
             marks = marks.adding(mark)
             self._undrawn.append(mark)

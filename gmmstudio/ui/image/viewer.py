@@ -66,7 +66,14 @@ class Viewer(QWidget):
         self._page_row = holding(row(self._page_label, self.pages, margin=4))
         self._page_row.hide()
         self.menu = self._make_menu()
-        controls = (self.layers, self.features, self.views, self.opacity, None)
+        controls = (
+            self.layers,
+            self.features,
+            self.views,
+            plain_label("Opacity"),
+            self.opacity,
+            None,
+        )
         bar = row(*controls, *map(button_for, self._zooms), margin=4)
         self.setLayout(layout := column(self.canvas, self._page_row, bar))
         layout.setSpacing(0)
@@ -100,18 +107,18 @@ class Viewer(QWidget):
         canvas = self.canvas
         zoom_in, zoom_out = (partial(canvas.zoom_by, ZOOM_STEP**power) for power in (2, -2))
         self._zooms = [
-            action(self, "Zoom Out", "Zoom out", zoom_out, icon="zoom-out", shortcut="Ctrl+-"),
-            action(self, "Zoom In", "Zoom in", zoom_in, icon="zoom-in", shortcut="Ctrl++"),
-            action(self, "Zoom to Fit", "Show all", canvas.fit, icon="zoom-fit", shortcut="Ctrl+0"),
+            action(self, "Zoom out", "Zoom out", zoom_out, icon="zoom-out", shortcut="Ctrl+-"),
+            action(self, "Zoom in", "Zoom in", zoom_in, icon="zoom-in", shortcut="Ctrl++"),
+            action(self, "Zoom to fit", "Show all", canvas.fit, icon="zoom-fit", shortcut="Ctrl+0"),
         ]
         self._zooms[1].setShortcuts([self._zooms[1].shortcut(), "Ctrl+="])  # type: ignore[list-item]
-        actual = action(self, "Actual Size", "One pixel for each", self._actual_size, shortcut="Z")
+        actual = action(self, "Actual size", "One pixel for each", self._actual_size, shortcut="Z")
         self._turns = [
             action(self, title, f"Show the {title.lower()}", partial(self._turn, by), shortcut=key)
-            for title, by, key in (("Previous Page", -1, ","), ("Next Page", 1, "."))
+            for title, by, key in (("Previous page", -1, ","), ("Next page", 1, "."))
         ]
         self._turns.append(
-            action(self, "Next Channel", "Step through the channels", self._step, shortcut="N")
+            action(self, "Next channel", "Step through the channels", self._step, shortcut="N")
         )
         return [views, None, *self._zooms, actual, None, *self._turns]
 
@@ -135,7 +142,8 @@ class Viewer(QWidget):
         self.leave()
         header, layer = state.source.header, self.layers.value
         names = channel_names(header.channels, header.is_rgb) if header.channels > 1 else ()
-        titles = {None: "Picture", **dict(enumerate(map(str.capitalize, names)))}
+        titles: dict[int | str | None, str] = {None: "Picture"}
+        titles.update(enumerate(map(str.capitalize, names)))
         self.layers.offer({**titles, FEATURES: "Features"})
         self.layers.show_value(layer if layer in titles else None)
         with QSignalBlocker(self.pages):

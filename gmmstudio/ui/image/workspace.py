@@ -46,11 +46,13 @@ class ImageWorkspace(Workspace):
         self.tools = self.marking.toolbar
         self.panels = {"Measurements": self.measurements}
         self._prepared: object = None
+        self._hovered: QPointF | None = None
         self._make_menus()
         self.canvas.hovered.connect(self._read_out)
         self.marking.picked.connect(self._select_at)
         self.watch(self._enable_actions, "input", "shown", "selected")
         self.watch(self._prepare_for_marks, "shown")
+        self.watch(lambda _: self._read_out(self._hovered), "shown")
 
     def leave(self) -> None:
         self.viewer.leave()
@@ -82,12 +84,12 @@ class ImageWorkspace(Workspace):
 
     def _make_menus(self) -> None:
         tip = "The selected classes, or else all but the background, with transparency"
-        self._copy = action(self, "Copy Cut-out", tip, self._copy_cutout, shortcut="Ctrl+Shift+C")
+        self._copy = action(self, "Copy cut-out", tip, self._copy_cutout, shortcut="Ctrl+Shift+C")
         self._export = action(
-            self, "Export Selection as Cut-out…", "The selected classes alone", self._export_cutout
+            self, "Export selection as cut-out…", "The selected classes alone", self._export_cutout
         )
-        self._clear = action(self, "Clear Marks", "Remove this image's marks", self._clear_marks)
-        load = action(self, "Import Strokes…", "Add strokes from a PNG", self._import_strokes)
+        self._clear = action(self, "Clear marks", "Remove this image's marks", self._clear_marks)
+        load = action(self, "Import strokes…", "Add strokes from a PNG", self._import_strokes)
         self.menus = {
             "File": [load, self._export],
             "Edit": [self._copy, self._clear],
@@ -139,6 +141,7 @@ class ImageWorkspace(Workspace):
         self.jobs.run(purpose, work, done, interrupt=False)
 
     def _read_out(self, point: QPointF | None) -> None:
+        self._hovered = point
         if point is None:
             self.jobs.cancel("image readout")
             self.readout.emit(None)
@@ -191,7 +194,7 @@ class ImageWorkspace(Workspace):
 
     def _import_strokes(self) -> None:
         source, page = self.state.source, self.viewer.page
-        paths = dialogs.ask_open_paths(self, "Import Strokes", "Strokes (*.png *.tif *.tiff)")
+        paths = dialogs.ask_open_paths(self, "Import strokes", "Strokes (*.png *.tif *.tiff)")
 
         def work(task: Task) -> list[Any]:
             return [mark for path in paths for mark in read_strokes(path, source, page).items]

@@ -1,0 +1,194 @@
+"""Files are written by other libraries, and must read as the arrays that went in."""
+
+import struct
+import zlib
+
+import cv2
+import imagecodecs
+import numpy as np
+import pytest
+import tifffile
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from PIL import Image, ImageOps
+
+from gmmstudio.errors import InputError
+from gmmstudio.image.reading.raster import PixelSize
+from gmmstudio.image.records import ImageOptions, Scale
+from gmmstudio.image.scale import to_features
+from gmmstudio.image.source import open_image
+
+
+def noise(shape, dtype=np.uint8):
+    return np.random.default_rng(0).integers(1, np.iinfo(dtype).max, shape, dtype)
+
+
+def opened(path, **options):
+    return open_image(path, ImageOptions(**options))
+
+
+def all_pages(path):
+    source = opened(path)
+    return np.stack([source.page(page).values for page in range(source.pages)])
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif", ".ppm"])
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+@pytest.mark.parametrize("channels", [1, 3])
+def test_every_bit_is_read(tmp_path, suffix, dtype, channels):
+    values = noise((7, 9, channels), dtype)
+    path = tmp_path / f"a{'.pgm' if (suffix, channels) == ('.ppm', 1) else suffix}"
+    cv2.imwrite(str(path), values[..., ::-1])
+    assert opened(path).header.dtype == dtype
+    np.testing.assert_array_equal(all_pages(path)[0], values)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".webp"])
+def test_pictures_come_upright(tmp_path, orientation, suffix):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    Image.fromarray(noise((16, 24, 3))).save(path := tmp_path / f"a{suffix}", exif=exif)
+    with path.open("rb") as file, Image.open(file) as image:
+        upright = np.asarray(ImageOps.exif_transpose(image))
+    assert opened(path).shape == ((24, 16) if orientation > 4 else (16, 24))
+    np.testing.assert_array_equal(all_pages(path)[0], upright)
+
+
+def test_an_icc_profile_is_converted_to_srgb(tmp_path):
+    colors = noise((8, 8, 3)) // 2 + 64
+    srgb, wide = imagecodecs.cms_profile("srgb"), imagecodecs.cms_profile("adobergb")
+    stored = imagecodecs.cms_transform(colors, srgb, wide, colorspace="rgb", outcolorspace="rgb")
+    assert np.abs(stored.astype(int) - colors).max() > 15
+    Image.fromarray(stored).save(tmp_path / "a.png", icc_profile=wide)
+    assert np.abs(all_pages(tmp_path / "a.png")[0].astype(int) - colors).max() <= 3
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".tif"])
+def test_inks_become_rgb(tmp_path, suffix):
+    Image.new("CMYK", (8, 8), (0, 255, 255, 0)).save(path := tmp_path / f"a{suffix}")
+    np.testing.assert_allclose(all_pages(path)[0, 0, 0], (255, 0, 0), atol=3)
+
+
+@pytest.mark.parametrize("suffix", [".png", ".gif", ".tif", ".bmp"])
+def test_a_palette_gives_its_colors(tmp_path, suffix):
+    image = Image.fromarray(noise((8, 8, 3))).quantize(9)
+    image.save(path := tmp_path / f"a{suffix}")
+    np.testing.assert_array_equal(all_pages(path)[0], image.convert("RGB"))
+
+
+@pytest.mark.parametrize(("bands", "dtype"), [(2, "u1"), (4, "u1"), (2, "u2"), (4, "u2")])
+def test_transparency_is_not_a_channel(tmp_path, bands, dtype):
+    values = noise((6, 6, bands), dtype)
+    values[:2, :, -1] = 0
+    (path := tmp_path / "a.png").write_bytes(imagecodecs.png_encode(values))
+    page = opened(path).page(0)
+    np.testing.assert_array_equal(page.values, values[..., :-1])
+    np.testing.assert_array_equal(page.alpha > 0, values[..., -1] > 0)
+
+
+def test_nan_and_infinity_are_missing(tmp_path):
+    values = np.array([[-0.5, np.nan], [3.5, np.inf]], np.float32)
+    tifffile.imwrite(tmp_path / "a.tif", values, byteorder=">")
+    page = opened(tmp_path / "a.tif").page(0)
+    assert page.values[:, 0, 0].tolist() == [-0.5, 3.5]
+    assert (page.alpha > 0).tolist() == [[True, False], [True, False]]
+
+
+def test_white_is_zero_is_turned_around(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", noise((4, 5)), photometric="miniswhite")
+    np.testing.assert_array_equal(all_pages(tmp_path / "a.tif")[0, ..., 0], 255 - noise((4, 5)))
+
+
+@pytest.mark.parametrize("compression", [None, "zlib"])
+@pytest.mark.parametrize("flavor", ["imagej", "ome"])
+def test_a_hyperstack_has_pages_of_channels(tmp_path, flavor, compression):
+    values = noise((2, 3, 2, 5, 6), np.uint16)
+    options = {flavor: True, "metadata": {"axes": "TZCYX"}, "compression": compression}
+    tifffile.imwrite(tmp_path / "a.tif", values, **options)
+    expected = values.reshape(6, 2, 5, 6).transpose(0, 2, 3, 1)
+    np.testing.assert_array_equal(all_pages(tmp_path / "a.tif"), expected)
+
+
+def test_pages_that_were_appended_one_by_one_are_a_stack(tmp_path):
+    values = noise((3, 5, 6))
+    for page in values:
+        tifffile.imwrite(tmp_path / "a.tif", page, append=True)
+    np.testing.assert_array_equal(all_pages(tmp_path / "a.tif")[..., 0], values)
+    tifffile.imwrite(tmp_path / "a.tif", values[0, :2], append=True)
+    with pytest.raises(InputError, match="different sizes"):
+        opened(tmp_path / "a.tif")
+
+
+@pytest.mark.parametrize("planar", ["contig", "separate"])
+def test_any_number_of_channels(tmp_path, planar):
+    values = noise((5, 6, 7), np.uint16)
+    stored = values if planar == "contig" else values.transpose(2, 0, 1)
+    tifffile.imwrite(tmp_path / "a.tif", stored, photometric="minisblack", planarconfig=planar)
+    np.testing.assert_array_equal(all_pages(tmp_path / "a.tif")[0], values)
+
+
+@pytest.mark.parametrize(
+    ("options", "size"),
+    [
+        ({"ome": True, "metadata": {"PhysicalSizeX": 0.5, "PhysicalSizeY": 0.25}}, (0.5, 0.25)),
+        ({"imagej": True, "resolution": (2, 4), "metadata": {"unit": "micron"}}, (0.5, 0.25)),
+        ({"resolution": (20000, 40000), "resolutionunit": "CENTIMETER"}, (0.5, 0.25)),
+        ({"resolution": (300, 300), "resolutionunit": "INCH"}, None),
+        ({}, None),
+    ],
+)
+def test_pixel_size_is_read_but_a_print_setting_is_not(tmp_path, options, size):
+    tifffile.imwrite(tmp_path / "a.tif", noise((5, 6)), **options)
+    assert opened(tmp_path / "a.tif").pixel_size == (size and PixelSize(*size, "µm"))
+    assert opened(tmp_path / "a.tif", pixel_size=2, unit="mm").pixel_size == PixelSize(2, 2, "mm")
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.tif", "a.webp", "a.bmp", "stack.tif"])
+def test_a_cut_file_is_refused_by_name(tmp_path, name):
+    images = [Image.fromarray(page) for page in noise((4, 64, 64, 3))]
+    more = {"save_all": True, "append_images": images[1:]} if name == "stack.tif" else {}
+    images[0].save(path := tmp_path / name, **more)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(InputError, match=f"{name}: is damaged"):
+        all_pages(path)
+
+
+def test_a_huge_image_is_refused_from_its_header(tmp_path):
+    Image.new("L", (1, 1)).save(path := tmp_path / "a.png")
+    data = bytearray(path.read_bytes())
+    data[16:24] = struct.pack(">II", 40_000, 40_000)
+    data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
+    path.write_bytes(data)
+    with pytest.raises(InputError, match="1,600,000,000 pixels in a page, and the limit is"):
+        opened(path)
+
+
+@pytest.mark.filterwarnings("ignore")
+@settings(
+    max_examples=150, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
+)
+@given(
+    st.sampled_from(["png", "tif", "jpg"]),
+    st.lists(st.tuples(st.floats(0, 0.999), st.integers(0, 255))),
+)
+def test_a_damaged_file_reads_as_its_header_says_or_is_refused(tmp_path, suffix, changes):
+    Image.fromarray(noise((4, 4, 3))).save(path := tmp_path / f"a.{suffix}")
+    data = bytearray(path.read_bytes())
+    for place, value in changes:
+        data[int(place * len(data))] = value
+    path.write_bytes(data)
+    try:
+        source = opened(path)
+        outcome = source.page(0).values.shape[:2] == source.shape
+    except InputError as error:
+        outcome = str(error).startswith(f"{path}: ")
+    assert outcome
+
+
+@pytest.mark.parametrize(("dtype", "white"), [(np.uint8, 255), (np.uint16, 65535), (np.float32, 1)])
+def test_lab_matches_the_published_values_of_the_primaries(dtype, white):
+    colors = (np.array([[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 1]]) * white).astype(dtype)
+    lab = [[53.24, 80.09, 67.2], [87.73, -86.18, 83.18], [32.3, 79.19, -107.86], [100, 0, 0]]
+    scale = Scale(True, "8-bit", (0,) * 3, (white,) * 3, 0.4)
+    np.testing.assert_allclose(to_features(colors, scale), lab, atol=0.02)

@@ -1,0 +1,226 @@
+"""The image workspace under a real mouse."""
+
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+from PySide6.QtCore import QPoint, QPointF, Qt
+from PySide6.QtGui import QColor, QGuiApplication, QWheelEvent
+from PySide6.QtTest import QTest
+
+from gmmstudio.image.records import Box
+
+LEFT, RIGHT, MIDDLE = (getattr(Qt.MouseButton, f"{n}Button") for n in ("Left", "Right", "Middle"))
+DISC, SQUARE, GROUND = (50, 45), (120, 75), (110, 20)
+
+
+def shapes():
+    y, x = np.mgrid[:120, :160]
+    truth = np.where(np.hypot(x - DISC[0], y - DISC[1]) < 25, 2, 1)
+    truth[60:90, 105:135] = 3
+    colors = np.array([(0, 0, 0), (40, 90, 50), (220, 60, 50), (70, 90, 230)])[truth]
+    return (colors + np.random.default_rng(0).integers(-8, 9, colors.shape)).astype("u1"), truth
+
+
+@pytest.fixture
+def photo(studio, tmp_path):
+    Image.fromarray(shapes()[0]).save(tmp_path / "shapes.png")
+    studio.open(tmp_path / "shapes.png")
+    yield studio
+    assert not studio.errors
+
+
+def on_screen(studio, point):
+    return studio.workspace.canvas.to_screen(QPointF(*point)).toPoint()
+
+
+def drag(studio, *points, button=LEFT):
+    canvas, places = studio.workspace.canvas, [on_screen(studio, point) for point in points]
+    QTest.mousePress(canvas, button, pos=places[0])
+    for place in places[1:]:
+        QTest.mouseMove(canvas, place)
+    QTest.mouseRelease(canvas, button, pos=places[-1])
+    studio.settle()
+
+
+def choose(studio, box, text):
+    box.setCurrentIndex(box.findText(text))
+    assert box.currentText() == text
+    studio.settle()
+
+
+def labels(studio):
+    return studio.state.shown.assignment.labels
+
+
+def color_at(studio, point):
+    return studio.workspace.canvas.grab().toImage().pixelColor(on_screen(studio, point))
+
+
+def matches(studio, number, shape):
+    found, wanted = labels(studio) == number, shapes()[1] == shape
+    return (found & wanted).sum() / (found | wanted).sum() > 0.93
+
+
+def test_a_saved_fit_reopens_with_the_same_mask(photo, tmp_path):
+    choose(photo, photo.workspace.choices.method, "Colors")
+    before = labels(photo)
+    photo.answer(tmp_path / "m.gmm")
+    photo.trigger("Save")
+    photo.trigger("Close")
+    photo.open(tmp_path / "m.gmm")
+    np.testing.assert_array_equal(labels(photo), before)
+
+
+def test_the_first_click_selects_the_object_and_undo_takes_it_back(photo):
+    before = labels(photo)
+    drag(photo, DISC)
+    assert matches(photo, 2, 2)
+    assert photo.workspace.choices.method.currentText() == "What I mark"
+    photo.trigger("Undo")
+    np.testing.assert_array_equal(labels(photo), before)
+    photo.trigger("Redo")
+    assert matches(photo, 2, 2)
+
+
+def test_a_stroke_lands_under_the_mouse_when_zoomed_and_panned(photo):
+    canvas, place = photo.workspace.canvas, QPointF(on_screen(photo, DISC))
+    fitted, keys = canvas.zoom, Qt.KeyboardModifier.NoModifier
+    turn = (QPoint(), QPoint(0, 480), Qt.MouseButton.NoButton, keys, Qt.ScrollPhase.NoScrollPhase)
+    QGuiApplication.sendEvent(canvas, QWheelEvent(place, place, *turn, False))
+    assert canvas.zoom > 2 * fitted
+    assert abs(on_screen(photo, DISC).x() - place.x()) < 3
+    drag(photo, DISC, (55, 47), (60, 50), button=MIDDLE)
+    assert on_screen(photo, DISC).x() > place.x() + 50
+    # Found by what is drawn, so that the canvas's own mapping is not taken on trust.
+    photo.trigger("No mask")
+    image, row = canvas.grab().toImage(), on_screen(photo, DISC).y()
+    red = [x for x in range(image.width()) if image.pixelColor(x, row).green() < 75]
+    photo.trigger("Brush")
+    QTest.mousePress(canvas, LEFT, pos=QPoint(red[len(red) // 4], row))
+    QTest.mouseMove(canvas, QPoint(red[len(red) // 2], row))
+    QTest.mouseRelease(canvas, LEFT, pos=QPoint(red[3 * len(red) // 4], row))
+    photo.settle()
+    (stroke,) = photo.state.input.marks.items
+    np.testing.assert_allclose(stroke.points, [(38, 45), (50.5, 45), (63, 45)], atol=1.2)
+    assert matches(photo, 2, 2)
+
+
+def test_number_keys_add_classes_and_a_merge_outlasts_the_next_stroke(photo):
+    drag(photo, DISC)
+    drag(photo, GROUND, button=RIGHT)
+    QTest.keyClick(photo.workspace.canvas, Qt.Key.Key_3)
+    drag(photo, SQUARE)
+    assert [matches(photo, number, number) for number in (1, 2, 3)] == [True] * 3
+    photo.controller.rename(2, "Fruit")
+    photo.workspace.merge_classes((2, 3))
+    photo.settle()
+    drag(photo, (20, 100), button=RIGHT)
+    assert [c.name for c in photo.state.classes] == ["Background", "Fruit"]
+    assert labels(photo)[SQUARE[::-1]] == 2
+
+
+def test_a_box_selects_and_the_eraser_removes_it(photo):
+    drag(photo, DISC)
+    photo.trigger("Box")
+    drag(photo, (140, 95), (100, 55))
+    assert labels(photo)[SQUARE[::-1]] == 2
+    photo.trigger("Eraser")
+    drag(photo, (95, 70), (104, 70))
+    assert not any(isinstance(mark, Box) for mark in photo.state.input.marks.items)
+    assert matches(photo, 2, 2)
+
+
+def test_erasing_the_last_mark_goes_back_to_regions(photo):
+    drag(photo, DISC)
+    photo.trigger("Eraser")
+    photo.workspace.marking.size.setValue(30)
+    drag(photo, DISC)
+    assert photo.workspace.choices.method.currentText() == "Regions"
+
+
+def test_the_slider_gives_that_many_regions_with_no_refit(photo):
+    fit = photo.state.fit
+    for count in (3, 2):
+        photo.workspace.choices.count.setValue(count)
+        photo.settle()
+        assert len(np.unique(labels(photo))) == count
+    assert photo.state.fit is fit
+
+
+def test_clicking_selects_a_region_and_copies_it(photo):
+    photo.workspace.choices.count.setValue(3)
+    photo.settle()
+    photo.trigger("Select")
+    drag(photo, SQUARE)
+    assert photo.state.selected == (labels(photo)[SQUARE[::-1]],)
+    photo.trigger("Copy cut-out")
+    copied = QGuiApplication.clipboard().image()
+    QGuiApplication.clipboard().clear()
+    assert [copied.pixelColor(*p).alpha() for p in (SQUARE, DISC, GROUND)] == [255, 0, 0]
+
+
+def test_each_view_draws_what_it_says(photo):
+    drag(photo, DISC)
+    inside, viewer = (40, 35), photo.workspace.viewer
+    viewer.opacity.setValue(100)
+    own = QColor(photo.state.classes[1].color)
+    photo.controller.select([2])
+    for view, color in {
+        "Hard labels": own,
+        "Soft mask": own,
+        "Mean colors": QColor(220, 60, 50),
+        "Outlines": QColor(220, 60, 50),
+        "Probability": QColor(253, 231, 37),
+        "Uncertainty": QColor(68, 1, 84),
+    }.items():
+        photo.trigger(view)
+        np.testing.assert_allclose(color_at(photo, inside).getRgb(), color.getRgb(), atol=12)
+    photo.trigger("No mask")
+    choose(photo, viewer.layers, "Green")
+    np.testing.assert_allclose(color_at(photo, inside).getRgb()[:3], 60, atol=9)
+    choose(photo, viewer.layers, "Features")
+    choose(photo, viewer.features, "a")
+    assert color_at(photo, inside).red() > 200 > 50 > color_at(photo, GROUND).red()
+
+
+def test_the_cursor_reads_the_responsibilities(photo):
+    drag(photo, DISC)
+    seen = []
+    photo.workspace.readout.connect(seen.append)
+    QTest.mouseMove(photo.workspace.canvas, on_screen(photo, (40.5, 35.5)))
+    photo.settle()
+    assert seen[-1].place == "x 40, y 35: " + " ".join(map(str, shapes()[0][35, 40]))
+    assert seen[-1].shares[2] > 0.9
+
+
+def test_strokes_go_out_and_come_back(photo, tmp_path):
+    drag(photo, SQUARE)
+    photo.answer(tmp_path / "s.png", tmp_path / "s.png")
+    photo.trigger("Strokes")
+    photo.trigger("Clear marks")
+    assert not photo.controller.is_painted
+    photo.trigger("Import strokes")
+    assert matches(photo, 2, 3)
+
+
+def test_a_stack_is_painted_on_one_page_and_measured_on_another(studio, tmp_path):
+    values = np.random.default_rng(0).integers(200, 300, (3, 120, 160), np.uint16)
+    values[1, 20:70, 20:70] += 2000
+    values[2, 50:90, 100:150] += 2000
+    tifffile.imwrite(tmp_path / "s.tif", values, photometric="minisblack")
+    studio.open(tmp_path / "s.tif")
+    studio.trigger("Next page")
+    drag(studio, DISC)
+    drag(studio, GROUND, button=RIGHT)
+    assert studio.state.input.marks.pages == {1}
+    assert (labels(studio)[0] == 1).all()
+    studio.trigger("Next page")
+    studio.strip.reveal("Measurements")
+    model, panel = studio.state.model, studio.workspace.measurements
+    panel.pixel_size.setValue(0.5)
+    studio.settle()
+    assert studio.state.model.mixture is model.mixture
+    cells = panel.grid.model()
+    assert cells.headerData(6, Qt.Orientation.Horizontal) == "area (µm²)"
+    assert float(cells.index(1, 6).data()) == pytest.approx(40 * 50 / 4, rel=0.05)
