@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from gmmstudio.arrays import Array
 from gmmstudio.mixture.parameters import Mixture
@@ -66,11 +66,9 @@ class SpeechKind(
     def fit(
         self, features: Features[SpeechRecipe], settings: Settings[SpeechOptions], task: Task
     ) -> Fitted[SpeechRecipe, UnitLabeler]:
-        from gmmstudio.speech.corpus import SpeechFeatures
         from gmmstudio.speech.units import fit_units
 
-        assert isinstance(features, SpeechFeatures)
-        return fit_units(features, settings, task)
+        return fit_units(cast("SpeechFeatures", features), settings, task)
 
     def model_for(self, recipe: SpeechRecipe, mixture: Mixture) -> SpeechModel:
         from gmmstudio.speech.classes import model_with_units
@@ -88,6 +86,13 @@ class SpeechKind(
         from gmmstudio.speech.labelling import assign
 
         return assign(model, [item.source for item in inputs], task, preview=preview)
+
+    def split(
+        self, model: SpeechModel, number: int, features: Features[SpeechRecipe], task: Task
+    ) -> SpeechModel:
+        from gmmstudio.speech.splitting import split_unit
+
+        return split_unit(model, number, cast("SpeechFeatures", features), task)
 
     def feature_names(self, recipe: SpeechRecipe) -> tuple[str, ...]:
         return recipe.options.feature_names

@@ -157,6 +157,19 @@ def test_merging_and_splitting_change_only_those_units(model, corpus):
     assert (np.where(after == 7, 1, after) == before).mean() > 0.97
 
 
+def test_a_split_parts_two_phones_that_shared_a_unit_for_a_new_speaker_too(corpus, tmp_path):
+    coarse = fit(corpus, len(PHONES) - 1).model
+    phones, numbers, counts = survey(label(coarse, *corpus)).agreement.table()
+    shared = numbers[np.sort(counts, axis=0)[-2].argmax()]
+    features = KIND.extract(inputs_of(corpus), coarse.recipe.options, UNWATCHED, coarse.recipe)
+    split = KIND.split(coarse, shared, features, UNWATCHED)
+    KIND.validate(split)
+    split.mixture.validate()
+    agreement = survey(label(split, save_labelled(tmp_path / "new.wav", 9))).agreement
+    assert set(agreement.commonest_phones().values()) == set(phones)
+    assert agreement.purity > 0.93
+
+
 def test_a_model_whose_parts_disagree_is_refused(model):
     replace = msgspec.structs.replace
     for broken in (
