@@ -89,12 +89,13 @@ HEAVY = {*NEVER, "numba", "scipy", "cv2", "polars"}
         ("segment --help", {*HEAVY, "numpy"}),
         ("info flag.png", HEAVY),
         ("info sizes.csv", HEAVY),
+        ("info flag.gmm", HEAVY),
         ("segment flag.png -o out --by color -k 2", {*NEVER, "polars"}),
         ("cluster sizes.csv -o out -k 2", {*NEVER, "cv2"}),
     ],
 )
 def test_a_command_loads_only_what_it_needs(tmp_path, arguments, unwanted):
-    write_image(tmp_path / "flag.png")
+    gmmstudio.fit(write_image(tmp_path / "flag.png"), 2, by="color").save(tmp_path / "flag.gmm")
     write_table(tmp_path / "sizes.csv")
     command = [sys.executable, "-c", LIST_MODULES, *arguments.split()]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)

@@ -1,9 +1,9 @@
 """The command line. Each command is the `command` of its own module, loaded when it is named."""
 
+import gc
 import os
 import re
 import sys
-from difflib import get_close_matches
 from importlib import import_module
 from typing import Any
 
@@ -45,6 +45,8 @@ class _Commands(click.Group):
         if word in COMMANDS or word.startswith("-") or ctx.resilient_parsing:
             return super().resolve_command(ctx, args)
         if word.replace("-", "").isalnum() and not os.path.lexists(word):
+            from difflib import get_close_matches
+
             hint = "".join(f" Did you mean {c!r}?" for c in get_close_matches(word, COMMANDS, 1))
             ctx.fail(f"No such command or file: {word!r}.{hint}")
         return "", _load("window"), args
@@ -98,4 +100,9 @@ def cli(context: click.Context) -> None:
 def main() -> None:
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(errors="backslashreplace")
-    cli(prog_name="gmmstudio")
+    if sys.argv[1:2] == ["info"]:
+        gc.disable()  # the run is all imports, which make many objects and no garbage
+    try:
+        cli(prog_name="gmmstudio")
+    finally:
+        gc.freeze()  # or the interpreter's exit would search every library's objects for cycles

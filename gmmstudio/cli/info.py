@@ -22,7 +22,7 @@ def command(path: Path, as_json: bool, **values: Any) -> None:
             from gmmstudio.workflow.describing import describe_document
             from gmmstudio.workflow.gmmfile import load_document
 
-            facts = describe_document(load_document(path))
+            facts = describe_document(load_document(path, for_use=False))
         else:
             kind = load_kind(kind_name_for([path]))
             source = open_source(kind, path, configured(kind.default_options(), values))
@@ -38,8 +38,8 @@ def _lines(facts: dict[str, Any], indent: str = "") -> Iterator[str]:
     for name, value in facts.items():
         title = f"{indent}{name.replace('_', ' ')}:"
         if isinstance(value, dict):
-            yield title
-            yield from _lines(value, indent + "  ")
+            if inner := list(_lines(value, indent + "  ")):
+                yield from (title, *inner)
         elif value and isinstance(value, list) and isinstance(value[0], dict):
             yield title
             yield from (f"{indent}  {_inline(item)}" for item in value)

@@ -9,14 +9,16 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from gmmstudio.cli import EXIT_FAILED, EXIT_INTERRUPTED, printable
-from gmmstudio.spreadsheet import Table
 from gmmstudio.task import Task
 from gmmstudio.workflow.inputs import NothingLeft, Problem
+
+if TYPE_CHECKING:
+    from gmmstudio.spreadsheet import Table
 
 REDRAW_SECONDS = 0.1
 LOG_SECONDS = 10.0
@@ -53,7 +55,7 @@ class Terminal:
     def json(self, value: object) -> None:
         self._write(json.dumps(value, indent=2), err=False)
 
-    def csv(self, table: Table, path: Path | None) -> None:
+    def csv(self, table: "Table", path: Path | None) -> None:
         if path is None:
             self._write("\n".join(map(printable, table.to_text().split("\r\n")[:-1])), err=False)
         else:

@@ -5,12 +5,11 @@ from typing import Any
 import msgspec
 
 from gmmstudio.workflow.document import AnyDocument
-from gmmstudio.workflow.kinds import load_kind
 from gmmstudio.workflow.sources import source_state
 
 
 def describe_document(document: AnyDocument) -> dict[str, Any]:
-    kind, model, fit = load_kind(document.kind), document.model, document.fit
+    model, fit = document.model, document.fit
     facts: dict[str, Any] = {"kind": document.kind, "format": "gmm"}
     if model is not None:
         facts |= {
@@ -18,7 +17,7 @@ def describe_document(document: AnyDocument) -> dict[str, Any]:
             "components": model.mixture.k,
             "covariance": model.mixture.covariance_type,
             "noise": model.mixture.has_noise,
-            "features": list(kind.feature_names(model.recipe)),
+            "features": list(document.feature_names),
             "classes": [
                 {"number": entry.number, "name": entry.name, "color": entry.color}
                 for entry in model.classes

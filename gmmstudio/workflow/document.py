@@ -41,6 +41,8 @@ class Document(
     model: Model[RecipeT, LabelerT] | None = None
     fit: Fit | None = None
     sweep: SavedSweep[RecipeT] | None = None
+    feature_names: tuple[str, ...] = ()
+    """The model's. Saving fills them in, for readers that do not know its recipe."""
 
 
 AnyDocument = Document[Any, Any, Any, Any]

@@ -18,7 +18,7 @@ from gmmstudio.workflow.inputs import check_readable, problem_with
 from gmmstudio.workflow.kinds import load_kind
 from gmmstudio.workflow.packing import pack, unpack
 from gmmstudio.workflow.sources import relative_path
-from gmmstudio.workflow.validation import validate_document
+from gmmstudio.workflow.validation import validate_document, validate_for_use
 
 FORMAT = "gmmstudio"
 VERSION = 1
@@ -52,7 +52,9 @@ def save_document(document: AnyDocument, path: Path) -> None:
     """Write the file in one step: a failure leaves the old one whole."""
     folder = path.resolve().parent
     sources = tuple(replace(s, path=relative_path(Path(s.path), folder)) for s in document.sources)
-    text, arrays = pack(replace(document, sources=sources))
+    model = document.model
+    names = load_kind(document.kind).feature_names(model.recipe) if model else ()
+    text, arrays = pack(replace(document, sources=sources, feature_names=names))
     manifest = _Manifest(FORMAT, VERSION, __version__, _digest(text, arrays), msgspec.Raw(text))
     members: dict[str, bytes | bytearray] = {
         MANIFEST: msgspec.json.encode(manifest),
@@ -69,12 +71,15 @@ def save_document(document: AnyDocument, path: Path) -> None:
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
 
 
-def load_document(path: Path) -> AnyDocument:
-    """Read and check a file. Nothing in it is run, and none of its sources is touched."""
+def load_document(path: Path, *, for_use: bool = True) -> AnyDocument:
+    """Read and check a file. Nothing in it is run, and none of its sources is touched.
+
+    One that is only to be described is spared the checks that load the compiler.
+    """
     check_readable(path)
     try:
         text, arrays = _read_archive(path)
-        document = _decode(text, arrays)
+        document = _decode(text, arrays, for_use)
     except (InputError, MemoryError) as error:
         raise InputError(problem_with(path, error).message) from error
     folder = path.resolve().parent
@@ -141,12 +146,14 @@ def _read_member(archive: zipfile.ZipFile, name: str) -> bytearray:
     return content
 
 
-def _decode(text: msgspec.Raw, arrays: bytearray) -> AnyDocument:
+def _decode(text: msgspec.Raw, arrays: bytearray, for_use: bool) -> AnyDocument:
     generic: Any = Document
     try:
         kind = load_kind(msgspec.json.decode(text, type=_KindOnly).kind)
         document: AnyDocument = unpack(text, arrays, generic[kind.record_types])
-        validate_document(kind, document)
+        validate_document(document)
+        if for_use:
+            validate_for_use(kind, document)
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise InputError(f"is not valid: {str(error).rstrip('.')}. {_DAMAGED}") from error
     return document

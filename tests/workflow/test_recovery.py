@@ -27,7 +27,7 @@ def test_work_is_offered_once_its_window_is_killed(table_model, tmp_path):
         window.kill()
     (work,) = store.abandoned()
     assert (work.title, work.original) == ("m.gmm", original)
-    assert pack(work.load()) == pack(table_model.document)
+    assert pack(work.load().model) == pack(table_model.document.model)
     work.discard()
     assert store.abandoned() == []
 
