@@ -17,8 +17,14 @@ if TYPE_CHECKING:
 Condition = Callable[[State], bool]
 
 
+def _scrolls_past(control: QWidget, event: QWheelEvent) -> bool:
+    """The wheel scrolls the column behind a control, unless the control has the focus."""
+    event.setAccepted(control.hasFocus())
+    return not control.hasFocus()
+
+
 class ChoiceBox(QComboBox):
-    """Titles that stand for values. Scrolling past it does not change it."""
+    """Titles that stand for values."""
 
     def __init__(self, titles: Mapping[Any, str]) -> None:
         super().__init__()
@@ -49,10 +55,8 @@ class ChoiceBox(QComboBox):
         super().showPopup()
 
     def wheelEvent(self, event: QWheelEvent) -> None:
-        if self.hasFocus():
+        if not _scrolls_past(self, event):
             super().wheelEvent(event)
-        else:
-            event.ignore()
 
 
 class NumberBox(QDoubleSpinBox):
@@ -89,10 +93,8 @@ class NumberBox(QDoubleSpinBox):
             self.setValue(self.minimum() if value is None else value)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
-        if self.hasFocus():
+        if not _scrolls_past(self, event):
             super().wheelEvent(event)
-        else:
-            event.ignore()
 
 
 class SettingsForm(QWidget):

@@ -17,7 +17,7 @@ from tests.ui.files import blobs, stripes, tones
 
 SEEDS = range(int(os.environ.get("GMMSTUDIO_STRESS_SEEDS", 2)))
 STEPS = 120
-FAVORITES = ("Fit", "Stop", "Sweep K", "Undo", "Redo", "Next K", "Next file", "Cancel", "Close")
+FAVORITES = ("Fit", "Stop", "Sweep K", "Undo", "Redo", "Next K", "Next file", "Cancel")
 # These wait for an answer, end the test, or only restyle it slowly.
 AVOIDED = ("Quit", "Class color", "Light", "Dark", "System", "Cat", "Coffee", "Cell", "Speech")
 
@@ -26,18 +26,19 @@ class Monkey:
     def __init__(self, studio, folder, seed):
         self.studio, self.folder, self.rng = studio, folder, random.Random(seed)
         self.files = [
-            *(stripes(folder / f"{i}.png", i, height=40 + 8 * i) for i in range(2)),
+            *(stripes(folder / f"{i}.png", i, height=40 + 8 * i) for i in range(4)),
             *(blobs(folder / f"{i}.csv", i) for i in range(2)),
             *(tones(folder / f"{i}.wav", i, count=10 + i) for i in range(2)),
         ]
 
     def act(self):
-        moves = (self.open, self.favorite, self.any_command, self.set_k, self.paint, self.fiddle)
-        move = (
-            self.rng.choices(moves, (2, 5, 4, 2, 3, 3))[0] if self.studio.workspace else self.open
-        )
-        move()
-        deadline = time.monotonic() + self.rng.choice((0, 0, 0.005, 0.03, 0.06))
+        moves = {self.open: 1, self.favorite: 5, self.any_command: 5, self.set_k: 1}
+        moves |= {self.edit: 3, self.paint: 4, self.fiddle: 2}
+        move = self.rng.choices(list(moves), list(moves.values()))[0]
+        (move if self.studio.workspace else self.open)()
+        if self.rng.random() < 0.4:  # or most fits would never finish, and nothing else be reached
+            self.studio.wait_until(lambda: not self.studio.state.fitting)
+        deadline = time.monotonic() + self.rng.choice((0, 0, 0.005, 0.02))
         QApplication.processEvents()
         self.studio.wait_until(lambda: time.monotonic() > deadline)
 
@@ -60,10 +61,14 @@ class Monkey:
 
     def set_k(self):
         self.studio.workspace.set_k(self.rng.randint(1, 6))
+
+    def edit(self):
         numbers = [each.number for each in self.studio.state.classes]
         self.studio.controller.select(
             self.rng.sample(numbers, min(len(numbers), self.rng.randint(1, 2)))
         )
+        edits = ("Merge classes", "Split class", "Solo class", "Rename class")
+        self.studio.command(self.rng.choice(edits)).trigger()
 
     def paint(self):
         view = self.studio.workspace

@@ -76,8 +76,9 @@ class ReplayBar(QWidget):
         with QSignalBlocker(self.slider):
             self.slider.setRange(0, last)
             self.slider.setValue(position)
-        for control in (self.slider, self.play, *self.steps):
-            control.setEnabled(usable)
+        self.slider.setEnabled(usable)
+        for each in (self.play, *self.steps):
+            each.setEnabled(usable)
         self._position.setText(f"Iteration {position} of {last}" if trace else "")
         if position == last or not usable:
             self._set_playing(False)

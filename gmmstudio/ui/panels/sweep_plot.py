@@ -66,11 +66,11 @@ class SweepPlot(Plot):
         self.dots.setData(spots)
         self._ring.setData(ring)
         marks = landmarks(sweep, criterion)
-        for name, label in self._labels.items():
-            label.setVisible(name in marks)
-            if name in marks:
+        for word, label in self._labels.items():
+            label.setVisible(word in marks)
+            if word in marks:
                 label.setColor(colors.text)
-                label.setPos(marks[name].k, marks[name].score(criterion))
+                label.setPos(marks[word].k, marks[word].score(criterion))
         self.getAxis("left").setStyle(showValues=bool(curves))
         if curves:
             ks = [cell.k for cell in sweep.cells]

@@ -152,10 +152,9 @@ def _scatter(scene: Scene) -> Scene:
         canvas.add_dots(cells, colors, len(seen))
     if request.anomaly_share:
         canvas.add_rings(cells[_anomalous(scene)[seen]])
-    owners = np.full(view.height * view.width, -1, np.int32)
-    owners[cells] = seen * scene.stride
+    owners = np.full((view.height, view.width), -1, np.int32)
+    owners.ravel()[cells] = seen * scene.stride
     outlines = _ellipses(flat, request) if flat is not None and request.ellipses else []
-    owners = owners.reshape(view.height, view.width)
     return replace(scene, outlines=outlines, pixels=canvas.pixels(), owners=owners)
 
 

@@ -146,10 +146,9 @@ class FeatureSpace(QWidget):
         """Features that are still there stay chosen."""
         titles = axis_titles(names)
         by_title = {title: axis for axis, title in titles.items()} if self._names else {}
-        boxes = ((self.across, titles), (self.up, titles | {None: "Histogram"}))
-        for (box, choices), default in zip(boxes, default_axes(len(names)), strict=True):
+        for box, default in zip((self.across, self.up), default_axes(len(names)), strict=True):
             chosen = by_title.get(box.currentText(), default)
-            box.offer(choices)
+            box.offer(titles | {None: "Histogram"} if box is self.up else titles)
             box.show_value(chosen)
         self._names = names
 
