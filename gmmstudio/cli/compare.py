@@ -22,7 +22,9 @@ _OWN = [
     ),
     click.Option(["--csv"], metavar="FILE.csv", type=options.PATH, help="Write the curves here."),
 ]
-_ENGINE = [option for option in options.ENGINE if option.name not in ("start", "restarts")]
+_ENGINE = [
+    option for option in options.ENGINE if option.name not in ("start", "restarts", "accelerate")
+]
 _SHARED = [options.COVARIANCE, options.JSON, options.QUIET, *_ENGINE]
 
 

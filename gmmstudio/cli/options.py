@@ -1,5 +1,6 @@
 """The options that commands share, and the settings that they stand for."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping
 from importlib import import_module
@@ -16,11 +17,12 @@ COVARIANCE_TYPES = ("full", "tied", "diag", "spherical")
 OPTIMIZERS = ("em", "variational", "kmeans", "gradient", "momentum", "rmsprop", "adam")
 STARTS = ("kmeans", "k-means++", "random")
 MAX_K = 1024
+MAX_RESTARTS = 10_000  # each keeps its history
 
 # A file that cannot be read is a failed input (status 1), and no wrong usage (status 2).
 PATH = click.Path(path_type=Path, readable=False)
 COUNT = click.IntRange(min=1)
-_NOT_NEGATIVE = click.FloatRange(min=0)
+_NOT_NEGATIVE = click.FloatRange(0, math.inf, max_open=True)
 
 
 def _k(text: str) -> int:
@@ -101,7 +103,9 @@ SEED = click.Option(
 ENGINE = [
     SEED,
     click.Option(["--start"], type=click.Choice(STARTS), help="How to start.  [default: kmeans]"),
-    click.Option(["--restarts"], metavar="N", type=COUNT, help="Starts to try; the best is kept."),
+    click.Option(
+        ["--restarts"], metavar="N", type=click.IntRange(1, MAX_RESTARTS), help="Starts to try."
+    ),
     click.Option(
         ["--tolerance"],
         metavar="X",
@@ -122,6 +126,10 @@ ENGINE = [
         ["--learning-rate"], metavar="X", type=_NOT_NEGATIVE, help="For gradient descent."
     ),
     click.Option(["--batch-size"], metavar="N", type=COUNT, help="Points in a gradient step."),
+    click.Option(["--ridge"], metavar="X", type=_NOT_NEGATIVE, help="Add this to every variance."),
+    click.Option(
+        ["--no-accelerate", "accelerate"], flag_value=False, default=None, help="Run textbook EM."
+    ),
 ]
 """Each is named for a field of `FitSettings`."""
 

@@ -96,6 +96,23 @@ def test_apply_gives_the_labels_of_the_fit(run):
     assert "sizes.csv: this is table data" in run("apply m.gmm sizes.csv -o out", 1).stderr
 
 
+def test_the_engines_options_reach_the_fit(run):
+    run("cluster sizes.csv -o out -k 2 --save a.gmm")
+    assert gmmstudio.load("a.gmm").document.settings.fit == records.FitSettings()
+    given = "--optimizer adam --learning-rate 0.1 --max-iterations 3 --noise --no-accelerate"
+    run(f"cluster sizes.csv -o out -k 2 --save b.gmm --seed {10**30} {given}")
+    model = gmmstudio.load("b.gmm")
+    assert model.document.settings.fit == records.FitSettings(
+        optimizer="adam",
+        learning_rate=0.1,
+        max_iterations=3,
+        noise=True,
+        accelerate=False,
+        seed=10**30,
+    )
+    assert (model.fit.trace.iterations, model.mixture.has_noise) == (3, True)
+
+
 def test_strokes_stay_on_their_own_image(run):
     strokes = np.zeros((48, 48), np.uint8)
     strokes[8:40, 3:7], strokes[8:40, 41:45] = 1, 2

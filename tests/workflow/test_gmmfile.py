@@ -20,8 +20,9 @@ from gmmstudio.workflow.gmmfile import load_document, save_document
 from gmmstudio.workflow.packing import pack
 from gmmstudio.workflow.sources import accept_changed, relink, source_state
 from tests.workflow.files import GROUPS, points, write_table
+from tests.workflow.keep_files import FOLDER
 
-KEPT = sorted((Path(__file__).parent / "kept").glob("*/*.gmm"))
+KEPT = sorted(FOLDER.glob("*.gmm"))
 
 
 @pytest.fixture

@@ -1,0 +1,71 @@
+"""Write the .gmm files that later releases must open: `python -m tests.workflow.keep_files`.
+
+Run it for a new format version. The files of a version that has been released are never rewritten.
+"""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+from PIL import Image
+
+import gmmstudio
+from gmmstudio.bundled import resource
+from gmmstudio.image.records import Box, Marks, Stroke
+from gmmstudio.model.classes import renamed
+from gmmstudio.model.kind import Input
+from gmmstudio.model.records import Settings
+from gmmstudio.speech.records import Stretch
+from gmmstudio.task import UNWATCHED
+from gmmstudio.workflow.fitting import fit_inputs
+from gmmstudio.workflow.gmmfile import VERSION, save_document
+from gmmstudio.workflow.kinds import kind_name_of, load_kind
+from gmmstudio.workflow.options import with_fields
+from tests.workflow.files import write_table
+
+FOLDER = Path(__file__).parent / "kept" / f"version-{VERSION}"
+PHOTO, TABLE = FOLDER / "cup.png", FOLDER / "sizes.csv"
+RECORDING = resource("samples", "austen-0880.flac")
+STROKES = Marks(
+    (
+        Stroke(1, 2.0, ((4.0, 4.0), (4.0, 45.0))),
+        Stroke(2, 2.0, ((36.0, 18.0),)),
+        Box(2, 9, 1, 62, 49),
+    )
+)
+WORKS = {
+    "image-color": (PHOTO, None, {"by": "color", "k": 3}),
+    "image-regions": (PHOTO, None, {"by": "regions", "k": 4}),
+    "image-texture": (PHOTO, None, {"by": "texture", "k": 2}),
+    "image-near": (PHOTO, STROKES, {"reach": "near"}),
+    "image-everywhere": (PHOTO, STROKES, {"reach": "everywhere"}),
+    "speech": (RECORDING, Stretch(0.1, 2.9), {"k": 4, "cepstra": 6, "deltas": 1, "mel_bands": 16}),
+    "table": (TABLE, None, {"k": "auto", "covariance": "diag", "noise": True}),
+}
+# A long history would only make the files large.
+BRIEF = {"restarts": 1, "max_iterations": 6}
+
+
+def keep(name, path, marks, values):
+    kind = load_kind(kind_name_of(path))
+    settings = with_fields(Settings(options=kind.default_options()), BRIEF | values)
+    inputs = [Input(kind.open(path, settings.options), marks)]
+    document = fit_inputs(kind, inputs, settings, UNWATCHED).document(kind, settings, UNWATCHED)
+    save_document(
+        replace(document, model=renamed(document.model, 1, "Café")), FOLDER / f"{name}.gmm"
+    )
+    return gmmstudio.SavedModel(document).label(path).labels.astype(np.uint8)
+
+
+def main():
+    shutil.rmtree(FOLDER, ignore_errors=True)
+    write_table(TABLE)
+    with Image.open(resource("samples", "coffee.png")) as photo:
+        photo.reduce(8).save(PHOTO)
+    labels = {name: keep(name, *work) for name, work in WORKS.items()}
+    np.savez_compressed(FOLDER / "labels.npz", **labels)
+
+
+if __name__ == "__main__":
+    main()
