@@ -133,7 +133,7 @@ def gradient_steps(problem: Problem, data: Dataset, mixture: Mixture) -> Iterato
     rng = np.random.default_rng(settings.seed)
     expected = data.expect(mixture)
     lowest = expected.log_likelihood - DIVERGED * data.size * data.d
-    while expected.log_likelihood > lowest:
+    while expected.log_likelihood >= lowest:
         yield Step(mixture, expected.log_likelihood, expected.log_likelihood)
         try:
             with np.errstate(over="raise", invalid="raise", divide="raise"):

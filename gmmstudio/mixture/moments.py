@@ -9,7 +9,14 @@ from gmmstudio.arrays import Array, Floats
 from gmmstudio.errors import InputError
 from gmmstudio.mixture import passes
 from gmmstudio.mixture.kernel.fused import GIVEN, HARD, SOFT, Terms, fused_pass
-from gmmstudio.mixture.kernel.terms import LINEAR, PRODUCTS, RADIAL, unpack
+from gmmstudio.mixture.kernel.terms import (
+    LINEAR,
+    OWN_ROUNDING,
+    PRODUCTS,
+    RADIAL,
+    SQUARE_ROUNDING,
+    unpack,
+)
 from gmmstudio.mixture.parameters import (
     MAX_FEATURES,
     CovarianceType,
@@ -168,7 +175,9 @@ class Dataset:
         )
         if terms.basis == LINEAR:
             weighed = (means - self.origin) * np.sqrt(counts)[:, None]
-            spread = (self.scatter - weighed.T @ weighed) / self.size
+            spread = self.scatter - weighed.T @ weighed
+            rounding = SQUARE_ROUNDING * self.scatter + OWN_ROUNDING * spread
+            spread = (spread + diagonal_as("tied", rounding.diagonal())) / self.size
         elif covariance_type == "tied":
             spread = counts @ spread / counts.sum()
             if terms.basis == PRODUCTS:  # a matrix product need not round both halves alike

@@ -112,7 +112,7 @@ class Mixture(msgspec.Struct, frozen=True, eq=False):
 
     def select(self, components: Integers) -> "Mixture":
         """These components in this order, with their weights scaled to the old total."""
-        weights = self.weights[components]
+        weights = self.weights[components] + 1e-300  # noise can leave them nothing
         tied = self.covariance_type == "tied"
         return msgspec.structs.replace(
             self,

@@ -60,10 +60,9 @@ class Race:
             data, runs = self._leaders[0].data, self._leaders
             if data is not everything:
                 tolerance = max(SAMPLE_NOISE / len(data.points), tolerance / 10)
+                limit = min(limit, self._problem.settings.max_iterations // 2)
             if len(runs) > 1 or data is not everything:
-                self._advance(
-                    runs, tolerance, min(limit, self._problem.settings.max_iterations // 2)
-                )
+                self._advance(runs, tolerance, limit)
             if len(runs) > 1:
                 judged = following if data is self._data and not self._task.stopping else data
                 scores = self._map(partial(_score_on, judged), runs)
@@ -142,7 +141,7 @@ def _score_on(data: Dataset, run: Run) -> float:
 
 
 def _rank(run: Run) -> tuple[bool, bool, float]:
-    return not run.collapsed_features, run.stop_reason != "diverged", run.objective
+    return run.stop_reason != "diverged", not run.collapsed_features, run.objective
 
 
 def reordered(fit: Fit, order: Integers) -> Fit:

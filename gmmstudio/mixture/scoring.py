@@ -13,11 +13,14 @@ from gmmstudio.arrays import Array, Floats
 from gmmstudio.errors import InputError
 from gmmstudio.mixture import passes
 from gmmstudio.mixture.kernel.fused import NONE, SOFT, Outputs, fused_pass
+from gmmstudio.mixture.kernel.terms import LINEAR
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.parallel import parallel_map
 
 # Values in a chunk: it is checked, converted and used while still in cache.
 CHUNK_VALUES = 100_000
+# From this K times d, a second pass costs less than treating a tied covariance as K full ones.
+TIED_SHORT_CUT = 48
 
 
 class Classified(NamedTuple):
@@ -93,7 +96,14 @@ def _evaluate(mixture: Mixture, points: Array, mode: int, outputs: Outputs) -> N
     if points.ndim != 2 or points.shape[1] != mixture.d:
         raise InputError(f"The model needs rows of {mixture.d} features, not shape {points.shape}.")
     origin = np.sort(mixture.means, axis=0)[mixture.k // 2].astype(np.float64)
-    complete = passes.terms_for(mixture, origin, gaps=False)
+    # Only densities need the quadratic term that tied components share; it takes a second pass.
+    densities = bool(len(outputs.log_density) or (mode == NONE and len(outputs.table)))
+    linear = not densities or mixture.k * mixture.d >= TIED_SHORT_CUT
+    complete = passes.terms_for(mixture, origin, gaps=False, linear=linear)
+    shared = None
+    if densities and complete.basis == LINEAR:
+        at_origin = Mixture("full", np.ones(1), origin[None], mixture.covariances[None])
+        shared = passes.terms_for(at_origin, origin, gaps=False)
 
     def run(rows: slice) -> None:
         chunk = passes.as_points(points[rows])
@@ -103,6 +113,12 @@ def _evaluate(mixture: Mixture, points: Array, mode: int, outputs: Outputs) -> N
             precisions = passes.precisions_for(terms)
         part = Outputs(outputs.groups, outputs.names, *(array[rows] for array in outputs[2:]))
         fused_pass(chunk, passes.EMPTY, terms, mode, False, part, precisions)
+        if shared is not None and terms is complete:
+            quadratic = np.empty((len(chunk), 1))
+            alone = passes.NO_OUTPUTS._replace(names=np.arange(1), table=quadratic)
+            fused_pass(chunk, passes.EMPTY, shared, NONE, False, alone, None)
+            target = part.table if mode == NONE else part.log_density[:, None]
+            target += quadratic - shared.constants
 
     most = max(2, 2 * points.size // CHUNK_VALUES)
     parallel_map(run, list(passes.chunks(len(points), complete, most)))

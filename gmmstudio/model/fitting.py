@@ -21,6 +21,9 @@ from gmmstudio.task import Task
 
 __all__ = ["Choice", "choose", "fit_features", "split_class", "sweep_features"]
 
+# Other starts that are tried when the best fit leaves a class without a point.
+SECOND_TRIES = 4
+
 
 class Choice(NamedTuple):
     fit: Fit
@@ -66,25 +69,13 @@ def fit_features(
         cell, notes = choose(features, sweep)
         return Choice(cell.fit, sweep, notes)
 
-    def fit_k(k: int) -> Fit:
-        return fit_mixture(
-            features.points,
-            k,
-            settings.covariance or "full",
-            settings.fit,
-            weights=features.weights,
-            variance_floor=features.variance_floor,
-            task=task,
-        )
-
-    notes = ()
     try:
-        fit = fit_k(k)
+        fit, notes = _fit_with_every_class_used(features, k, settings, task)
     except TooFewPoints as error:
         if isinstance(settings.k, int):
             raise
-        fit = fit_k(k := error.distinct)
-        notes = (f"K is {k}: the data has no more distinct points than that.",)
+        fit, notes = _fit_with_every_class_used(features, k := error.distinct, settings, task)
+        notes += (f"K is {k}: the data has no more distinct points than that.",)
     if fit.mixture.k < k:
         notes += (f"The variational fit kept {fit.mixture.k} of {k} components.",)
     if fit.collapsed:
@@ -92,6 +83,39 @@ def fit_features(
     if fit.stop_reason in ("limit", "diverged"):
         notes += (f"{fit.summary()}: the fit has not converged.",)
     return Choice(fit, None, notes)
+
+
+def _fit_with_every_class_used(
+    features: Features[Any], k: int, settings: AnySettings, task: Task
+) -> tuple[Fit, tuple[str, ...]]:
+    """EM may nest one component in another, where it wins no point. Hard assignment cannot."""
+
+    def fit(task: Task, **changes: object) -> Fit:
+        return fit_mixture(
+            features.points,
+            k,
+            settings.covariance or "full",
+            msgspec.structs.replace(settings.fit, **changes),
+            weights=features.weights,
+            variance_floor=features.variance_floor,
+            task=task,
+        )
+
+    def uses_every_class(fit: Fit) -> bool:
+        # A few rows nearly always settle it.
+        samples = (features.points[:: -(-len(features.points) // 4096)], features.points)
+        owners = (scoring.labels(fit.mixture, points) for points in samples)
+        return any(np.bincount(labels, minlength=k)[:k].all() for labels in owners)
+
+    first = fit(task)
+    if settings.fit.optimizer != "em" or task.stopping or uses_every_class(first):
+        return first, ()
+    for attempt in range(1, SECOND_TRIES + 1):
+        other = fit(task.quiet(), seed=settings.fit.seed + attempt, restarts=1)
+        if uses_every_class(other) and other.collapsed <= first.collapsed:
+            return other, ()
+    note = "EM left a class with no points, so the classes come from hard assignment (k-means)."
+    return fit(task, optimizer="kmeans"), (note,)
 
 
 def split_class(

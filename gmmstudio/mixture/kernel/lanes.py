@@ -11,15 +11,16 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 Vector = Any
 """A vector, as annotated in compiled functions."""
 
-NARROW = 8 if binding.get_host_cpu_features().get("avx512f") else 4
+NARROW = 8 if "+avx512f" in get_host_cpu_features() else 4
 WIDE = 3 * NARROW
 
 _DOUBLE, _INT32, _INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)

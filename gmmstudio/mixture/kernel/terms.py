@@ -23,8 +23,9 @@ PRODUCTS = 3  # each z_i z_j, for j <= i
 
 # The expansion loses this factor in accuracy, which leaves ten digits.
 MAX_CANCELLATION = 1e6
-# A variance cannot be told from rounding below this share of the terms that it was taken from.
-ROUNDING = 1e-14
+# A variance is raised by its rounding error, so that rounding never makes a covariance singular:
+# these shares of the square that it was taken from, and of itself.
+SQUARE_ROUNDING, OWN_ROUNDING = 2e-15, 2e-13
 LOG_TWO_PI = math.log(2 * math.pi)
 
 
@@ -177,9 +178,8 @@ def unpack(
                     covariances[k, i * d + j] = covariances[k, j * d + i] = covariance
                     term += 1
                 square = sums[k, term] * scale
-                variance = square - shift * shift
-                if variance < ROUNDING * square:
-                    variance = ROUNDING * square
+                variance = square - shift * shift if square > shift * shift else 0.0
+                variance += SQUARE_ROUNDING * square + OWN_ROUNDING * variance
                 covariances[k, i * d + i if basis == PRODUCTS else i] = variance
                 term += 1
     return counts, new_means, covariances
