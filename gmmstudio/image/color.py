@@ -17,7 +17,7 @@ from gmmstudio.image.records import ImageOptions, Independent, Recipe, Scale
 from gmmstudio.image.scale import SPAN, sample_positions, scaled_names, to_features
 from gmmstudio.mixture import scoring
 from gmmstudio.model.classes import default_classes, with_classes
-from gmmstudio.model.fitting import Choice, fit_features, sweep_features
+from gmmstudio.model.fitting import fit_features, sweep_features
 from gmmstudio.model.kind import Features, Fitted
 from gmmstudio.model.records import AnyModel, Settings
 from gmmstudio.task import Task
@@ -67,7 +67,8 @@ class Color(Method):
         settings = replace(settings, fit=hurried(settings.fit, RESTARTS))
         if settings.k == "auto" and settings.fit.optimizer != "variational":
             return self._fit_auto(features, settings, task)
-        fit, sweep, notes = _fit_with_every_class_used(features, settings, task)
+        default_k = DEFAULT_K_GRAY if features.recipe.scale.channels == 1 else DEFAULT_K_COLOR
+        fit, sweep, notes = fit_features(features, settings, task, default_k=default_k)
         return Fitted(self.model_for(features.recipe, fit.mixture), fit, sweep, notes)
 
     def _fit_auto(
@@ -178,21 +179,6 @@ def _packed(values: Array) -> Array:
     for channel in range(1, values.shape[-1]):
         codes = codes << 8 | values[..., channel]
     return codes
-
-
-def _fit_with_every_class_used(
-    features: ColorFeatures, settings: Settings[ImageOptions], task: Task
-) -> Choice:
-    """EM may nest one component in another, where it wins no pixel. Hard assignment cannot."""
-    default_k = DEFAULT_K_GRAY if features.recipe.scale.channels == 1 else DEFAULT_K_COLOR
-    choice = fit_features(features, settings, task, default_k=default_k)
-    mixture = choice.fit.mixture
-    owned = np.bincount(scoring.labels(mixture, features.points), minlength=mixture.k)
-    if owned[: mixture.k].all() or task.stopping or settings.fit.optimizer != "em":
-        return choice
-    hard = replace(settings, k=mixture.k, fit=replace(settings.fit, optimizer="kmeans"))
-    note = "EM left a class with no pixels, so the classes come from hard assignment (k-means)."
-    return Choice(fit_features(features, hard, task, default_k=default_k).fit, None, (note,))
 
 
 METHOD = Color()

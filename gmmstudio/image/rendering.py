@@ -100,14 +100,19 @@ def cut_out(page: PageAssignment, task: Task, numbers: Collection[int] = ()) -> 
 
     def draw(band: Pixels) -> Array:
         rows = slice(band.top, band.top + band.shape[0])
-        rgba, opacity = plain_rgba(band.stored, contrast), hard[rows] / np.float32(255)
-        if edge[rows].any():
-            likely = page.probabilities(band) @ chosen.astype(np.float32)
+        rgba, alpha = plain_rgba(band.stored, contrast), hard[rows].copy()
+        ends = np.flatnonzero(np.diff(edge[rows].any(axis=0), prepend=False, append=False))
+        for columns in map(slice, ends[::2], ends[1::2]):
+            likely = page.probabilities(band.crop(ALL, columns)) @ chosen.astype(np.float32)
+            inside = (alpha[:, columns] > 0).astype(np.float32)
             # Steepened, so that a mere doubt leaves no haze; never across the mask's own edge.
-            soft = (2 * likely - 0.5).clip(opacity / 2, (1 + opacity) / 2)
-            opacity = np.where(edge[rows], cv2.GaussianBlur(soft, (3, 3), 0.6), opacity)
-        rgba[..., 3] = (rgba[..., 3] * opacity).round()
-        rgba[rgba[..., 3] == 0] = 0  # what was cut away must not stay in the file
+            soft = (2 * likely - 0.5).clip(inside / 2, (1 + inside) / 2)
+            soft = (255 * cv2.GaussianBlur(soft, (3, 3), 0.6)).round()
+            np.copyto(alpha[:, columns], soft, casting="unsafe", where=edge[rows, columns] > 0)
+        if band.stored.alpha is not None:
+            alpha = cv2.multiply(alpha, band.stored.alpha, scale=1 / 255)
+        rgba[..., 3] = alpha
+        rgba.view(np.uint32)[..., 0] *= alpha > 0  # what was cut away must not stay in the file
         return rgba
 
     return by_bands(draw, page.picture.patch(ALL), np.uint8, task.part(0.5, 1), 4)

@@ -1,6 +1,7 @@
 """Write pages of labels or colors as PNG or TIFF, atomically."""
 
 import math
+import zlib
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
@@ -35,11 +36,17 @@ def write_pages(
         return
     if count > 1:
         raise InputError(f"{path}: a PNG holds one page. End the name with .tif instead.")
-    image = Image.fromarray(first)
-    if palette is not None and first.dtype == np.uint8:
-        image.putpalette(palette[:256].tobytes())
-    with replacing(path) as draft:
-        image.save(draft, "PNG", compress_level=_FAST, bits=8)
+    with replacing(path, durable=False) as draft:
+        if first.ndim == 3:
+            import imagecodecs  # Pillow tries every filter on every row, at twice the cost
+
+            quick = {"filter": imagecodecs.PNG.FILTER.SUB, "strategy": zlib.Z_RLE}
+            draft.write_bytes(imagecodecs.png_encode(first, level=_FAST, **quick))
+            return
+        image = Image.fromarray(first)
+        if palette is not None and first.dtype == np.uint8:
+            image.putpalette(palette[:256].tobytes())
+        image.save(draft, "PNG", compress_level=_FAST, compress_type=zlib.Z_RLE, bits=8)
 
 
 def tiff_options(
@@ -77,7 +84,7 @@ def _write_tiff(
         colormap = np.zeros((3, 256), np.uint16)
         colormap[:, : len(palette)] = palette[:256].T.astype(np.uint16) * 257
         options.update(photometric="palette", colormap=colormap)
-    with replacing(path) as draft:
+    with replacing(path, durable=False) as draft:
         tifffile.imwrite(
             draft,
             chain([first], others),

@@ -137,11 +137,12 @@ class Canvas(QWidget):
             for index, frame in enumerate(self._frames):
                 if any(later.area.contains(visible) for later in self._frames[index + 1 :]):
                     continue
-                painter.fillRect(view.mapRect(frame.area & visible).toRect(), self._checkers)
+                target = view.mapRect(frame.area).toRect()
+                painter.fillRect(target & self.rect(), self._checkers)
                 # Enlarged pixels of the picture itself stay square, so that they can be counted.
                 crisp = self.zoom >= 3 and frame.image.width() == frame.area.width()
                 painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, not crisp)
-                painter.drawImage(view.mapRect(frame.area), frame.image)
+                painter.drawImage(target, frame.image)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setTransform(view)
             self.decorate(painter)

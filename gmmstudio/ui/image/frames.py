@@ -1,7 +1,7 @@
 """Render the visible part of a picture at about the screen's resolution, off the GUI thread."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -21,9 +21,9 @@ from gmmstudio.model.records import Class
 from gmmstudio.task import Task
 from gmmstudio.ui.image.canvas import Frame
 
-OVERVIEW_PIXELS = 300_000
+OVERVIEW_PIXELS = 150_000
 """Of the frame that shows while a pan waits for its detail."""
-PREVIEW_FRAME_PIXELS = 500_000
+PREVIEW_FRAME_PIXELS = 1_000_000
 PAN_MARGIN = 0.15
 """Of the view's size, on each side."""
 
@@ -41,18 +41,41 @@ class Scene:
     feature: Array | None
     """Bytes of any size, shown in place of the picture."""
 
+    @property
+    def is_preview(self) -> bool:
+        return self.assignment is not None and self.assignment.preview
+
+
+@dataclass(frozen=True)
+class Drawing:
+    scene: Scene
+    level: int
+    overview: Frame
+    detail: Frame
+
+    def shows(self, scene: Scene, area: QRectF, level: int) -> bool:
+        return self.scene is scene and self.level == level and self.detail.area.contains(area)
+
 
 def level_for(scene: Scene, area: QRectF, zoom: float) -> int:
     """How often the picture is halved for this many screen pixels to one of its own."""
     level = max(0, math.floor(math.log2(1.2 / zoom)))
-    if scene.assignment is not None and scene.assignment.preview:
+    if scene.is_preview:
         return max(level, _level_within(area, PREVIEW_FRAME_PIXELS))
     return level
 
 
-def overview(scene: Scene, task: Task) -> Frame:
+def draw(scene: Scene, area: QRectF, level: int, known: Drawing | None, task: Task) -> Drawing:
+    if known and known.shows(scene, area, level):
+        return known
     whole = QRectF(0, 0, *scene.source.shape[::-1])
-    return frame_of(scene, whole, _level_within(whole, OVERVIEW_PIXELS), task)
+    overview = detail = frame_of(scene, area, level, task)
+    if not detail.area.contains(whole):
+        if known and known.scene is scene:
+            overview = known.overview
+        else:
+            overview = frame_of(scene, whole, _level_within(whole, OVERVIEW_PIXELS), task)
+    return Drawing(scene, level, overview, detail)
 
 
 def frame_of(scene: Scene, area: QRectF, level: int, task: Task) -> Frame:
@@ -65,7 +88,7 @@ def frame_of(scene: Scene, area: QRectF, level: int, task: Task) -> Frame:
     if scene.assignment is not None:
         page = scene.assignment.page(scene.page, task)
         pixels = page.picture.patch(rows, columns, grid)
-        rgba = render(page, scene.classes, pixels, scene.look, task, under)
+        rgba = render(page, scene.classes, pixels, _quick_look(scene), task, under)
     else:
         rgba = plain_rgba(stored, contrast_of(scene.source), scene.look.channel)
     if scene.marks:
@@ -87,6 +110,14 @@ def to_image(rgba: Array) -> QImage:
 def color_of(number: int, classes: tuple[Class, ...]) -> str:
     """Also for a class that is yet to be painted."""
     return next((c.color for c in classes if c.number == number), class_color(number - 1))
+
+
+def _quick_look(scene: Scene) -> Look:
+    """A preview skips the soft edges that take upsampling. The full result brings them."""
+    assignment = scene.assignment
+    hurried = assignment and assignment.preview and assignment.model.recipe.options.by != "color"
+    blends = scene.look.view == "blend"
+    return replace(scene.look, view="labels") if hurried and blends else scene.look
 
 
 def _level_within(area: QRectF, pixels: int) -> int:

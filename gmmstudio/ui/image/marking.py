@@ -81,6 +81,7 @@ class Marking(QObject):
         viewer.drawn.connect(self._forget_drawn)
         viewer.page_changed.connect(self._undrawn.clear)
         self.classes.currentIndexChanged.connect(lambda: self.choose_class(self.classes.value))
+        workspace.watch(self._forget_undone, "input", "settings")
         workspace.watch(self._start_afresh, "identity")
         workspace.watch(self._list_classes, "model", "selected")
         self.choose_tool("click")
@@ -217,15 +218,20 @@ class Marking(QObject):
             marks = erasing(marks, mark, shape, grid_for(shape, PAINTED_GRID_PIXELS))
         else:
             marks = marks.adding(mark)
-            self._undrawn.append(mark)
         if not self._controller.is_painted:
             self._controller.update(selected=(), hidden=frozenset(), solo=None)
         set_marks(self._controller, text, {state.current: marks})
+        if self.tool != "eraser":
+            self._undrawn.append(mark)
         self._canvas.update()
 
     def _forget_drawn(self, scene: Scene) -> None:
-        caught_up = not self._controller.jobs.is_running("image view")
-        self._undrawn[:] = [] if caught_up else [m for m in self._undrawn if m not in scene.marks]
+        self._undrawn[:] = [mark for mark in self._undrawn if mark not in scene.marks]
+
+    def _forget_undone(self, state: State) -> None:
+        kept = state.input.marks.items if state.input and state.input.marks else ()
+        self._undrawn[:] = [mark for mark in self._undrawn if mark in kept and painting(state)]
+        self._canvas.update()
 
     def _decorate(self, painter: QPainter) -> None:
         state = self._controller.state

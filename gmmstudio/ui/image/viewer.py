@@ -18,7 +18,7 @@ from gmmstudio.ui.controls import Entry, action, column, described, holding, pla
 from gmmstudio.ui.controls import tool_button as button_for
 from gmmstudio.ui.forms import ChoiceBox
 from gmmstudio.ui.image import frames
-from gmmstudio.ui.image.canvas import ZOOM_STEP, Canvas, Frame
+from gmmstudio.ui.image.canvas import ZOOM_STEP, Canvas
 from gmmstudio.ui.image.choices import painting
 from gmmstudio.ui.state import State
 from gmmstudio.ui.workspace import Workspace
@@ -33,6 +33,7 @@ VIEWS: dict[View, tuple[str, str]] = {
     "picture": ("No mask", "The picture alone"),
 }
 FEATURES = "features"
+JOB = "image view"
 
 
 class Viewer(QWidget):
@@ -44,7 +45,8 @@ class Viewer(QWidget):
         super().__init__()
         self._workspace = workspace
         self._scene: frames.Scene | None = None
-        self._overview: tuple[frames.Scene, Frame] | None = None
+        self._drawn: frames.Drawing | None = None
+        self._requested: frames.Scene | None = None
         self._features: dict[str, Array] = {}
         self.canvas = Canvas()
         self.views = ChoiceBox({view: title for view, (title, _) in VIEWS.items()})
@@ -87,7 +89,7 @@ class Viewer(QWidget):
         self.pages.valueChanged.connect(self._page_chosen)
         workspace.watch(self._show_source, "source")
         workspace.watch(self._load_features, "shown")
-        workspace.watch(self._compose, "input", "selected", "invisible", "anomaly_threshold")
+        workspace.watch(self._follow, "input", "selected", "invisible", "anomaly_threshold")
         self._view_chosen()
 
     @property
@@ -95,7 +97,8 @@ class Viewer(QWidget):
         return self.pages.value()
 
     def leave(self) -> None:
-        self._scene, self._overview, self._features = None, None, {}
+        self._scene = self._drawn = self._requested = None
+        self._features = {}
         self.canvas.show_frames()
 
     def _make_menu(self) -> list[Entry]:
@@ -180,6 +183,11 @@ class Viewer(QWidget):
 
         jobs.run("image features", work, done, title="Drawing the features")
 
+    def _follow(self, state: State) -> None:
+        # A frame of the old mask would hold up the one that a new stroke is about to bring.
+        if not (state.outdated and state.fitting and painting(state)):
+            self._compose()
+
     def _compose(self, _: object = None) -> None:
         state, layer = self._workspace.state, self.layers.value
         if state.input is None:
@@ -211,25 +219,24 @@ class Viewer(QWidget):
         self._redraw()
 
     def _redraw(self) -> None:
-        scene, known, canvas = self._scene, self._overview, self.canvas
+        scene, known, canvas = self._scene, self._drawn, self.canvas
         if scene is None or (area := canvas.visible()).isEmpty():
             return
+        jobs = self._workspace.jobs
         level = frames.level_for(scene, area, canvas.zoom * self.devicePixelRatioF())
-        shows_all = area == canvas.picture
+        if known and known.shows(scene, area, level) and not jobs.is_running(JOB):
+            return
 
-        def work(task: Task) -> tuple[Frame, Frame]:
-            detail = frames.frame_of(scene, area, level, task)
-            if shows_all:
-                return detail, detail
-            return known[1] if known and known[0] is scene else frames.overview(scene, task), detail
-
-        def done(pair: tuple[Frame, Frame]) -> None:
+        def done(drawing: frames.Drawing) -> None:
             if self._scene is not None and self._scene.source is scene.source:
-                self._overview = scene, pair[0]
-                canvas.show_frames(*pair)
+                self._drawn = drawing
+                canvas.show_frames(drawing.overview, drawing.detail)
                 self.drawn.emit(scene)
 
-        self._workspace.jobs.run("image view", work, done, interrupt=False)
+        # Previews in a row may each finish, but none waits for a finished result's frame.
+        urgent = scene.is_preview and not (self._requested and self._requested.is_preview)
+        self._requested = scene
+        jobs.run(JOB, partial(frames.draw, scene, area, level, known), done, interrupt=urgent)
 
 
 def _slider(highest: int, value: int) -> QSlider:
