@@ -53,7 +53,7 @@ class Race:
     def run_heats(self, second: Dataset) -> None:
         """Drop the runs that are behind after a few iterations, and again after more on `second`.
 
-        Runs on the first sample are judged on the rows that come next, where overfitting does not pay.
+        Runs on the first sample are judged on the next rows, where overfitting does not pay.
         """
         everything = self._problem.survey.data
         for (tolerance, limit), following in zip(HEATS, (second, everything), strict=True):
