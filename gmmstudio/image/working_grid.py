@@ -41,12 +41,14 @@ def cells_of(picture: Picture, color_axes: Array, grid: Grid | None = None) -> C
     return Cells(colors, np.ones(pixels.shape, bool) if valid is None else valid)
 
 
+def center_lines(size: int, cells: int) -> Array:
+    """The full-size row, or column, through the middle of each cell."""
+    return (2 * np.arange(cells) + 1) * size // (2 * cells)
+
+
 def cell_centers(picture: Picture, grid: Grid) -> Array:
     """(h, w): the flat position of the full-size pixel in the middle of each cell."""
-    rows, columns = (
-        (2 * np.arange(cells) + 1) * size // (2 * cells)
-        for cells, size in zip(grid, picture.shape, strict=True)
-    )
+    rows, columns = map(center_lines, picture.shape, grid)
     return np.asarray(rows[:, None] * picture.shape[1] + columns)
 
 

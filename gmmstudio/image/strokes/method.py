@@ -19,6 +19,7 @@ from gmmstudio.image.records import BACKGROUND, FIRST_OBJECT, ImageOptions, Inde
 from gmmstudio.image.smoothed_verdict import SmoothedVerdict
 from gmmstudio.image.strokes import everywhere, near
 from gmmstudio.image.strokes.samples import marked_positions, spread_positions
+from gmmstudio.image.strokes.specks import VerdictWithSpecks
 from gmmstudio.image.upsampling import CoarseVerdict, Upsampler
 from gmmstudio.image.working_grid import (
     WORKING_PIXELS,
@@ -108,6 +109,10 @@ class Strokes(Method):
         stride = near.FITTING_STRIDE
         pictures = [near.marked(p, recipe, numbers, stride=stride) for p in features.pictures]
         mixtures = near.fit_near(pictures, task)
+        for index in range(1, len(numbers)):
+            if not any(picture.seeds.sources[index].any() for picture in pictures):
+                # Too small for the grid, the class is known by its full-size pixels alone.
+                mixtures[index] = everywhere.leading(looks[index], mixtures[index].d)
         twins = np.searchsorted(owners_of(mixtures), owners_of(looks))
         form = Near(mixture=joined(looks), labeler=labeler, twins=tuple(twins.tolist()))
         return Fitted(_model(recipe, mixtures, form, numbers), None)
@@ -199,9 +204,11 @@ def _near_verdict(model: AnyModel, picture: Picture, numbers: Sequence[int]) -> 
     shares = near.tidied(near.decide(marked, model.mixture, class_indices(model)), marked)
     grid = marked.cells.shape
     upsampler = Upsampler.of_planes(shares, picture)
-    return CoarseVerdict(
+    verdict = CoarseVerdict(
         model, upsampler, lambda: log_density(model.mixture, marked.points).reshape(grid)
     )
+    specks = marked.seeds.specks
+    return VerdictWithSpecks(verdict, model, picture, specks) if specks else verdict
 
 
 def _is_blank(picture: Picture) -> bool:

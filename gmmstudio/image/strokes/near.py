@@ -33,6 +33,8 @@ VARIANCE_FLOOR = 4.0
 ROUNDS = 4
 FITTING_STRIDE = 2
 """The rounds that only choose samples for the mixtures see a quarter of the cells."""
+PURE_SHARE = 0.25
+"""A color counts in full for a class whose area holds at least this share of it."""
 COLOR_LIMIT = 6.0
 """The most that color can say against a class, in log-odds."""
 DISTANCE_WEIGHT = 1.8
@@ -88,8 +90,15 @@ def fit_near(pictures: Sequence[Marked], task: Task) -> list[Mixture]:
         task.check()
         whole, owners = joined(mixtures), owners_of(mixtures)
         shares = [decide(picture, whole, owners) for picture in pictures]
-        samples = zip(mixtures, _samples(pictures, shares), strict=True)
-        mixtures = [improved(mixture, Dataset(points), floor) for mixture, points in samples]
+        samples = _samples(pictures, shares)
+        areas = sum(planes.sum(axis=(1, 2), dtype=np.float64) for planes in shares) + np.ones(1)
+        purities = responsibilities(joined(mixtures, list(areas)), np.concatenate(samples), owners)
+        purities = np.split(purities, np.cumsum([len(points) for points in samples]))
+        for index, points in enumerate(samples):
+            # A color that lies mostly outside the class is a leak, unless it is under a stroke.
+            weights = np.minimum(1, purities[index][:, index] / PURE_SHARE) + 1e-6
+            weights[SAMPLE_SIZE // 2 :] = 1
+            mixtures[index] = improved(mixtures[index], Dataset(points, weights), floor)
     return mixtures
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from gmmstudio.arrays import Array
 from gmmstudio.image.picture import Picture
 from gmmstudio.image.records import BACKGROUND, Box
-from gmmstudio.image.smoothing import EdgeSmoother
+from gmmstudio.image.smoothing import EdgeSmoother, gradient
 from gmmstudio.image.strokes.geodesic import (
     FAR,
     STEP_LENGTHS,
@@ -17,10 +17,16 @@ from gmmstudio.image.strokes.geodesic import (
     distances,
     distances_from,
 )
+from gmmstudio.image.strokes.specks import Speck, take_specks
 from gmmstudio.image.working_grid import Cells, cells_of
 
 # Distances are in units of color; lengths are in cells of the working grid.
 DENOISING_SIGMAS = (4.0, 70.0)
+WALL_SIGMAS = (4.0, 20.0)
+"""Gentler, for asking whether any edge at all lies between a stroke and the frame."""
+USUAL_GRADIENT = 3.0
+MAX_GAIN = 10.0
+"""A picture that is calmer than a usual photo has its edges amplified, since faint ones count."""
 STEP_COST = 0.3
 """Of one cell's way over flat ground."""
 EDGE_UNIT, EDGE_POWER = 3.0, 1.4
@@ -33,6 +39,8 @@ FRAME_DISTANCE = 35.0
 """The frame is likely background: it counts as a background stroke that lies this far outside."""
 OPEN_DISTANCE = 8.0
 """Where an object's stroke reaches the frame with less than this in edges, the object does too."""
+GROUND_SHARE = 0.25
+"""With less of the frame than this left to the background, the ground itself was marked."""
 BOX_CORE_SHARE = 0.2
 """The share of a box, farthest from its sides, that stands in for a stroke."""
 
@@ -60,11 +68,13 @@ class Seeds:
     """Outside a class's boxes."""
     nearness: Array
     """Minus the log of the distance."""
+    specks: tuple[Speck, ...]
+    """Marked objects that are too small for the grid. Their marks are in none of the planes."""
 
     def thinned(self, stride: int) -> "Seeds":
         painted, sources = (any_in_blocks(p, stride) for p in (self.painted, self.sources))
         kept = np.s_[:, ::stride, ::stride]
-        return Seeds(painted, sources, self.barred[kept], self.nearness[kept])
+        return Seeds(painted, sources, self.barred[kept], self.nearness[kept], self.specks)
 
 
 def any_in_blocks(planes: Array, size: int) -> Array:
@@ -77,11 +87,16 @@ def any_in_blocks(planes: Array, size: int) -> Array:
 
 
 def terrain_of(picture: Picture, color_axes: Array) -> Terrain:
+    def edge_costs(colors: Array, sigmas: tuple[float, float]) -> Array:
+        calm = EdgeSmoother(colors, *sigmas)(colors.transpose(2, 0, 1)).transpose(1, 2, 0)
+        return np.asarray(EDGE_UNIT * (color_steps(calm) / EDGE_UNIT) ** EDGE_POWER)
+
     def make() -> Terrain:
         cells = cells_of(picture, color_axes)
-        calm = EdgeSmoother(cells.colors, *DENOISING_SIGMAS)(cells.colors.transpose(2, 0, 1))
-        edges = EDGE_UNIT * (color_steps(calm.transpose(1, 2, 0)) / EDGE_UNIT) ** EDGE_POWER
-        return Terrain(cells, edges + STEP_COST * STEP_LENGTHS, np.maximum(edges - SHADING, 0))
+        busyness = float(gradient(cells.colors)[cells.valid].mean()) if cells.valid.any() else 0
+        colors = cells.colors * np.float32(np.clip(USUAL_GRADIENT / (busyness + 1e-9), 1, MAX_GAIN))
+        costs = edge_costs(colors, DENOISING_SIGMAS) + STEP_COST * STEP_LENGTHS
+        return Terrain(cells, costs, np.maximum(edge_costs(colors, WALL_SIGMAS) - SHADING, 0))
 
     return picture.memo(("terrain", color_axes.tobytes()), make)
 
@@ -99,6 +114,7 @@ def _new_seeds(picture: Picture, terrain: Terrain, numbers: Sequence[int]) -> Se
     cells = terrain.cells
     canvas = picture.painted(picture.at(cells.shape))
     painted = (canvas == np.array(numbers)[:, None, None]) & cells.valid
+    specks = take_specks(picture, painted, numbers)
     sources, barred = painted.copy(), np.zeros_like(painted)
     boxed = np.zeros(cells.shape, bool)
     for index, number in enumerate(numbers):
@@ -116,11 +132,13 @@ def _new_seeds(picture: Picture, terrain: Terrain, numbers: Sequence[int]) -> Se
     objects = painted[1:].any(axis=0)
     walled = distances_from(objects, terrain.edge_costs) > OPEN_DISTANCE
     frame = _outline(cells.valid)
+    if (frame & walled).sum() < GROUND_SHARE * frame.sum():
+        frame = cells.valid  # all that stands on the ground is background
     starts = np.where(frame & walled, np.float32(FRAME_DISTANCE), FAR)
     starts[sources[0] | (_outline(~boxed, edge=True) & walled)] = 0
     reached = [distances(starts, terrain.costs)]
     reached += [distances_from(plane, terrain.costs) for plane in sources[1:]]
-    return Seeds(painted, sources, barred, -np.log(np.stack(reached) + DISTANCE_OFFSET))
+    return Seeds(painted, sources, barred, -np.log(np.stack(reached) + DISTANCE_OFFSET), specks)
 
 
 def _inside(box: Box, picture: Picture, cells: Cells) -> Array:

@@ -65,6 +65,27 @@ def test_a_click_on_a_large_picture_gets_exact_edges():
     assert iou(segment(picture, click(2, 400, 400)) == 2, truth == 2) > 0.997
 
 
+@pytest.mark.parametrize("contrast", [15, 60])
+def test_a_faint_object_on_flat_ground_does_not_leak(contrast):
+    spot = cv2.circle(np.zeros((300, 300), np.uint8), (150, 140), 15, 1, -1)
+    picture = noisy(np.array(scenes.GREEN) + contrast * spot[..., None], 2)
+    assert iou(segment(picture, click(2, 150, 140)) == 2, spot > 0) > 0.9
+
+
+def test_a_click_on_the_ground_leaves_out_what_stands_on_it():
+    assert iou(segment(PICTURE, click(2, *GROUND)) == 2, TRUTH == 1) > 0.99
+
+
+def test_clicks_pick_tiny_objects_out_of_a_large_picture():
+    spots = np.zeros((1500, 2000), np.uint8)
+    for number, (x, y) in enumerate([(7, 300), (905, 700), (930, 700), (1500, 1203)], start=1):
+        cv2.circle(spots, (x, y), 2 + 2 * number, number, -1)
+    marks = (click(2, 7, 300), click(2, 905, 700), click(3, 1500, 1203))
+    mask = segment(noisy(40 + 120 * (spots > 0)), *marks)
+    assert iou(mask == 2, np.isin(spots, [1, 2])) > 0.9
+    assert iou(mask == 3, spots == 4) > 0.9
+
+
 def test_a_near_model_carries_its_everywhere_form():
     item = as_input(PICTURE, click(2, *RED_DISC), click(1, *GROUND), click(1, *BLUE_DISC))
     carried, note = KIND.for_other_files(fit(item, reach="near"))
