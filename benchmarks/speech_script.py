@@ -30,7 +30,8 @@ def frames_of(path: Path, recipe: str) -> tuple[np.ndarray, float, float]:
         y=samples, sr=RATE, n_mfcc=13, n_fft=400, hop_length=160, n_mels=40
     )
     features = np.vstack([cepstra, *(librosa.feature.delta(cepstra, order=n) for n in (1, 2))]).T
-    return (features - features.mean(axis=0)) / features.std(axis=0), 0.01, len(samples) / RATE
+    spread = 1 if recipe == "kmeans" else features.std(axis=0)  # k-means does better unscaled
+    return (features - features.mean(axis=0)) / spread, 0.01, len(samples) / RATE
 
 
 def main(recipe: str, k: int, fitted: Path, labelled: Path, out: Path) -> None:

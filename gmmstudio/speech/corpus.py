@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import msgspec
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from gmmstudio.arrays import Array
 from gmmstudio.errors import InputError
@@ -32,6 +33,8 @@ SAMPLE_FRAMES = 72_000  # 12 minutes: some 150 examples of each of 50 units
 EXCERPTS = 180  # of a large corpus; at 4 s, each is still a sequence
 MIN_FRAMES = 10
 MIN_PAUSE_SHARE = 0.02  # fewer quiet frames than this are the edges of clips, not pauses
+LONG_PAUSE_SECONDS = 0.4
+PAUSE_STRIDE = 20  # one frame in this many stands for the inside of a long pause
 VARIANCE_FLOOR = 1e-3  # of unit variance: frames at the spectral floor are all alike, and valid
 SWEEP_KS = (2, 4, 6, 8, 12, 16, 20, 25, 30, 40, 50, 64, 80)
 SWEEP_NOTE = (
@@ -113,6 +116,10 @@ def extract(
     adaptations = dict(zip(speeches, adapted, strict=True))
     points = np.vstack([features_of(p.bands, adaptations[who], used) for who, p in excerpts])
     quiet = np.concatenate([part.quiet for _, part in excerpts])
+    switches = np.concatenate([np.append(1.0, part.pace.switches[1:]) for _, part in excerpts])
+    steadiness = np.concatenate([part.pace.steadiness for _, part in excerpts])
+    kept = _thinned_pauses(quiet, options)
+    points, quiet, pace = points[kept], quiet[kept], Pace(switches[kept], steadiness[kept])
     if recipe is None:
         used = _completed(used, points, quiet)
         points /= used.scales
@@ -128,10 +135,7 @@ def extract(
         sweep_covariances=("diag",),
         notes=tuple(notes),
         sweep_note=SWEEP_NOTE,
-        pace=Pace(
-            np.concatenate([np.append(1.0, part.pace.switches[1:]) for _, part in excerpts]),
-            np.concatenate([part.pace.steadiness for _, part in excerpts]),
-        ),
+        pace=pace,
         quiet=quiet,
     )
 
@@ -195,6 +199,13 @@ def _read_tracks(
 
     jobs = [(index, spans) for index, spans in enumerate(draw_evenly(lengths, budget)) if spans]
     return [track for found in for_each(read, jobs, task, "Reading recordings") for track in found]
+
+
+def _thinned_pauses(quiet: Array, options: SpeechOptions) -> Array:
+    """The rows to keep. Long pauses would shrink the pooled covariance, and the units flicker."""
+    width = round(LONG_PAUSE_SECONDS * RATE / options.hop)
+    deep = uniform_filter1d(quiet.astype(np.float32), width, mode="constant") > 0.9
+    return np.asarray(~deep | (np.arange(len(quiet)) % PAUSE_STRIDE == 0))
 
 
 def _new_recipe(

@@ -86,6 +86,12 @@ def test_a_large_corpus_is_sampled_in_proportion_to_time():
     assert [taken[0], sum(taken[1:1801]), sum(taken[1801:])] == pytest.approx([450, 225, 225])
 
 
+def test_a_long_pause_adds_few_points():
+    pause = 3e-4 * np.random.default_rng(0).standard_normal(30 * RATE)
+    extra = len(features_of(np.append(SPEECH, pause)).points) - len(features_of(SPEECH).points)
+    assert 0 < extra < 300
+
+
 def test_the_sample_is_bounded(monkeypatch):
     monkeypatch.setattr(corpus_module, "SAMPLE_FRAMES", 360)
     found = features_of(SPEECH)
