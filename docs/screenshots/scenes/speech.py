@@ -7,5 +7,5 @@ from gmmstudio.bundled import resource
 
 def scenes(studio) -> Iterator[str]:
     studio.open(*sorted(resource("samples").glob("austen-*.flac")))
-    studio.controller.select([3])
+    studio.workspace.inspector.select_silently(3)
     yield "speech"

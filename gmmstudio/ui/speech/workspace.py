@@ -11,7 +11,8 @@ from gmmstudio.ui.speech.inspector import Inspector
 from gmmstudio.ui.speech.lanes import UnitLooks
 from gmmstudio.ui.speech.player import Player
 from gmmstudio.ui.speech.settings import add_settings
-from gmmstudio.ui.speech.timeline import Timeline, clock
+from gmmstudio.ui.speech.time_axis import clock
+from gmmstudio.ui.speech.timeline import Timeline
 from gmmstudio.ui.speech.transport import Transport
 from gmmstudio.ui.state import State
 from gmmstudio.ui.workspace import Readout, Workspace

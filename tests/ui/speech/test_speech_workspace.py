@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QApplication
 
 from gmmstudio.speech.textgrid import parse_textgrid
 from gmmstudio.ui.speech import player
-from gmmstudio.ui.speech.timeline import clock
+from gmmstudio.ui.speech.time_axis import clock
 from tests.speech.synthesis import PHONES, RATE, save, save_labelled, utterance
 
 LEFT = Qt.MouseButton.LeftButton
