@@ -140,7 +140,7 @@ def filled(values: Array, valid: Array | None) -> Array:
     _, nearest = cv2.distanceTransformWithLabels(
         (~valid).astype(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
     )
-    return np.asarray(values[valid][np.asarray(nearest) - 1])
+    return np.asarray(values[valid][np.asarray(nearest, np.int32) - 1])
 
 
 def connected_parts(area: Array, connectivity: int) -> tuple[int, Array]:

@@ -38,15 +38,18 @@ PURE_SHARE = 0.25
 COLOR_LIMIT = 6.0
 """The most that color can say against a class, in log-odds."""
 DISTANCE_WEIGHT = 1.8
+"""Twice as far costs a class about 1.2 in log-odds."""
 FIRST_GUESS_WEIGHT = 4.0
 """Of distance, when it alone picks the cells that the first mixtures are fitted to."""
 SMOOTHING_SIGMAS = (10.0, 50.0)
+"""In cells, and in color."""
 PULL = 6.0
 OUTLINE_SIGMA = 2.0
 """In cells: the last smoothing takes no notice of edges, so that fur and grass leave no fringe."""
 HOLE_SHARE = 0.02
 """Of the objects' area. A larger hole is taken to be real, as in a handle."""
 CERTAIN = 30.0
+"""In log-odds: more than color and distance together can say."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,13 +93,12 @@ def fit_near(pictures: Sequence[Marked], task: Task) -> list[Mixture]:
         task.check()
         whole, owners = joined(mixtures), owners_of(mixtures)
         shares = [decide(picture, whole, owners) for picture in pictures]
-        samples = _samples(pictures, shares)
-        areas = sum(planes.sum(axis=(1, 2), dtype=np.float64) for planes in shares) + np.ones(1)
-        purities = responsibilities(joined(mixtures, list(areas)), np.concatenate(samples), owners)
-        purities = np.split(purities, np.cumsum([len(points) for points in samples]))
-        for index, points in enumerate(samples):
+        areas = np.sum([planes.sum(axis=(1, 2)) for planes in shares], axis=0, dtype=np.float64)
+        by_area = joined(mixtures, list(areas + 1))
+        for index, points in enumerate(_samples(pictures, shares)):
             # A color that lies mostly outside the class is a leak, unless it is under a stroke.
-            weights = np.minimum(1, purities[index][:, index] / PURE_SHARE) + 1e-6
+            inside = responsibilities(by_area, points, owners == index)[:, 1]
+            weights = np.minimum(1, inside / PURE_SHARE) + 1e-6
             weights[SAMPLE_SIZE // 2 :] = 1
             mixtures[index] = improved(mixtures[index], Dataset(points, weights), floor)
     return mixtures
@@ -119,7 +121,7 @@ def _samples(pictures: Sequence[Marked], shares: Sequence[Array]) -> list[Floats
 
 def decide(picture: Marked, mixture: Mixture, owners: Array) -> Array:
     """(classes, h, w) probabilities. `owners` gives each component's class, by its index."""
-    colors = color_scores(mixture, owners, picture.cells.colors)
+    colors = _color_scores(mixture, owners, picture.cells.colors)
     scores = _held(colors + np.float32(DISTANCE_WEIGHT) * picture.seeds.nearness, picture.seeds)
     shares = mean_field(scores, picture.smoother, picture.pull, rounds=1)
     return _attached(shares, picture.seeds)
@@ -145,7 +147,7 @@ def tidied(shares: Array, picture: Marked) -> Array:
     return shares
 
 
-def color_scores(mixture: Mixture, owners: Array, colors: Array) -> Array:
+def _color_scores(mixture: Mixture, owners: Array, colors: Array) -> Array:
     table = responsibilities(mixture, colors.reshape(-1, colors.shape[2]), owners)
     height, width = colors.shape[:2]
     return np.asarray(np.log(as_planes(table, (height, width)) + np.float32(np.exp(-COLOR_LIMIT))))
