@@ -31,6 +31,7 @@ ORIGIN_ROWS = 512
 # Each chunk has its own sums, which together stay within this many numbers.
 MAX_SUMS = 4_000_000
 MAX_CHUNKS = 64
+LEAST_COMPLETE_ROWS = 800
 
 
 class Moments(NamedTuple):
@@ -54,6 +55,25 @@ class Moments(NamedTuple):
             float(self.noise_count / total),
             noise_widths,
         )
+
+    def joined(self, other: "Moments") -> "Moments":
+        """The moments of both sets of rows together."""
+        counts = self.counts + other.counts
+        share = (other.counts / np.maximum(counts, 1e-300))[:, None]
+        step = other.means - self.means
+        apart = np.sqrt(share * (1 - share)) * step
+        if self.covariance_type == "tied":
+            mix = other.counts.sum() / counts.sum()
+            between = apart.T @ (apart * counts[:, None]) / counts.sum()
+        elif self.covariance_type == "full":
+            mix, between = share[:, None], apart[:, :, None] * apart[:, None, :]
+        elif self.covariance_type == "diag":
+            mix, between = share, apart**2
+        else:
+            mix, between = share[:, 0], (apart**2).mean(axis=1)
+        covariances = (1 - mix) * self.covariances + mix * other.covariances + between
+        means, noise = self.means + share * step, self.noise_count + other.noise_count
+        return Moments(self.covariance_type, counts, means, covariances, noise)
 
 
 class Expectation(NamedTuple):
@@ -92,7 +112,8 @@ class Dataset:
             weights = self.weights[rows]
         part = object.__new__(Dataset)
         part.points, part.weights = passes.as_points(self.points[rows]), weights
-        part.has_gaps, part.d, part.origin = self.has_gaps, self.d, self.origin
+        part.has_gaps = self.has_gaps and passes.has_gaps(part.points)
+        part.d, part.origin = self.d, self.origin
         part.size = float(len(part.points) if weights is None else weights.sum())
         return part
 
@@ -117,8 +138,21 @@ class Dataset:
         lower[np.tri(self.d, dtype=bool)] = sums[self.d + 1 : -2]
         return lower + np.tril(lower, -1).T
 
+    @cached_property
+    def _halves(self) -> tuple["Dataset", ...]:
+        """The complete rows and the others, if the quicker pass on the first is worth its call."""
+        if not self.has_gaps:
+            return ()
+        gappy = np.isnan(self.points.sum(axis=1))
+        if len(gappy) - np.count_nonzero(gappy) < LEAST_COMPLETE_ROWS:
+            return ()
+        return self.take(~gappy), self.take(gappy)
+
     def expect(self, mixture: Mixture, *, hard: bool = False) -> Expectation:
         """The E-step. Under `hard`, each point goes whole to its likeliest component."""
+        if self._halves:
+            a, b = (half.expect(mixture, hard=hard) for half in self._halves)
+            return Expectation(a[0] + b[0], a[1] + b[1], a.moments.joined(b.moments))
         terms = passes.terms_for(mixture, self.origin, gaps=self.has_gaps, linear=True)
         log_likelihood, entropy, sums = self._run(terms, HARD if hard else SOFT, summing=True)
         moments = self._moments(mixture.covariance_type, terms, sums)
@@ -126,6 +160,9 @@ class Dataset:
 
     def score(self, mixture: Mixture) -> tuple[float, float]:
         """The total log-likelihood and the entropy, at half the cost of `expect`."""
+        if self._halves:
+            a, b = (half.score(mixture) for half in self._halves)
+            return a[0] + b[0], a[1] + b[1]
         terms = passes.terms_for(mixture, self.origin, gaps=self.has_gaps, linear=True)
         log_likelihood, entropy, _ = self._run(terms, SOFT, summing=False)
         return log_likelihood + self._shared_term(terms), entropy

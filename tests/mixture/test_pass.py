@@ -67,6 +67,15 @@ def test_a_tight_component_far_from_the_rest_stays_accurate(covariance, gaps):
     assert_step_matches(mixture, points, np.ones(300), tolerance=1e-6)
 
 
+@pytest.mark.parametrize("covariance", COVARIANCE_TYPES)
+def test_many_complete_rows_and_a_few_with_gaps_add_up(covariance):
+    rng = np.random.default_rng(5)
+    mixture = textbook.random_mixture(rng, 2, 3, covariance)
+    points = mixture.sample(1000, rng)[0]
+    points[np.argsort(points[:, 0])[:100], 1] = np.nan
+    assert_step_matches(mixture, points, rng.uniform(0.5, 2, 1000))
+
+
 def test_groups_add_their_members_responsibilities():
     rng = np.random.default_rng(2)
     mixture = textbook.random_mixture(rng, 4, 2, "full", spread=1.0)
