@@ -81,7 +81,7 @@ def render(
         elif look.view != "picture":
             base = _mixed(base, *_soft_layer(page, band, palette, strengths, look))
         if look.anomaly_threshold is not None:
-            base[page.log_density(band) < look.anomaly_threshold, :3] = ANOMALY_COLOR
+            base[page.log_density(band) <= look.anomaly_threshold, :3] = ANOMALY_COLOR
         return base
 
     return by_bands(draw, pixels, np.uint8, task, 4)

@@ -22,7 +22,7 @@ OUTLYING_PERCENT = 0.05
 GRAY_TOLERANCE = 2 / 255
 """Of white: how far apart R, G and B may be in a gray picture that was compressed."""
 MAX_FEATURE = 1e6
-"""Sentinels such as 1e38 would overflow when squared."""
+"""A wild value would overflow when squared."""
 _WHITES = {"8-bit": 255.0, "16-bit": 65535.0, "floating-point": 1.0}
 
 

@@ -26,30 +26,39 @@ from gmmstudio.image.records import (
 
 KEPT_BYTES = 256 * 2**20
 """Of decoded pages, over all sources. The latest page is kept whatever its size."""
-KEPT_MEMOS = 32
-"""Pages of one source whose reduced copies and features are kept."""
+KEPT_PAGES = 32
+"""Over all sources: so many decoded pages at most, and the features of as many."""
 _TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
-# Its warnings are for programmers; what matters to the user is raised.
-logging.getLogger("tifffile").addHandler(logging.NullHandler())
+# Their warnings are for programmers; what matters to the user is raised.
+for _library in ("tifffile", "imagecodecs"):
+    logging.getLogger(_library).addHandler(logging.NullHandler())
 
-_lock = Lock()
+
+class _Memo:
+    def __init__(self) -> None:
+        self.items: dict[Hashable, Any] = {}
+
+
+# Sources hold their pages and memos weakly, so that these two decide what stays in memory.
+_recent_memos: OrderedDict[_Memo, None] = OrderedDict()
 _recent: OrderedDict[Raster, None] = OrderedDict()
+_lock = Lock()
 
 
 class ImageSource:
     """Threads may share one."""
 
     def __init__(self, path: Path, header: Header, options: ImageOptions) -> None:
-        _check_limits(path, header)
         self.path = path
         self.header = header
         self.shape = (header.height, header.width)
         self.pages = header.pages
         self.pixel_size = self.pixel_size_under(options)
         self._decoded: WeakValueDictionary[int, Raster] = WeakValueDictionary()
-        self._memos: OrderedDict[int, dict[Hashable, Any]] = OrderedDict()
+        self._memos: WeakValueDictionary[int, _Memo] = WeakValueDictionary()
         self._decoding = Lock()
+        _check_limits(path, header)
 
     def pixel_size_under(self, options: ImageOptions) -> PixelSize | None:
         if options.pixel_size is None:
@@ -81,22 +90,23 @@ class ImageSource:
     def memo(self, page: int) -> dict[Hashable, Any]:
         """Where things computed from a page are kept."""
         with _lock:
-            self._memos[page] = self._memos.pop(page, {})
-            if len(self._memos) > KEPT_MEMOS:
-                self._memos.popitem(last=False)
-            return self._memos[page]
+            memo = self._memos.setdefault(page, _Memo())
+            _recent_memos[memo] = _recent_memos.pop(memo, None)
+            if len(_recent_memos) > KEPT_PAGES:
+                _recent_memos.popitem(last=False)
+        return memo.items
 
     def forget(self, page: int) -> None:
         """Free a page that a pass through a stack has left behind."""
-        with _lock:
-            self._memos.pop(page, None)
-            if raster := self._decoded.get(page):
-                _recent.pop(raster, None)
+        # Without the lock, which a thread that collects garbage may hold.
+        if raster := self._decoded.get(page):
+            _recent.pop(raster, None)
+        if memo := self._memos.get(page):
+            _recent_memos.pop(memo, None)
 
     def __del__(self) -> None:
-        # Without the lock, which the collecting thread may hold.
-        for raster in list(getattr(self, "_decoded", {}).values()):
-            _recent.pop(raster, None)
+        for page in {*self._decoded, *self._memos}:
+            self.forget(page)
 
 
 def open_image(path: Path, options: ImageOptions) -> ImageSource:
@@ -176,6 +186,6 @@ def _keep(raster: Raster) -> None:
         kept = list(_recent)
         excess = sum(old.values.nbytes for old in kept) - KEPT_BYTES
         for old in kept[:-1]:
-            if excess > 0 or len(_recent) > KEPT_MEMOS:
+            if excess > 0 or len(_recent) > KEPT_PAGES:
                 _recent.pop(old, None)
                 excess -= old.values.nbytes

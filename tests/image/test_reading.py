@@ -95,6 +95,13 @@ def test_nan_and_infinity_are_missing(tmp_path):
     assert (page.alpha > 0).tolist() == [[True, False], [True, False]]
 
 
+@pytest.mark.parametrize(("value", "tag"), [(-3.4e38, None), (-9999.5, "-9999.5")])
+def test_no_data_values_are_missing_and_zero_is_not(tmp_path, value, tag):
+    tags = [(42113, "s", 0, tag, True)] if tag else []
+    tifffile.imwrite(tmp_path / "a.tif", np.array([[0, value, 7]], np.float32), extratags=tags)
+    assert opened(tmp_path / "a.tif").page(0).alpha.tolist() == [[255, 0, 255]]
+
+
 def test_white_is_zero_is_turned_around(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", noise((4, 5)), photometric="miniswhite")
     np.testing.assert_array_equal(all_pages(tmp_path / "a.tif")[0, ..., 0], 255 - noise((4, 5)))

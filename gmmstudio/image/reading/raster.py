@@ -12,6 +12,8 @@ from gmmstudio.parallel import parallel_map
 
 BAND_PIXELS = 1 << 18
 """Pixels worked on at once: few enough that the float copies stay in the processor's cache."""
+NO_DATA_MAGNITUDE = 1e30
+"""Like NaN, a float this large stands for no value: maps use -3.4e38."""
 _SIDEWAYS = (5, 6, 7, 8)
 
 
@@ -80,9 +82,11 @@ def to_raster(
     if has_alpha:
         samples, alpha = samples[..., :-1], _to_bytes(samples[..., -1])
     values = np.ascontiguousarray(samples, samples.dtype.newbyteorder("="))
-    if values.dtype.kind == "f" and not (finite := np.isfinite(values).all(axis=-1)).all():
-        alpha = finite * (np.uint8(255) if alpha is None else alpha)
-        values = np.where(finite[..., None], values, 0)
+    if values.dtype.kind == "f":
+        present = (np.abs(values) < np.float32(NO_DATA_MAGNITUDE)).all(axis=-1)
+        if not present.all():
+            alpha = present * (np.uint8(255) if alpha is None else alpha)
+            values = np.where(present[..., None], values, 0)
     if profile and values.shape[2] == 3 and values.dtype.kind == "u":
         _convert_in_place(values, profile)
     return Raster(values, None if alpha is None or alpha.min() == 255 else alpha)

@@ -123,13 +123,17 @@ def _decode(path: Path, pages: list[list[_Plane]], page: int) -> Raster:
         elif first.photometric == PHOTOMETRIC.MINISWHITE and not file.is_imagej:
             white = (1 << first.bitspersample) - 1
             samples = white - samples if samples.dtype.kind == "u" else samples ^ True
+        if first.bitspersample in (2, 4) and not _has_palette(first):
+            samples = samples * (255 // ((1 << first.bitspersample) - 1))
         has_alpha = _has_alpha(first)
         if has_alpha and first.extrasamples[-1] == EXTRASAMPLE.ASSOCALPHA:
             opacity = samples[..., -1:] / np.float32(full_range(samples.dtype))
             straight = samples[..., :-1] / np.where(opacity > 0, opacity, 1)
             samples[..., :-1] = straight.clip(max=full_range(samples.dtype))
         if "GDAL_NODATA" in first.tags and not has_alpha:
-            present = (samples != first.nodata).any(axis=-1, keepdims=True)
+            no_data = float(first.tags.valueof("GDAL_NODATA").replace(",", "."))
+            with np.errstate(over="ignore"):
+                present = (samples != no_data).any(axis=-1, keepdims=True)
             alpha = (present * full_range(samples.dtype)).astype(samples.dtype)
             samples, has_alpha = np.concatenate([samples, alpha], axis=-1), True
         profile = first.iccprofile if first.photometric != PHOTOMETRIC.MINISBLACK else None
