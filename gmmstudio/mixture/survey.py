@@ -22,15 +22,15 @@ QUANTILES, WIDEST_SPAN = 24, 20
 class TooFewPoints(InputError):
     """The data cannot fill K components."""
 
-    def __init__(self, distinct: int, k: int) -> None:
+    def __init__(self, distinct: int, k: int, noun: str = "point") -> None:
         super().__init__(
-            f"The data has only {distinct} distinct point{'' if distinct == 1 else 's'}, "
+            f"The data has only {distinct} distinct {noun}{'' if distinct == 1 else 's'}, "
             f"too few for {k} classes. Choose a K of {distinct} or less."
         )
-        self.distinct, self.k = distinct, k
+        self.distinct, self.k, self.noun = distinct, k, noun
 
-    def __reduce__(self) -> tuple[type["TooFewPoints"], tuple[int, int]]:
-        return TooFewPoints, (self.distinct, self.k)
+    def __reduce__(self) -> tuple[type["TooFewPoints"], tuple[int, int, str]]:
+        return TooFewPoints, (self.distinct, self.k, self.noun)
 
 
 class Survey:

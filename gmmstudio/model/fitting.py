@@ -73,9 +73,9 @@ def fit_features(
         fit, notes = _fit_with_every_class_used(features, k, settings, task)
     except TooFewPoints as error:
         if isinstance(settings.k, int):
-            raise
+            raise TooFewPoints(error.distinct, k, features.point_noun) from None
         fit, notes = _fit_with_every_class_used(features, k := error.distinct, settings, task)
-        notes += (f"K is {k}: the data has no more distinct points than that.",)
+        notes += (f"K is {k}: the data has no more distinct {features.point_noun}s than that.",)
     if fit.mixture.k < k:
         notes += (f"The variational fit kept {fit.mixture.k} of {k} components.",)
     if fit.collapsed:

@@ -62,6 +62,8 @@ class Features(Generic[RecipeT]):
     points: Floats
     """(N, d), with NaN for a missing value."""
     names: tuple[str, ...]
+    point_noun: str = "point"
+    """What a distinct point is to the user, such as "color"."""
     weights: Floats | None = None
     variance_floor: Floats | None = None
     """(d,): added to each variance, for quantized data in which a flat class is valid."""
