@@ -12,6 +12,7 @@ from gmmstudio.image.picture import Grid, Picture, Pixels
 from gmmstudio.image.records import Recipe
 from gmmstudio.image.scale import scaled_names, spread
 from gmmstudio.image.smoothing import filled
+from gmmstudio.model.records import AnyModel
 
 WORKING_PIXELS = 40_000
 """Objects are decided at this size. Four times as many pixels score no better on photos."""
@@ -118,10 +119,16 @@ def check_array(name: str, array: Array, shape: tuple[int | None, ...], kinds: s
         raise InputError(f"The model's {name} do not fit the rest of it.")
 
 
-def checked_color_count(recipe: object) -> int:
+def checked_color_count(model: AnyModel) -> int:
+    """Refuse a loaded model whose colors, or whose Gaussians, no fit could have given."""
+    recipe, mixture = model.recipe, model.mixture
     if not isinstance(recipe, ColorsRecipe):
         raise InputError("The model's features do not belong to its method.")
     check_array("color axes", recipe.color_axes, (recipe.scale.channels, None))
+    check_array("means", mixture.means, (None, None))
+    check_array(
+        "variances", np.stack([mixture.variances(), 1 / mixture.variances()]), (2, None, None)
+    )
     return int(recipe.color_axes.shape[1])
 
 

@@ -100,7 +100,7 @@ class Regions(Method):
 
     def validate(self, model: AnyModel) -> None:
         labeler, pieces = model.labeler, model.mixture.k
-        if model.mixture.d != checked_color_count(model.recipe) + 1 + cutting.POSITION_FEATURES:
+        if model.mixture.d != checked_color_count(model) + 1 + cutting.POSITION_FEATURES:
             raise InputError("The model's mixture does not fit its features.")
         if isinstance(labeler, RegionTree):
             check_array("pieces", labeler.pieces, (None, None), "iu")

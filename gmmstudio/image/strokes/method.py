@@ -133,7 +133,7 @@ class Strokes(Method):
         return verdict
 
     def validate(self, model: AnyModel) -> None:
-        labeler, colors = model.labeler, checked_color_count(model.recipe)
+        labeler, colors = model.labeler, checked_color_count(model)
         sizes = (colors, 2 * colors, len(everywhere.variance_floor(colors)))
         sound = isinstance(model.recipe, StrokesRecipe) and model.mixture.d in sizes
         if isinstance(labeler, Near):

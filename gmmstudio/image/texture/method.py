@@ -147,7 +147,7 @@ class Texture(Method):
         recipe = model.recipe
         if not (isinstance(recipe, TextureRecipe) and isinstance(model.labeler, Independent)):
             raise InputError("The model's parts do not belong to its method.")
-        measures = len(gabor.WAVELENGTHS) * len(gabor.ANGLES) + checked_color_count(recipe)
+        measures = len(gabor.WAVELENGTHS) * len(gabor.ANGLES) + checked_color_count(model)
         check_array("texture centers", recipe.center, (measures,))
         check_array("texture axes", recipe.axes, (measures, texture.SHARP_FEATURES))
         if model.mixture.d != texture.FEATURES:

@@ -69,3 +69,7 @@ def test_a_model_whose_parts_disagree_is_refused(way):
         KIND.validate(replace(model, recipe=replace(model.recipe, color_axes=np.eye(5))))
     with pytest.raises(InputError):
         KIND.validate(replace(model, mixture=model.mixture.project(np.eye(model.mixture.d)[:2])))
+    with pytest.raises(InputError, match="means"):
+        KIND.validate(
+            replace(model, mixture=replace(model.mixture, means=model.mixture.means * 1e200))
+        )
