@@ -71,6 +71,7 @@ def table_features(tables: Sequence[Table], wanted: Sequence[str] | None) -> Tab
         recipe=Columns(names),
         points=points,
         names=names,
+        point_noun="row",
         sweep_covariances=COVARIANCE_TYPES,
         notes=tuple(dict.fromkeys(notes)),
         origins=origins,
