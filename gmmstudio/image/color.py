@@ -101,6 +101,7 @@ class Color(Method):
 
     def validate(self, model: AnyModel) -> None:
         fits = model.mixture.d == model.recipe.scale.channels
+        fits &= all(each.members for each in model.classes)
         if not (fits and isinstance(model.labeler, Independent)):
             raise InputError("The model's mixture does not fit its features.")
 

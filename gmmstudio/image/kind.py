@@ -83,6 +83,9 @@ class ImageKind(Kind[ImageSource, "ImageAssignment", ImageOptions, Recipe, Label
             raise InputError("The model's intensity scale is not valid.")
         if options.by is None:
             raise InputError("The model does not say how it segments.")
+        components = model.mixture.k + model.mixture.has_noise
+        if any(member >= components for each in model.classes for member in each.members):
+            raise InputError("The model's classes name components that it does not have.")
         method_of(model.recipe).validate(model)
 
     def feature_names(self, recipe: Recipe) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from gmmstudio.errors import InputError
 from gmmstudio.image.kind import KIND
@@ -99,6 +100,13 @@ def test_missing_pixels_have_no_class_and_do_not_train():
     found = labels(fit(array, 2).model, array)
     assert ((found == 0) == (truth == 2)).all()
     assert agreement(found, truth) == 1
+
+
+def test_a_class_of_an_unknown_component_is_refused():
+    model = fit(stripes([40, 200])[0], 2).model
+    KIND.validate(model)
+    with pytest.raises(InputError, match="components that it does not have"):
+        KIND.validate(replace(model, classes=(replace(model.classes[0], members=(7,)),)))
 
 
 def test_smoothing_removes_speckle():
