@@ -27,6 +27,7 @@ COMMANDS = {
 }
 EXIT_FAILED = 1
 EXIT_INTERRUPTED = 130
+INTERRUPTED = "Interrupted. The files that were written are whole."
 _CONTROLS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]")
 
 
@@ -59,7 +60,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except (KeyboardInterrupt, Cancelled):
-            click.echo("Interrupted. The files that were written are whole.", err=True)
+            click.echo(INTERRUPTED, err=True)
             ctx.exit(EXIT_INTERRUPTED)
         except GmmStudioError as error:
             raise click.ClickException(printable(str(error))) from error

@@ -99,7 +99,7 @@ def _print_scores(swept: Swept, terminal: Terminal) -> None:
     def remark(row: dict[str, Any]) -> str:
         if row["collapsed"]:
             return "collapsed"
-        return "best" if row == best else "" if row["converged"] else "not converged"
+        return "chosen" if row == best else "" if row["converged"] else "not converged"
 
     terminal.columns([*header, ""], ([*map(row.get, header), remark(row)] for row in rows))
-    terminal.result(f"Best: K = {best['k']}, {best['covariance']}. Lower scores are better.")
+    terminal.result(f"Chosen: K = {best['k']}, {best['covariance']}. Lower scores are better.")

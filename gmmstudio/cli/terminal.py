@@ -13,13 +13,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gmmstudio.cli import EXIT_FAILED, EXIT_INTERRUPTED, printable
+from gmmstudio.cli import EXIT_FAILED, EXIT_INTERRUPTED, INTERRUPTED, printable
+from gmmstudio.errors import GmmStudioError
 from gmmstudio.task import Task
 from gmmstudio.workflow.inputs import NothingLeft, Problem
 
 if TYPE_CHECKING:
     from gmmstudio.spreadsheet import Table
 
+GRACE_SECONDS = 2.0
+"""How long work has to wind down after Ctrl-C."""
 REDRAW_SECONDS = 0.1
 LOG_SECONDS = 10.0
 """Where standard error is a file or a pipe, progress is a plain line this often."""
@@ -88,7 +91,12 @@ class Terminal:
         with self._lock:
             if self._bar is not None:
                 self._bar.clear()
-            click.echo(line, err=err)
+            try:
+                click.echo(line, err=err)
+            except BrokenPipeError:  # as with `| head`; click ends the run in silence
+                raise
+            except OSError as error:
+                raise GmmStudioError(f"The output cannot be written ({error.strerror}).") from error
 
     def _show_progress(self, fraction: float, message: str) -> None:
         now = time.monotonic()
@@ -118,8 +126,14 @@ class Terminal:
 
 def _brief(value: object) -> str:
     if isinstance(value, float):
-        return f"{value:.2f}" if abs(value) >= 100 else f"{value:.4g}"
+        return f"{value:.2f}" if abs(value) >= 100 else f"{value:.5f}"
     return "" if value is None else str(value)
+
+
+def _give_up() -> None:
+    """A thread that is compiling, or decoding a huge file, cannot be told to stop."""
+    os.write(2, f"\n{INTERRUPTED}\n".encode())
+    os._exit(EXIT_INTERRUPTED)
 
 
 @contextmanager
@@ -129,6 +143,9 @@ def watching(quiet: bool = False) -> Iterator[Terminal]:
 
     def interrupt(number: int, frame: object) -> None:
         terminal.task.cancel()
+        deadline = threading.Timer(GRACE_SECONDS, _give_up)
+        deadline.daemon = True
+        deadline.start()
         raise KeyboardInterrupt
 
     previous = {n: signal.signal(n, interrupt) for n in (signal.SIGINT, signal.SIGTERM)}

@@ -1,6 +1,7 @@
 """The .gmm file: a zip of a JSON manifest and a block of arrays. See docs/file-formats.md."""
 
 import hashlib
+import io
 import os
 import zipfile
 import zlib
@@ -46,6 +47,15 @@ class _Manifest(_Stamp):
 
 class _KindOnly(msgspec.Struct):
     kind: str
+
+
+class _ShortReads(io.BufferedReader):
+    """zipfile reads an archive's whole list of members at once, however many millions it has."""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if size is not None and size > _BLOCK_BYTES:
+            raise zipfile.BadZipFile
+        return super().read(size)
 
 
 def save_document(document: AnyDocument, path: Path) -> None:
@@ -102,10 +112,8 @@ def _place(saved: str, folder: Path) -> str:
 
 def _read_archive(path: Path) -> tuple[msgspec.Raw, bytearray]:
     foreign = "is not a GMM Studio file, or it was cut short. Choose a whole .gmm file."
-    if path.stat().st_size > 2 * sum(MAX_BYTES.values()):
-        raise InputError(foreign)
     try:
-        with zipfile.ZipFile(path) as archive:
+        with _ShortReads(io.FileIO(path)) as file, zipfile.ZipFile(file) as archive:
             text = _read_member(archive, MANIFEST)
             stamp = msgspec.json.decode(text, type=_Stamp)
             if stamp.format != FORMAT or stamp.version < 1:

@@ -100,6 +100,9 @@ def kind_name_for(paths: Sequence[Path]) -> str:
     if first.is_dir():
         raise InputError(f"{first}: holds no file that can be opened. Choose another folder.")
     check_readable(first)
+    for name, entry in KINDS.items():
+        if first.suffix.lower() in entry.loose_suffixes.split():
+            return name
     known = "; ".join(f"{entry.title.lower()}: {entry.suffixes}" for entry in KINDS.values())
     raise InputError(f"{first}: its ending is not known. Give it one of these ({known}).")
 

@@ -26,6 +26,8 @@ class KindEntry:
     """What our own files with these endings have after the stem. Folder scans skip them."""
     command: str
     """The module of `gmmstudio.cli` that fits this kind, and declares its options."""
+    loose_suffixes: str = ""
+    """Endings that are taken for this kind in a file that is named, but not in a folder."""
 
 
 KINDS = {
@@ -46,6 +48,7 @@ KINDS = {
         ".csv .tsv .xlsx",
         "clusters imputed classes measurements units summary",
         "cluster",
+        loose_suffixes=".txt .tab .dat",
     ),
 }
 

@@ -86,9 +86,11 @@ def sweep_inputs(
     )
     best, choice = choose(features, sweep)
     notes = [*features.notes, features.sweep_note, *choice]
-    if left_out := sorted(set(ks or ()) - {cell.k for cell in sweep.cells}):
-        notes.append(f"K = {left_out[0]} and above were not fitted.")
-    if features.effective_size is not None and (knee := sweep.knee()):
+    if task.stopping:
+        notes.append("The sweep was stopped. A saved one can be extended.")
+    elif left_out := sorted(set(ks or ()) - {cell.k for cell in sweep.cells}):
+        notes.append(f"K = {left_out[0]} and above need more distinct points than there are.")
+    if features.effective_size is not None and (knee := sweep.knee()) and knee is not best:
         notes.append(f"The knee of BIC is at K = {knee.k}.")
     return Swept(tuple(kept), features, sweep, best, tuple(filter(None, notes)))
 

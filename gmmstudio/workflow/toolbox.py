@@ -88,7 +88,7 @@ def anomaly_table(
     indices = indices[np.argsort(log_density[indices], kind="stable")]
     columns = kind.locate(labelled, indices) | {
         "class": labelled.assignment.labels.ravel()[indices],
-        "log_density": log_density[indices],
+        "log_density": log_density[indices].astype(np.float64).round(5),
     }
     return Table(list(columns), zip(*(column.tolist() for column in columns.values()), strict=True))
 

@@ -1,6 +1,7 @@
 import csv
 import json
 import math
+import signal
 from pathlib import Path
 from typing import get_args
 
@@ -11,6 +12,7 @@ from scipy.stats import multivariate_normal
 
 import gmmstudio
 from gmmstudio.cli import COMMANDS, options
+from gmmstudio.cli.terminal import Terminal
 from gmmstudio.mixture import parameters, records
 from tests.workflow.files import listing, points, read_mask, write_image, write_table
 
@@ -131,7 +133,8 @@ def test_info(run, table_model):
     assert image.items() <= json.loads(run("info flag.png --json").stdout).items()
     table = {"kind": "table", "rows": 120, "columns": 2}
     assert table.items() <= json.loads(run("info sizes.csv --json").stdout).items()
-    assert "rows: 121\n" in run("info sizes.csv --header-row 0").stdout
+    write_table(Path("sizes.txt"))
+    assert "rows: 121\n" in run("info sizes.txt --header-row 0").stdout
     table_model.save("m.gmm")
     saved = json.loads(run("info m.gmm --json").stdout)
     assert (saved["kind"], saved["k"], saved["sweep"]["k"]) == ("table", 3, [1, 2, 3, 4])
@@ -152,7 +155,7 @@ def test_a_sweep_prints_the_textbook_scores(run):
 def test_a_saved_sweep_is_extended(run):
     assert "edge" in run("sweep sizes.csv -k 1-2 --covariance tied --held-out --save s.gmm").stderr
     before = [cell.fit.seconds for cell in gmmstudio.load("s.gmm").sweep.cells]
-    assert "Best: K = 3, tied" in run("sweep s.gmm -k 1-4 --save s.gmm --csv s.csv").stdout
+    assert "Chosen: K = 3, tied" in run("sweep s.gmm -k 1-4 --save s.gmm --csv s.csv").stdout
     extended = gmmstudio.load("s.gmm")
     assert [cell.fit.seconds for cell in extended.sweep.cells[:2]] == before
     assert extended.mixture.k == 3
@@ -160,6 +163,16 @@ def test_a_saved_sweep_is_extended(run):
     assert held_out[0] > held_out[1] > held_out[2]
     write_table(Path("sizes.csv"), seed=1)
     assert "sizes.csv: this source is changed" in run("sweep s.gmm -k 5", 1).stderr
+
+
+def test_ctrl_c_keeps_what_a_sweep_has(run, monkeypatch):
+    def interrupt_at_3(terminal, fraction, message):
+        if message.startswith("Fitting K = 3"):
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(Terminal, "_show_progress", interrupt_at_3)
+    assert "stopped" in run("sweep sizes.csv -k 1-9 --covariance diag --save s.gmm", 130).stderr
+    assert [cell.k for cell in gmmstudio.load("s.gmm").sweep.cells] in ([1, 2], [1, 2, 3])
 
 
 def test_a_sweep_keeps_the_model_that_was_chosen(run):

@@ -48,6 +48,23 @@ def batch(image_model, tmp_path):
     return [*GMMSTUDIO, "apply", tmp_path / "m.gmm", tmp_path / "in", "-o", tmp_path / "out"]
 
 
+STUCK = """
+import threading, time
+from gmmstudio.cli.terminal import watching
+with watching():
+    threading.Thread(target=time.sleep, args=[600]).start()
+    print("working", flush=True)
+    time.sleep(600)
+"""
+
+
+def test_ctrl_c_does_not_wait_for_a_thread_that_cannot_stop():
+    with subprocess.Popen([sys.executable, "-c", STUCK], stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130
+
+
 def test_ctrl_c_stops_a_batch_with_whole_files(batch, tmp_path):
     """On a terminal, which also gets a progress bar."""
     screen, terminal = pty.openpty()

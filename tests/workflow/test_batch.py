@@ -1,4 +1,5 @@
 import csv
+import shutil
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ from PIL import Image
 
 import gmmstudio
 from gmmstudio import InputError
+from gmmstudio.bundled import resource
 from gmmstudio.errors import Cancelled
 from gmmstudio.image.kind import KIND as IMAGE
 from gmmstudio.task import Task
@@ -13,6 +15,7 @@ from gmmstudio.workflow import scheduling
 from gmmstudio.workflow.batch import apply_document
 from gmmstudio.workflow.ledger import LEDGER_NAME, open_ledger
 from tests.workflow.files import GROUPS, listing, read_mask, write_image, write_table
+from tests.workflow.keep_files import FOLDER
 
 EDGES = {"a": 12, "b": 24, "deep/c": 0}
 
@@ -143,6 +146,26 @@ def test_a_regions_model_is_rerun_and_its_classes_are_not_pooled(photos, out):
     assert mask[0, 0] != mask[0, -1]
     assert not [title for title in rows_of(batch.summary)[0] if "share" in title]
     assert batch.note
+
+
+def test_a_new_recording_redoes_its_speaker_alone(tmp_path, out):
+    speech = sorted(resource("samples").glob("*.flac"))
+    for name, sample in {"ann/1": 1, "bob/1": 4, "bob/2": 2}.items():
+        (tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(speech[sample], tmp_path / f"in/{name}.flac")
+    (tmp_path / "in/bob/empty.wav").touch()
+    model = gmmstudio.load(FOLDER / "speech.gmm")
+    alone = model.label(tmp_path / "in/bob/1.flac").log_density
+    pair = model.label_files(sorted(tmp_path.glob("in/bob/*.flac")), speaker="folder")
+    assert not np.allclose(alone, pair[0].log_density, equal_nan=True)
+
+    def apply():
+        return statuses(model.apply(tmp_path / "in", out, speaker="folder"))
+
+    assert apply() == ["done", "done", "done", "failed"]
+    assert apply() == ["skipped", "skipped", "skipped", "failed"]
+    shutil.copy(speech[1], tmp_path / "in/bob/3.flac")
+    assert apply() == ["skipped", "done", "done", "done", "failed"]
 
 
 def test_columns_match_by_name(table_model, tmp_path):

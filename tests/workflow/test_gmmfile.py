@@ -5,6 +5,8 @@ import random
 import resource
 import shutil
 import signal
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -123,6 +125,23 @@ def test_a_full_disk_leaves_the_old_file_whole(table_model, saved):
     assert list(saved.parent.iterdir()) == [saved]
 
 
+SAVE_FOR_EVER = """
+import sys, gmmstudio
+model = gmmstudio.load(sys.argv[1])
+while True:
+    model.save(sys.argv[1])
+"""
+
+
+def test_a_kill_in_mid_save_leaves_the_old_file_whole(saved):
+    before = pack(load_document(saved))
+    with subprocess.Popen([sys.executable, "-c", SAVE_FOR_EVER, saved]) as saver:
+        while not list(saved.parent.glob(".gmmstudio-*")):
+            assert saver.poll() is None
+        saver.kill()
+    assert pack(load_document(saved)) == before
+
+
 def test_cut_and_foreign_files_are_refused(saved):
     whole = saved.read_bytes()
     with zipfile.ZipFile(saved, "w") as archive:
@@ -186,6 +205,21 @@ def test_an_archive_past_the_limit_is_refused(saved):
         archive.writestr("manifest.json", bytes(gmmfile.MAX_BYTES["manifest.json"] + 1))
     with pytest.raises(InputError, match="more than the limit of 64 MB"):
         load_document(saved)
+
+
+def test_an_archive_with_a_huge_list_of_members_is_refused(saved):
+    with zipfile.ZipFile(saved, "a") as archive:
+        for number in range(20):
+            archive.writestr(f"{number:060000}", "")
+    with pytest.raises(InputError, match="is not a GMM Studio file"):
+        load_document(saved)
+
+
+def test_large_arrays_come_back(table_model, tmp_path):
+    fit, noise = table_model.fit, np.random.default_rng(0).random(300_000)
+    long = replace(fit, traces=(replace(fit.trace, log_likelihoods=noise, seconds=noise),), best=0)
+    save_document(replace(table_model.document, fit=long), tmp_path / "m.gmm")
+    assert np.array_equal(load_document(tmp_path / "m.gmm").fit.trace.seconds, noise)
 
 
 def test_damaged_bytes_are_refused_or_change_nothing(saved):
