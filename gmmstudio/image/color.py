@@ -54,6 +54,7 @@ class Color(Method):
             points=points,
             neighbors=np.concatenate(near, dtype=np.float64),
             names=scaled_names(recipe.scale),
+            point_noun="gray level" if recipe.scale.channels == 1 else "color",
             variance_floor=_quantization_steps(recipe.scale) ** 2,
             effective_size=max(2, min(EFFECTIVE_SIZE, len(points))),
             sweep_note="One color can take several components where its noise is clipped at "
