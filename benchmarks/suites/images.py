@@ -68,6 +68,12 @@ def run(context: Context) -> Iterator[Row]:
         command = [sys.executable, "-c", code, path, scratch / "mask.png"]
         return run_process(command, repeats=repeats)
 
+    def peer_on(path: Path) -> ProcessCost:
+        """With its libraries' threads or without, whichever is quicker."""
+        command = [sys.executable, "-c", SCRIPT, path, scratch / "mask.png"]
+        alone = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        return min((run_process(command, env=env) for env in ({}, alone)), key=lambda c: c.seconds)
+
     def beside(work: str, ours: ProcessCost, peer: ProcessCost, times: int) -> Row:
         met = peer.seconds >= times * ours.seconds
         name = "scikit-learn script"
@@ -80,7 +86,7 @@ def run(context: Context) -> Iterator[Row]:
         yield Row(work, whole.seconds, target=target, met=met, megabytes=whole.megabytes)
 
     small = resource("samples", "chelsea.png")
-    peer = script(SCRIPT, small)
+    peer = peer_on(small)
     yield beside("Small photo by color", segment(small, "--by", "color", "-k", "8"), peer, 1)
     yield beside("Small photo by regions", segment(small), peer, 1)
     yield beside("Small photo by color, from Python", script(OUR_SCRIPT, small), peer, 1)
@@ -88,7 +94,7 @@ def run(context: Context) -> Iterator[Row]:
         return
 
     large = photo(scratch / "12.jpg", 12)
-    peer = script(SCRIPT, large)
+    peer = peer_on(large)
     for by, times in SPEED_UPS.items():
         ours = segment(large, "--by", by, "-k", "8")
         yield beside(f"12-megapixel JPEG by {by}, K = 8", ours, peer, times)

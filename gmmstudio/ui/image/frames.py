@@ -13,7 +13,7 @@ from gmmstudio.image.assignment import ImageAssignment
 from gmmstudio.image.display import contrast_of
 from gmmstudio.image.marks import rasterize
 from gmmstudio.image.picture import Grid, raster_at
-from gmmstudio.image.records import Mark
+from gmmstudio.image.records import ImageOptions, Mark
 from gmmstudio.image.rendering import Look, plain_rgba, render
 from gmmstudio.image.source import ImageSource
 from gmmstudio.model.classes import class_color
@@ -88,7 +88,8 @@ def frame_of(scene: Scene, area: QRectF, level: int, task: Task) -> Frame:
     if scene.assignment is not None:
         page = scene.assignment.page(scene.page, task)
         pixels = page.picture.patch(rows, columns, grid)
-        rgba = render(page, scene.classes, pixels, _quick_look(scene), task, under)
+        look = _drawn_look(scene, page.model.recipe.options)
+        rgba = render(page, scene.classes, pixels, look, task, under)
     else:
         rgba = plain_rgba(stored, contrast_of(scene.source), scene.look.channel)
     if scene.marks:
@@ -112,12 +113,11 @@ def color_of(number: int, classes: tuple[Class, ...]) -> str:
     return next((c.color for c in classes if c.number == number), class_color(number - 1))
 
 
-def _quick_look(scene: Scene) -> Look:
-    """A preview skips the soft edges that take upsampling. The full result brings them."""
-    assignment = scene.assignment
-    hurried = assignment and assignment.preview and assignment.model.recipe.options.by != "color"
+def _drawn_look(scene: Scene, options: ImageOptions) -> Look:
+    """Hard labels stand in for a blend that would show removed specks, or slow a preview."""
+    is_hard = options.min_area > 1 or (scene.is_preview and options.by != "color")
     blends = scene.look.view == "blend"
-    return replace(scene.look, view="labels") if hurried and blends else scene.look
+    return replace(scene.look, view="labels") if is_hard and blends else scene.look
 
 
 def _level_within(area: QRectF, pixels: int) -> int:
