@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
@@ -20,6 +20,10 @@ BLOCK_SAMPLES = 1 << 16
 # FFmpeg picks a format by content, and its playlist formats would open other files and addresses.
 _FORMATS = "wav,w64,flac,mp3,mov,aac,ogg,matroska,aiff,nistsphere,au,caf,asf"
 _OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "file"}
+# Tags are often not UTF-8. PyAV must be told to let that pass until version 19, which always does.
+_ANY_TAGS: dict[str, Any] = (
+    {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+)
 # The others state no length, or a guess from the bit rate, or one that includes padding.
 _EXACT_LENGTH = ("wav", "w64", "flac", "aiff", "nistsphere", "au")
 
@@ -88,7 +92,7 @@ def _opened(path: Path) -> Iterator[InputContainer]:
         raise InputError(f"{path}: there is no such file. Check the name.")
     try:
         name = f"file:{path.absolute()}"
-        with av.open(name, container_options=_OPTIONS, metadata_errors="replace") as container:
+        with av.open(name, container_options=_OPTIONS, **_ANY_TAGS) as container:
             streams = container.streams.audio
             if not streams or streams[0].codec_context is None:
                 raise InputError(f"{path}: holds no sound that can be read. Save it as WAV.")

@@ -27,7 +27,7 @@ WARPS = np.exp(np.linspace(-0.21, 0.21, 15))  # from a long male to a short fema
 WARP_ROWS = 1000
 WARP_STRIDE = 3  # neighboring frames tell the same of a vocal tract
 WARP_COMPONENTS = 16  # broad classes of sound, too few to learn the speakers themselves
-WARP_ROUNDS = 3
+WARP_ROUNDS = 5
 WARP_SPEAKERS = 32
 MIN_WARP_ROWS = 10 * WARP_COMPONENTS * WARP_STRIDE
 WARP_FIT = FitSettings(restarts=1, max_iterations=8, accelerate=False, ridge=0.01)

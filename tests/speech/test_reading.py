@@ -81,6 +81,13 @@ def test_a_playlist_does_not_open_the_files_that_it_names(tmp_path, playlist):
         Recording.open(path)
 
 
+def test_tags_in_any_encoding_do_no_harm(tmp_path):
+    path = save(tmp_path / "a.wav", SPEECH)
+    path.write_bytes(path.read_bytes().replace(b"Lavf", "Jörg".encode("cp1252"), 1))
+    assert b"J\xf6rg" in path.read_bytes()
+    assert len(heard(path)) == len(SPEECH)
+
+
 def test_a_name_with_a_colon_is_a_file(tmp_path, monkeypatch):
     path = save(tmp_path / "concat:12.wav", SPEECH)
     monkeypatch.chdir(tmp_path)
