@@ -39,4 +39,5 @@ def command(
         applier = Applier.of(open_model(model, values))
         check_target(out, [model, path])
         (labelled,) = applier.label_files([path], terminal.task)
+        terminal.notes([applier.note_for(labelled)])
         terminal.csv(anomaly_table(applier.kind, labelled, share, below), out)

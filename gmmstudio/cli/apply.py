@@ -1,5 +1,6 @@
 """`gmmstudio apply`."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,8 @@ def command(
 
     A bad file is reported and the rest go on. A rerun skips what is finished.
     """
+    if scheduler is not None:
+        logging.disable(logging.ERROR)  # Dask logs a traceback for what we report in one line
     with watching(quiet) as terminal:
         document = open_model(model, values)
         applier = Applier.of(document)

@@ -52,7 +52,11 @@ def run_fit(
                 terminal.result(line)
 
         run = FirstRun(kind, settings, exports, marks, save, fitted, written, terminal.problem)
-        run.run(found, out, terminal.task, joint=joint)
+        own = click.get_current_context().params
+        read = [
+            value for name, value in own.items() if name not in values and isinstance(value, Path)
+        ]
+        run.run(found, out, terminal.task, joint=joint, also_read=read)
 
 
 def usable_exports(kind: "AnyKind", names: Sequence[str] | None) -> "tuple[AnyExport, ...]":

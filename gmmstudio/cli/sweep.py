@@ -17,7 +17,6 @@ from gmmstudio.workflow.sources import reopen
 from gmmstudio.workflow.sweeps import (
     Swept,
     cell_row,
-    extended_document,
     sweep_inputs,
     sweep_rows,
     write_sweep_csv,
@@ -85,8 +84,13 @@ def command(
             _print_scores(swept, terminal)
         terminal.notes(swept.notes)
         if save is not None:
-            document = swept.document(kind, settings, terminal.task)
-            save_document(extended_document(saved, document) if saved else document, save)
+            task = terminal.task
+            work = (
+                swept.extending(saved, kind, task)
+                if saved
+                else swept.document(kind, settings, task)
+            )
+            save_document(work, save)
         if csv is not None:
             write_sweep_csv(swept.sweep, csv)
 

@@ -66,6 +66,9 @@ class Applier:
     def kind(self) -> AnyKind:
         return load_kind(self.kind_name)
 
+    def note_for(self, labelled: Labelled[Any, Any]) -> str:
+        return "" if labelled.model is self.own else self.note
+
     def label_files(
         self, unit: Sequence[Path], task: Task = UNWATCHED, on_problem: OnProblem = None
     ) -> list[Labelled[Any, Any]]:

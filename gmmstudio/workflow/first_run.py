@@ -38,13 +38,24 @@ class FirstRun:
     on_written: Callable[[Labelled[Any, Any], Sequence[Path]], None]
     on_problem: Callable[[Problem], None]
 
-    def run(self, found: Sequence[Found], out: Path, task: Task, *, joint: bool) -> None:
-        """One model for all the files if `joint`, and else one for each."""
+    def run(
+        self,
+        found: Sequence[Found],
+        out: Path,
+        task: Task,
+        *,
+        joint: bool,
+        also_read: Sequence[Path] = (),
+    ) -> None:
+        """One model for all the files if `joint`, and else one for each.
+
+        `also_read` are further files, such as strokes, that must not be overwritten.
+        """
         stems = plan_outputs(found, out)
         prepare_folder(out)
         places = {item.path: item for item in found}
         check_target(self.save, places)
-        protected = real_paths(places)
+        protected = real_paths([*places, *also_read])
 
         def fit_together(paths: Sequence[Path], step: Task) -> None:
             self._fit_and_write([places[path] for path in paths], stems, protected, step)

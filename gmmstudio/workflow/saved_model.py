@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from gmmstudio.arrays import Array, Floats, Integers
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.records import Fit, Sweep
-from gmmstudio.model.kind import AnyKind, Labelled
+from gmmstudio.model.kind import Labelled
 from gmmstudio.model.records import Class
 from gmmstudio.spreadsheet import Table
 from gmmstudio.task import UNWATCHED
@@ -37,7 +37,7 @@ def as_paths(paths: Paths) -> list[Path]:
 class Result:
     """One file or array as a model sees it. Each array is computed when it is first read."""
 
-    _kind: AnyKind
+    _applier: Applier
     _labelled: Labelled[Any, Any]
 
     @property
@@ -68,6 +68,11 @@ class Result:
         """Each class number's share of the labelled points."""
         return dict(self._labelled.assignment.shares)
 
+    @property
+    def note(self) -> str:
+        """How the model was changed to suit data other than its own, if it was."""
+        return self._applier.note_for(self._labelled)
+
     def anomalies(self, share: float = toolbox.ANOMALY_SHARE) -> Array:
         """True for the least likely `share` of the points."""
         log_density = self.log_density
@@ -75,7 +80,7 @@ class Result:
 
     def export(self, path: PathLike, name: str | None = None) -> None:
         """Write the usual result, or the export of this name, as `--export` does."""
-        (export,) = chosen_exports(self._kind, [name] if name else [])
+        (export,) = chosen_exports(self._applier.kind, [name] if name else [])
         check_target(Path(path), [self.path])
         export.write(self._labelled, Path(path), UNWATCHED)
 
@@ -125,8 +130,8 @@ class SavedModel:
         """Label a file or an array. `options` replace the saved ones, such as `sheet="B"`."""
         applier = Applier.of(with_options(self.document, options))
         if isinstance(data, str | os.PathLike):
-            return Result(applier.kind, applier.label_files([Path(data)])[0])
-        return Result(applier.kind, applier.label_array(data))
+            return Result(applier, applier.label_files([Path(data)])[0])
+        return Result(applier, applier.label_array(data))
 
     def label_files(self, paths: Paths, **options: Any) -> list[Result]:
         """Label files and folders; the recordings of one speaker are labelled together."""
@@ -134,7 +139,7 @@ class SavedModel:
         files = [item.path for item in find_inputs(as_paths(paths), self.kind)]
         units = applier.kind.work_units(files, applier.options)
         results = {r.source.path: r for unit in units for r in applier.label_files(unit)}
-        return [Result(applier.kind, results[path]) for path in files]
+        return [Result(applier, results[path]) for path in files]
 
     def apply(
         self,

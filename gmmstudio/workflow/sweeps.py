@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from gmmstudio.mixture.parameters import CovarianceType
 from gmmstudio.mixture.records import Scored, Sweep
+from gmmstudio.model.choice import choose
 from gmmstudio.model.kind import AnyInput, AnyKind, Features
 from gmmstudio.model.records import AnySettings
 from gmmstudio.spreadsheet import Table
@@ -16,7 +17,6 @@ from gmmstudio.task import Task
 from gmmstudio.workflow.document import AnyDocument, Document, SavedSweep
 from gmmstudio.workflow.fitting import extract
 from gmmstudio.workflow.inputs import OnProblem
-from gmmstudio.workflow.kinds import load_kind
 from gmmstudio.workflow.packing import pack
 from gmmstudio.workflow.sources import refer_to
 
@@ -33,6 +33,17 @@ class Swept:
     sweep: Sweep
     best: Scored
     notes: tuple[str, ...]
+
+    def extending(self, old: AnyDocument, kind: AnyKind, task: Task) -> AnyDocument:
+        """The old work with this sweep. A model that was named, painted or picked is kept."""
+        new = replace(self.document(kind, old.settings, task), sources=old.sources)
+        plain = None
+        if old.sweep is not None and old.sweep.sweep.best() is not None:
+            earlier, _ = choose(self.features, old.sweep.sweep)
+            plain = kind.model_for(old.sweep.recipe, earlier.fit.mixture)
+        if old.model is None or pack(old.model) == pack(plain):
+            return new
+        return replace(old, sweep=new.sweep)
 
     def document(self, kind: AnyKind, settings: AnySettings, task: Task) -> AnyDocument:
         """With the best cell as its model."""
@@ -60,7 +71,7 @@ def sweep_inputs(
     on_problem: OnProblem = None,
 ) -> Swept:
     """`previous` must be a sweep of the same inputs: its cells are kept, and not fitted again."""
-    from gmmstudio.model.fitting import choose, sweep_features
+    from gmmstudio.model.fitting import sweep_features
 
     features, kept = extract(
         kind,
@@ -95,21 +106,6 @@ def sweep_inputs(
     return Swept(tuple(kept), features, sweep, best, tuple(filter(None, notes)))
 
 
-def extended_document(old: AnyDocument, new: AnyDocument) -> AnyDocument:
-    """The old work with the new sweep. A model that was named, painted or picked is kept."""
-    if old.model is not None and not _is_plain_choice(old):
-        return replace(old, sweep=new.sweep)
-    return replace(new, sources=old.sources)
-
-
-def _is_plain_choice(document: AnyDocument) -> bool:
-    if document.model is None or document.sweep is None:
-        return False
-    best = document.sweep.sweep.best()
-    plain = best and load_kind(document.kind).model_for(document.sweep.recipe, best.fit.mixture)
-    return pack(plain) == pack(document.model)
-
-
 def cell_row(cell: Scored) -> dict[str, Any]:
     held_out = {} if cell.held_out is None else {"held_out": float(cell.held_out)}
     return {
@@ -135,7 +131,7 @@ def sweep_rows(sweep: Sweep) -> list[dict[str, Any]]:
 
 def sweep_table(sweep: Sweep) -> Table:
     rows = sweep_rows(sweep)
-    header = list(max(rows, key=len)) if rows else []
+    header = next((list(row) for row in rows if "held_out" in row), list(rows[0]) if rows else [])
     return Table(header, [[row.get(title) for title in header] for row in rows])
 
 

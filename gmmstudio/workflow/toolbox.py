@@ -1,7 +1,8 @@
 """Tables about a mixture: its parameters, samples, anomalies, and a race of optimizers."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
@@ -61,11 +62,20 @@ def sample_table(
         )
     points, components = mixture.sample(count, np.random.default_rng(seed))
     owners = _class_names(classes, mixture.k + mixture.has_noise)
-    rows = (
-        [*point.tolist(), component + 1, owners[component]]
-        for point, component in zip(points, components.tolist(), strict=True)
-    )
-    return Table([*names, "component", "class"], rows)
+    return Table([*names, "component", "class"], _SampleRows(points, components, owners))
+
+
+@dataclass(frozen=True)
+class _SampleRows:
+    """Makes each row as it is read, since millions of them as lists would fill the memory."""
+
+    points: Array
+    components: Array
+    owners: Sequence[str]
+
+    def __iter__(self) -> Iterator[list[object]]:
+        for point, component in zip(self.points, self.components.tolist(), strict=True):
+            yield [*point.tolist(), component + 1, self.owners[component]]
 
 
 def anomaly_threshold(log_density: Array, share: float) -> float:

@@ -123,9 +123,17 @@ def test_strokes_stay_on_their_own_image(run):
     run("segment flag.png --strokes flag.strokes.png --reach near -o first --save m.gmm")
     assert "everywhere" in run("apply m.gmm flag.png mirror.png -o out").stderr
     assert np.array_equal(read_mask("out/flag.mask.png"), read_mask("first/flag.mask.png"))
+    model = gmmstudio.load("m.gmm")
+    assert model.label("flag.png").note == ""
+    assert "everywhere" in model.label("mirror.png").note
     mirrored = read_mask("out/mirror.mask.png")
     assert (mirrored[:, :10] == 2).all()
     assert (mirrored[:, 14:] == 1).all()
+
+
+def test_a_mask_that_serves_as_strokes_is_not_overwritten(run):
+    run("segment flag.png --by color -k 2 -o .")
+    assert "is an input" in run("segment flag.png --strokes flag.mask.png -o .", 1).stderr
 
 
 def test_info(run, table_model):

@@ -44,6 +44,9 @@ def test_the_parameter_table_is_in_the_datas_units(table_model):
 def test_samples_come_from_the_components_that_they_name(table_model):
     drawn, components = table_model.sample(3000, seed=1)
     assert np.array_equal(table_model.label(drawn).labels, components + 1)
+    table = table_model.sample_table(3000, seed=1)
+    assert [row["height"] for row in table.to_records()] == drawn[:, 0].tolist()
+    assert len(table.to_text().splitlines()) == 3001
     assert np.bincount(components) / 3000 == pytest.approx([1 / 2, 1 / 3, 1 / 6], abs=0.03)
 
 
