@@ -9,9 +9,9 @@ from pathlib import Path
 
 import av
 import numpy as np
-from PIL import Image
 
 from benchmarks.harness import Context, Row, run_process
+from benchmarks.suites.images import photo
 from gmmstudio.bundled import resource
 
 LAUNCH_RATIO = 1.5
@@ -31,20 +31,11 @@ from PySide6.QtWidgets import QApplication
 class Window(QMainWindow): pass
 app, window = QApplication([]), Window()
 window.setCentralWidget(pyqtgraph.PlotWidget())
+window.setContentsMargins(1, 1, 1, 1)  # a window that is wholly covered is never painted
 window.resize(1280, 720)
 window.show()
 app.exec()
 """
-
-
-def photo(path: Path, megapixels: int) -> Path:
-    """A sample photo, enlarged, with the grain of a camera."""
-    width = round((megapixels * 1.5e6) ** 0.5)
-    with Image.open(resource("samples", "coffee.png")) as small:
-        pixels = np.asarray(small.convert("RGB").resize((width, width * 2 // 3)))
-    grain = np.random.default_rng(0).integers(0, 7, pixels.shape, dtype=np.uint8)
-    Image.fromarray(np.minimum(pixels, 248) + grain).save(path, quality=90)
-    return path
 
 
 def recording(path: Path, minutes: int) -> Path:

@@ -226,7 +226,7 @@ class Controller(Store):
         if self.state.path is not None and not self.state.dirty:
             changes["saved_revision"] = NEVER_SAVED  # it was saved before this model existed
         self.update(outdated=False, fitting=False, live_sweep=None, **_NOT_PASSING | changes)
-        self.inform(changes["fit"].summary() if changes["fit"] else "")
+        self.inform(changes["fit"].summary() if changes["fit"] else "The model is up to date")
 
     def _notice_abandoned_jobs(self) -> None:
         """After a failure or a cancellation, go back to showing the last finished results."""

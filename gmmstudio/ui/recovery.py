@@ -58,7 +58,7 @@ class Recovery(QObject):
             answer = dialogs.ask_choice(
                 self._window,
                 f"Recover the unsaved work on “{work.title}”?",
-                f"The window did not close properly. It is from {work.saved_at:%d %B, %H:%M}.",
+                f"The window did not close properly. Last kept: {work.saved_at:%d %B, %H:%M}.",
                 RECOVER,
                 DISCARD,
                 LATER,

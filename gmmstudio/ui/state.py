@@ -122,6 +122,11 @@ class State(Work):
         return self.passing_mixture or (self.model.mixture if self.model else None)
 
     @property
+    def mixture_model(self) -> AnyModel | None:
+        """The model whose classes go with `mixture`."""
+        return self.shown.model if self.shown and self.passing_mixture else self.model
+
+    @property
     def mixture_features(self) -> Features[Any] | None:
         """The points in whose space `mixture` lies."""
         return self.live_features if self.live and self.live_features else self.features

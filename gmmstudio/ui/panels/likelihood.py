@@ -27,6 +27,7 @@ from gmmstudio.workflow.toolbox import compare_on, curves_table
 Race = dict[Optimizer, Trace]
 
 DRAWN_RESTARTS = 30  # more would only hide each other
+NO_RUN = "These classes were fitted one by one, so there is no single curve. See Feature space."
 VIEWS = {"restarts": "The fit", "iteration": "Race, by iteration", "time": "Race, by time"}
 
 
@@ -188,10 +189,7 @@ class LikelihoodPanel(QWidget):
         self.runners.setVisible(self._racing)
         self._compare_button.setVisible(not self.race)
         self._caption.setVisible(not self._racing)
-        fit, text = (
-            state.live or state.fit,
-            "" if state.fitting else "This model has no single run to plot.",
-        )
+        fit, text = state.live or state.fit, ""
         if fit is not None and state.kind is not None:
             mean = fit.log_likelihood / fit.size
             text = f"{mean:.5g} per {state.kind.point_name}; higher is better."
@@ -200,6 +198,8 @@ class LikelihoodPanel(QWidget):
             if fit.trace.sampled_iterations:
                 text += " Left of the dashed line, it used a sample of the points."
         self._caption.setText(text)
+        has_no_run = fit is None and state.model is not None
+        self.plot.setTitle(NO_RUN if has_no_run else None, color=theme.colors().muted)
 
     def _mark(self) -> None:
         iteration = self._controller.state.iteration

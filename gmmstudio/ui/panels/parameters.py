@@ -28,7 +28,7 @@ def _table(state: State, sampled: int = 0) -> Table:
     assert mixture is not None
     assert owner is not None
     names = kind.feature_names(owner.recipe)
-    classes = component_classes(kind, state.model, mixture)
+    classes = component_classes(kind, state.mixture_model, mixture)
     if sampled:
         return sample_table(mixture, names, sampled, state.settings.fit.seed, classes)
     return parameter_table(mixture, names, classes)

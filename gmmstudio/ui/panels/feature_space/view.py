@@ -61,7 +61,7 @@ class FeatureSpace(QWidget):
         self._lay_out()
         theme.on_change(self._restyle)
         controller.watch(self._start_afresh, "identity")
-        watched = ("mixture", "model", "selected", "invisible", "anomaly_share")
+        watched = ("mixture", "mixture_model", "selected", "invisible", "anomaly_share")
         controller.watch(lambda _: self._request(), "mixture_features", *watched)
 
     def color_by(self, codes: Array | None, names: Sequence[str] = ()) -> None:
@@ -165,7 +165,7 @@ class FeatureSpace(QWidget):
             self._offer_axes(features.names)
         if mixture is not None and mixture.d != len(features.names):
             mixture = None
-        classes = component_classes(state.kind, state.model, mixture) if mixture else ()
+        classes = component_classes(state.kind, state.mixture_model, mixture) if mixture else ()
         shared = classes == state.classes or (state.model and classes is state.model.classes)
         codes = self._codes
         request = Request(
