@@ -32,15 +32,8 @@ def emissions(mixture: Mixture, points: Array) -> tuple[Floats, Floats]:
     """Each component's log-density (N, K) at the points, and the weights (K,); noise comes last."""
     floored = msgspec.structs.replace(mixture, weights=np.maximum(mixture.weights, SMALLEST))
     weights = np.append(floored.weights, [mixture.noise_weight] * mixture.has_noise)
-    offsets = np.log(weights)
-    if mixture.covariance_type == "tied" and not mixture.has_noise:
-        # Whitened once, the components are spheres, which cost d operations each instead of d^2.
-        root = np.linalg.cholesky(mixture.covariances)
-        whitening = np.linalg.inv(root).T
-        floored = Mixture("spherical", weights, mixture.means @ whitening, np.ones(mixture.k))
-        points, offsets = points @ whitening, offsets + np.log(np.diag(root)).sum()
     log_densities = log_joint(floored, points)
-    log_densities -= offsets
+    log_densities -= np.log(weights)
     return log_densities, weights
 
 

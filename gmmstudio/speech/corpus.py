@@ -29,8 +29,8 @@ Result = TypeVar("Result")
 SpeechInput = Input[Recording, Stretch]
 Span = tuple[float, float]
 
-SAMPLE_FRAMES = 72_000  # 12 minutes: some 150 examples of each of 50 units
-EXCERPTS = 180  # of a large corpus; at 4 s, each is still a sequence
+SAMPLE_FRAMES = 60_000  # 10 minutes: some 130 examples of each of 50 units
+EXCERPTS = 180  # of a large corpus; at over 3 s, each is still a sequence
 MIN_FRAMES = 10
 MIN_PAUSE_SHARE = 0.02  # fewer quiet frames than this are the edges of clips, not pauses
 LONG_PAUSE_SECONDS = 0.4

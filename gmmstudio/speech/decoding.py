@@ -45,12 +45,12 @@ class Block(NamedTuple):
 
 def read_header(path: Path) -> Header:
     with _opened(path) as container:
-        stream = container.streams.audio[0]
+        codec = container.streams.audio[0].codec_context
         seconds = _stated_seconds(container)
         if seconds is not None:
             check_length(path, seconds)
         exact = seconds is not None and container.format.name in _EXACT_LENGTH
-        return Header(stream.rate, stream.layout.nb_channels, seconds, exact)
+        return Header(codec.sample_rate, codec.layout.nb_channels, seconds, exact)
 
 
 def measure_seconds(path: Path) -> float:
@@ -61,7 +61,7 @@ def measure_seconds(path: Path) -> float:
 
 def read_blocks(path: Path) -> Iterator[Block]:
     with _opened(path) as container:
-        layout = container.streams.audio[0].layout
+        layout = container.streams.audio[0].codec_context.layout
         # Files joined end to end change their format midway, which takes a new resampler.
         for _, run in groupby(_frames(path, container), key=lambda pair: _format_of(pair[0])):
             resampler, decoded = av.AudioResampler("flt", layout, RATE), 0.0
@@ -133,7 +133,7 @@ def _frames(path: Path, container: InputContainer) -> Iterator[tuple[av.AudioFra
     """Each frame, with the time at its end."""
     stream = container.streams.audio[0]
     stream.codec_context.thread_count = 1  # files are decoded side by side instead
-    rate, samples, earlier, seconds = stream.rate, 0, 0.0, 0.0
+    rate, samples, earlier, seconds = stream.codec_context.sample_rate, 0, 0.0, 0.0
     damaged = False
     for packet in container.demux(stream):
         try:
