@@ -15,6 +15,7 @@ from PySide6.QtGui import QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
+from gmmstudio.ui import theme
 from gmmstudio.ui.app import Session
 from gmmstudio.ui.controls import commands_in
 from tests.ui.driver import Studio, driven, private_home
@@ -114,7 +115,7 @@ def steps(studio: Studio, path: Path, scratch: Path) -> Iterator[tuple[str, Call
     yield "drag", partial(drag, studio)
     yield "undo", controller.undo
     yield "save", partial(written, studio, "Save as", scratch / "work.gmm")
-    yield "theme", themes[-1].trigger
+    yield "theme", partial(theme.apply, "light" if theme.colors() is theme.DARK else "dark")
     yield "close", studio.window.documents.close
 
 
