@@ -9,6 +9,8 @@ from pathlib import Path
 
 from gmmstudio.errors import InputError
 
+_drafts: set[Path] = set()
+
 
 @contextmanager
 def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
@@ -18,6 +20,7 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
     """
     target = path.resolve()
     draft = target.with_name(f".gmmstudio-{secrets.token_hex(6)}{path.suffix}")
+    _drafts.add(draft)
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         yield draft
@@ -33,5 +36,16 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
             "Choose another folder, or make room in this one."
         ) from error
     finally:
-        with suppress(OSError):
-            draft.unlink()
+        _discard(draft)
+
+
+def discard_drafts() -> None:
+    """For a process that is about to exit while other threads are still writing."""
+    for draft in list(_drafts):
+        _discard(draft)
+
+
+def _discard(draft: Path) -> None:
+    with suppress(OSError):
+        draft.unlink()
+    _drafts.discard(draft)
