@@ -14,6 +14,7 @@ from gmmstudio.bundled import resource
 
 K = 8
 SIDE = 256
+ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
 TRAINING = resource("samples", "coffee.png")
 
 # The loop loads a fitted model and writes masks alone: no areas, object counts or checksums.
@@ -65,7 +66,9 @@ def run(context: Context) -> Iterator[Row]:
         folder = context.scratch / str(count)
         write_crops(folder, count)
         shutil.rmtree(out)
-        peer = run_process([sys.executable, "-c", PEER_LOOP, peer_model, folder, out]).seconds
+        script = [sys.executable, "-c", PEER_LOOP, peer_model, folder, out]
+        # BLAS's threads can slow the loop down, so it gets the better of the two settings.
+        peer = min(run_process(script, env=env).seconds for env in ({}, ONE_BLAS_THREAD))
         command = [*GMMSTUDIO, "apply", model, folder, "-o", out]
         costs.append(ours := run_process([*command, "--again"], repeats=2))
         title, loop, full = (

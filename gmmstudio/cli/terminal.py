@@ -132,6 +132,9 @@ def _brief(value: object) -> str:
 
 def _give_up() -> None:
     """A thread that is compiling, or decoding a huge file, cannot be told to stop."""
+    from gmmstudio.atomic import discard_drafts
+
+    discard_drafts()
     os.write(2, f"\n{INTERRUPTED}\n".encode())
     os._exit(EXIT_INTERRUPTED)
 

@@ -22,12 +22,10 @@ def label_unit(
     unit: Sequence[AnyInput],
     task: Task,
     on_problem: OnProblem = None,
-    *,
-    preview: bool = False,
 ) -> list[Labelled[Any, Any]]:
     try:
         assignments, kept = without_bad_inputs(
-            lambda kept: kind.assign(model, kept, task, preview=preview), unit, on_problem
+            lambda kept: kind.assign(model, kept, task), unit, on_problem
         )
     except NothingLeft:
         return []
@@ -44,10 +42,8 @@ def label_inputs(
     options: Any,
     task: Task,
     on_problem: OnProblem = None,
-    *,
-    preview: bool = False,
 ) -> Iterator[Labelled[Any, Any]]:
     units = units_of(kind, inputs, options)
     for index, unit in enumerate(units):
         step = task.part(index / len(units), (index + 1) / len(units))
-        yield from label_unit(kind, model, unit, step, on_problem, preview=preview)
+        yield from label_unit(kind, model, unit, step, on_problem)

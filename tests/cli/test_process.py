@@ -49,20 +49,33 @@ def batch(image_model, tmp_path):
 
 
 STUCK = """
-import threading, time
+import pathlib, threading, time
+from gmmstudio.atomic import replacing
 from gmmstudio.cli.terminal import watching
+
+def write():
+    with replacing(pathlib.Path("mask.png")) as draft:
+        draft.write_text("half")
+        started.wait()
+        print("writing", flush=True)
+        time.sleep(600)
+
+started = threading.Event()
 with watching():
-    threading.Thread(target=time.sleep, args=[600]).start()
-    print("working", flush=True)
+    threading.Thread(target=write).start()
+    started.set()
     time.sleep(600)
 """
 
 
-def test_ctrl_c_does_not_wait_for_a_thread_that_cannot_stop():
-    with subprocess.Popen([sys.executable, "-c", STUCK], stdout=subprocess.PIPE) as process:
+def test_ctrl_c_does_not_wait_for_a_thread_that_cannot_stop(tmp_path):
+    with subprocess.Popen(
+        [sys.executable, "-c", STUCK], cwd=tmp_path, stdout=subprocess.PIPE
+    ) as process:
         process.stdout.readline()
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 130
+    assert listing(tmp_path) == []
 
 
 def test_ctrl_c_stops_a_batch_with_whole_files(batch, tmp_path):
