@@ -12,6 +12,8 @@ import numba
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 
+from gmmstudio.first_compile import cache_missed
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {
@@ -49,7 +51,10 @@ class _PackageCache(FunctionCache):  # type: ignore[misc]
         """numba would first load all that compiling needs, which is half of a short run's time."""
         rtsys.initialize(target_context)
         with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, target_context)
+            if (loaded := self._load_overload(signature, target_context)) is not None:
+                return loaded
+        cache_missed()
+        return None
 
     def _index_key(self, signature: object, codegen: object) -> tuple[object, ...]:
         """numba misses edits to a callee in another file, so a `kernel` package counts as one."""

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from gmmstudio import first_compile
 from gmmstudio.cli import EXIT_FAILED, EXIT_INTERRUPTED, INTERRUPTED, printable
 from gmmstudio.errors import GmmStudioError
 from gmmstudio.task import Task
@@ -143,6 +144,8 @@ def _give_up() -> None:
 def watching(quiet: bool = False) -> Iterator[Terminal]:
     """Ctrl-C or a kill cancels the work on every thread. A failed input sets the exit status."""
     terminal = Terminal(quiet)
+    first_compile.on_first_compile(first_compile.compile_ahead)
+    first_compile.on_first_compile(lambda: terminal.notes([first_compile.NOTICE]))
 
     def interrupt(number: int, frame: object) -> None:
         terminal.task.cancel()

@@ -1,0 +1,16 @@
+"""Compile the kernels that a fit calls only after its first pass."""
+
+import numpy as np
+
+from gmmstudio.mixture.kernel import secant
+from gmmstudio.mixture.kernel.merging import merge_down
+from gmmstudio.mixture.kernel.terms import SQUARES, unpack
+
+
+def compile_later_kernels() -> None:
+    """Each is called for one component in one dimension, with the types that a fit gives it."""
+    one = np.ones(1)
+    unpack(np.ones((1, 3)), one[None], one[None], one, SQUARES)
+    merge_down(np.ones(2), np.ones((2, 1)), np.ones((2, 1, 1)), 1)
+    flat = np.ones(4)
+    secant.propose(flat, flat, one[None, None], one, 1, np.ones((secant.ROWS, 4)), -1, 1.0)
