@@ -94,7 +94,7 @@ def fit_near(pictures: Sequence[Marked], task: Task) -> list[Mixture]:
         whole, owners = joined(mixtures), owners_of(mixtures)
         shares = [decide(picture, whole, owners) for picture in pictures]
         areas = np.sum([planes.sum(axis=(1, 2)) for planes in shares], axis=0, dtype=np.float64)
-        by_area = joined(mixtures, list(areas + 1))
+        by_area = joined(mixtures, (areas + 1).tolist())
         for index, points in enumerate(_samples(pictures, shares)):
             # A color that lies mostly outside the class is a leak, unless it is under a stroke.
             inside = responsibilities(by_area, points, owners == index)[:, 1]
