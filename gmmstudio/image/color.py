@@ -16,6 +16,7 @@ from gmmstudio.image.quick_mixtures import class_indices, hurried
 from gmmstudio.image.records import ImageOptions, Independent, Recipe, Scale
 from gmmstudio.image.scale import SPAN, sample_positions, scaled_names, to_features
 from gmmstudio.mixture import scoring
+from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.model.classes import default_classes, with_classes
 from gmmstudio.model.fitting import fit_features, sweep_features
 from gmmstudio.model.kind import Features, Fitted
@@ -32,6 +33,8 @@ CHROMA_STEPS = 1.5
 """One step of R, G or B moves a and b about this many times as far as L."""
 FEW_COLORS = 64
 """A sample with no more colors than this is of a drawing, whose rarest color counts too."""
+OUTER_DEVIATIONS = 2.0
+"""Past the darkest and the brightest component, by its own spread: there it still wins."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -112,6 +115,7 @@ class ColorVerdict(Verdict):
         super().__init__(model)
         self._mixture = model.mixture
         self._indices = class_indices(model)
+        self._bounds = _intensity_bounds(model.mixture, picture.scale)
         self._by_value: Array | None = None
         whole = picture.patch(ALL)
         dtype = whole.stored.values.dtype
@@ -127,14 +131,40 @@ class ColorVerdict(Verdict):
         return self._by_value.take(stored[..., stored.shape[2] // 2])
 
     def probabilities(self, pixels: Pixels) -> Array:
-        table = scoring.responsibilities(self._mixture, _points(pixels), self._indices)
+        points = self._bounded(_points(pixels))
+        table = scoring.responsibilities(self._mixture, points, self._indices)
         return table.astype(np.float32).reshape(*pixels.shape, -1)
 
     def log_density(self, pixels: Pixels) -> Array:
         return scoring.log_density(self._mixture, _points(pixels)).reshape(pixels.shape)
 
     def _classify(self, points: Array) -> Array:
-        return scoring.labels(self._mixture, points, self.numbers.take(self._indices))
+        numbers = self.numbers.take(self._indices)
+        return scoring.labels(self._mixture, self._bounded(points), numbers)
+
+    def _bounded(self, points: Array) -> Array:
+        points = points.copy()
+        for channel, (low, high) in zip(points.T, self._bounds, strict=False):
+            channel.clip(low, high, out=channel)
+        return points
+
+
+def _intensity_bounds(mixture: Mixture, scale: Scale) -> list[tuple[float, float]]:
+    """For L, or else each channel, the range that pixels are brought into before they are judged.
+
+    Far out on either side the widest Gaussian wins, so that a frame darker than the background
+    would be all object. There are no bounds where outliers have a class of their own.
+    """
+    means, reaches = mixture.means.T, OUTER_DEVIATIONS * np.sqrt(mixture.variances()).T
+    ends = [(mean.argmin(), mean.argmax()) for mean in means[: 1 if scale.lab else None]]
+    nested = scoring.labels(mixture, mixture.means) != np.arange(mixture.k)
+    nested[np.ravel(ends)] = False
+    if mixture.has_noise or nested.any():
+        return []
+    return [
+        (float(mean[dark] - reach[dark]), float(mean[bright] + reach[bright]))
+        for mean, reach, (dark, bright) in zip(means, reaches, ends, strict=False)
+    ]
 
 
 def _points(pixels: Pixels) -> Array:

@@ -77,6 +77,23 @@ def test_a_blank_frame_is_all_background():
     assert np.unique(labels(model, blank)).tolist() == [labels(model, array)[0, 0]]
 
 
+@pytest.mark.parametrize(
+    ("ground", "objects", "blank"),
+    [
+        (40, 150, 0),
+        (215, 100, 255),
+        ((40, 30), (150, 120), (0, 0)),
+        ((225, 225, 225), (140, 70, 130), (255, 255, 255)),
+    ],
+)
+def test_a_frame_beyond_the_background_is_not_taken_for_varied_objects(ground, objects, blank):
+    array, truth = stripes([ground, ground, objects], noise=2)
+    array[truth == 2] = stripes([ground, ground, objects], noise=25)[0][truth == 2]
+    model = fit(array, 2).model
+    found = labels(model, stripes([blank], noise=0)[0])
+    assert np.unique(found).tolist() == [labels(model, array)[0, 0]]
+
+
 def test_gray_stored_as_rgb_suits_a_gray_model_and_color_does_not():
     gray, _ = stripes([40, 200])
     model = fit(gray, 2).model
