@@ -6,10 +6,14 @@ import cv2
 import numpy as np
 
 from gmmstudio.arrays import Array
-from gmmstudio.image.reading.raster import BAND_PIXELS
+from gmmstudio.image.reading.raster import BAND_PIXELS, row_bands
 from gmmstudio.model.records import NO_CLASS
 from gmmstudio.task import Task
 
+FILLED_PIXELS = 4_000_000
+"""Specks are filled in bands of this size, since the search takes 16 bytes a pixel."""
+FIRST_MARGIN = 32
+"""In rows: farther than most specks lie from a larger piece."""
 _AROUND = np.ones((3, 3), np.uint8)
 
 
@@ -37,22 +41,44 @@ def pieces_by_class(labels: Array, task: Task) -> Iterator[tuple[int, int, Array
 
 def without_specks(labels: Array, min_area: int, task: Task) -> Array:
     """Each pixel of a piece under `min_area` takes the class of the nearest larger piece."""
-    specks = np.zeros(labels.shape, bool)
+    kept = _larger_pieces(labels, min_area, task.part(0, 0.7))
+    if not kept.any():
+        return labels
+    tidy = labels.copy()
+    step = max(4 * FIRST_MARGIN, FILLED_PIXELS // labels.shape[1])
+    for top in range(0, len(labels), step):
+        task.report(0.7 + 0.3 * top / len(labels), "Removing specks")
+        specks = kept[top : top + step] != labels[top : top + step]
+        if specks.any():
+            tidy[top : top + step][specks] = _nearest_classes(kept, top, specks)
+    return tidy
+
+
+def _larger_pieces(labels: Array, min_area: int, task: Task) -> Array:
+    """The labels with no class in the place of specks."""
+    kept = labels.copy()
     for _, count, pieces in pieces_by_class(labels, task):
         small = count_by_number(pieces, count) < min_area
         small[0] = False
-        specks |= small[pieces]
-        del pieces
-    larger = ~specks & (labels != NO_CLASS)
-    if not (specks.any() and larger.any()):
-        return labels
-    # Only a rim can be nearest, which keeps the table of donors short.
-    rim = larger & cv2.dilate((~larger).view(np.uint8), _AROUND).view(bool)
-    nearest = cv2.distanceTransformWithLabels(
-        (~rim).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
-    )[1]
-    donors = np.zeros(np.count_nonzero(rim) + 1, labels.dtype)
-    donors[nearest[rim]] = labels[rim]
-    tidy = labels.copy()
-    tidy[specks] = donors[nearest[specks]]
-    return tidy
+        for rows in row_bands(*labels.shape):
+            kept[rows][small.take(pieces[rows])] = NO_CLASS
+    return kept
+
+
+def _nearest_classes(kept: Array, top: int, specks: Array) -> Array:
+    """For the specks of the band at `top`, looking as far above and below it as they need."""
+    margin = FIRST_MARGIN
+    while True:
+        start = max(0, top - margin)
+        around = kept[start : top + len(specks) + margin]
+        band, gaps = slice(top - start, top - start + len(specks)), around == NO_CLASS
+        # Only a rim can be nearest, which keeps the table of donors short.
+        rim = ~gaps & cv2.dilate(gaps.view(np.uint8), _AROUND).view(bool)
+        distances, nearest = cv2.distanceTransformWithLabels(
+            (~rim).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
+        )
+        if len(around) == len(kept) or (rim.any() and distances[band][specks].max() <= margin):
+            donors = np.zeros(np.count_nonzero(rim) + 1, kept.dtype)
+            donors[nearest[rim]] = around[rim]
+            return np.asarray(donors[nearest[band][specks]])
+        margin *= 4

@@ -43,6 +43,14 @@ def read_strokes(path: Path, source: ImageSource, page: int = 0) -> Marks:
 
 def _numbers(image: Image.Image) -> Array:
     values = np.asarray(image)
+    if image.mode in ("P", "L") and image.has_transparency_data:
+        opaque = np.asarray(image.convert("RGBA"))[..., 3] > 127
+        if values[~opaque].any() and not values[opaque].all():
+            raise InputError(
+                "has both transparent pixels and painted ones of value 0, which is no class. "
+                "Save it with 0 unpainted, 1 the background and 2 the first object."
+            )
+        values = values * opaque
     if image.mode in ("LA", "RGB", "RGBA"):  # as an editor saves a gray layer
         if image.has_transparency_data:
             values = values[..., :-1] * (values[..., -1:] > 127)

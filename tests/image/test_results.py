@@ -11,6 +11,8 @@ from scipy import ndimage
 
 import gmmstudio
 from gmmstudio.cli import cli
+from gmmstudio.image import objects
+from gmmstudio.task import UNWATCHED
 
 
 @pytest.fixture(autouse=True)
@@ -84,6 +86,15 @@ def test_specks_join_the_class_around_them(truth):
     np.testing.assert_array_equal(read("out/a.mask.png"), 1 + truth)
 
 
+def test_specks_are_filled_from_beyond_their_band(monkeypatch):
+    monkeypatch.setattr(objects, "FILLED_PIXELS", 1)
+    labels = (3 + np.arange(900)[:, None] % 2 * 2 + np.arange(12) % 2).astype(np.uint8)
+    labels[:10], labels[-110:] = 1, 2
+    labels[300, 5] = 0
+    expected = np.where(np.arange(900)[:, None] < 400, 1, 2) * (labels > 0)
+    np.testing.assert_array_equal(objects.without_specks(labels, 5, UNWATCHED), expected)
+
+
 def test_every_export_agrees_with_the_mask(truth, tmp_path):
     exports = "labels,probabilities,classes,cutout,overlay"
     run(f"segment a.tif -o out --by color -k 2 --pixel-size 2 --unit mm --export {exports}")
@@ -133,6 +144,23 @@ def test_strokes_keep_their_pixels_and_export_as_they_came(truth):
     assert (mask[10:30, 10:40] == 2).mean() > 0.95
     np.testing.assert_array_equal(mask[strokes > 0], strokes[strokes > 0])
     np.testing.assert_array_equal(read("out/a.strokes.png"), strokes)
+
+
+def test_the_transparent_entry_of_a_palette_is_unpainted(truth):
+    strokes = save_strokes("s.png")
+    layer = np.where(strokes, strokes, 3).astype(np.uint8)
+
+    def save():
+        image = Image.fromarray(layer)
+        image.putpalette(bytes(range(12)))
+        image.save("s.png", transparency=3)
+
+    save()
+    run("segment a.tif -o out --strokes s.png --export strokes")
+    np.testing.assert_array_equal(read("out/a.strokes.png"), strokes)
+    layer[layer == 1] = 0
+    save()
+    assert "painted ones of value 0" in run("segment a.tif -o out --strokes s.png", status=1)
 
 
 def test_a_painted_model_measures_a_folder(truth, tmp_path):
