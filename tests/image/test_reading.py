@@ -199,3 +199,9 @@ def test_lab_matches_the_published_values_of_the_primaries(dtype, white):
     lab = [[53.24, 80.09, 67.2], [87.73, -86.18, 83.18], [32.3, 79.19, -107.86], [100, 0, 0]]
     scale = Scale(True, "8-bit", (0,) * 3, (white,) * 3, 0.4)
     np.testing.assert_allclose(to_features(colors, scale), lab, atol=0.02)
+
+
+def test_float_samples_that_are_shown_inverted_keep_their_values(tmp_path):
+    values = np.linspace(-1, 4, 30, dtype=np.float32).reshape(5, 6)
+    tifffile.imwrite(tmp_path / "a.tif", values, photometric="miniswhite")
+    np.testing.assert_array_equal(opened(tmp_path / "a.tif").page(0).values[..., 0], values)

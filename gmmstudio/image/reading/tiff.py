@@ -120,7 +120,7 @@ def _decode(path: Path, pages: list[list[_Plane]], page: int) -> Raster:
         samples = planes[0] if len(planes) == 1 else np.concatenate(planes, axis=-1)
         if _has_palette(first):
             samples = _look_up(np.asarray(first.colormap), samples)
-        elif first.photometric == PHOTOMETRIC.MINISWHITE and not file.is_imagej:
+        elif _is_negative(first):
             white = (1 << first.bitspersample) - 1
             samples = white - samples if samples.dtype.kind == "u" else samples ^ True
         if first.bitspersample in (2, 4) and not _has_palette(first):
@@ -168,6 +168,12 @@ def _look_up(colormap: Array, samples: Array) -> Array:
 def _has_palette(frame: Any) -> bool:
     """ImageJ's palettes only tint measured values for display."""
     return bool(frame.photometric == PHOTOMETRIC.PALETTE and not frame.parent.is_imagej)
+
+
+def _is_negative(frame: Any) -> bool:
+    """Signed and float samples have no white to count down from, and ImageJ's are measured."""
+    has_white = frame.dtype.kind in "bu" and not frame.parent.is_imagej
+    return bool(frame.photometric == PHOTOMETRIC.MINISWHITE and has_white)
 
 
 def _needs_pillow(frame: Any) -> bool:
