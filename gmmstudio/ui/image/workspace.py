@@ -10,6 +10,7 @@ from PySide6.QtGui import QGuiApplication, QImage
 
 from gmmstudio.image.kind import KIND
 from gmmstudio.image.marks import renumbered
+from gmmstudio.image.method_records import Near
 from gmmstudio.image.records import Marks
 from gmmstudio.image.rendering import cut_out
 from gmmstudio.image.result_files import write_cutout
@@ -81,6 +82,14 @@ class ImageWorkspace(Workspace):
             self.controller.select([min(numbers)])
         else:
             super().merge_classes(numbers)
+
+    def split_class(self, number: int) -> None:
+        """An object near its marks is divided by more marks, since they decide where it lies."""
+        if self.state.model is None or not isinstance(self.state.model.labeler, Near):
+            super().split_class(number)
+            return
+        self.marking.add_class()
+        self.controller.inform("Click on the part to split off, and it becomes a new class.")
 
     def _make_menus(self) -> None:
         tip = "The selected classes, or else all but the background, with transparency"

@@ -120,6 +120,16 @@ def test_number_keys_add_classes_and_a_merge_outlasts_the_next_stroke(photo):
     assert labels(photo)[SQUARE[::-1]] == 2
 
 
+def test_split_makes_the_next_click_a_new_class(photo):
+    drag(photo, DISC)
+    drag(photo, SQUARE)
+    drag(photo, GROUND, button=RIGHT)
+    photo.controller.select([2])
+    photo.trigger("Split")
+    drag(photo, SQUARE)
+    assert [matches(photo, number, number) for number in (1, 2, 3)] == [True] * 3
+
+
 def test_a_box_selects_and_the_eraser_removes_it(photo):
     drag(photo, DISC)
     photo.trigger("Box")
