@@ -93,7 +93,7 @@ def fit_near(pictures: Sequence[Marked], task: Task) -> list[Mixture]:
         task.check()
         whole, owners = joined(mixtures), owners_of(mixtures)
         shares = [decide(picture, whole, owners) for picture in pictures]
-        areas = np.sum([planes.sum(axis=(1, 2)) for planes in shares], axis=0, dtype=np.float64)
+        areas = np.array([planes.sum(axis=(1, 2)) for planes in shares], np.float64).sum(axis=0)
         by_area = joined(mixtures, (areas + 1).tolist())
         for index, points in enumerate(_samples(pictures, shares)):
             # A color that lies mostly outside the class is a leak, unless it is under a stroke.
