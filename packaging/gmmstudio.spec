@@ -18,7 +18,7 @@ UNUSED_MODULES = """
     torch PySide6.QtQml PySide6.QtQuick PySide6.QtPdf
 """.split()
 # Qt plugins bring these along. The virtual keyboard is GPL.
-UNUSED_LIBRARIES = re.compile(r"virtualkeyboard|Qt6(Quick|Qml|Pdf)|qpdf", re.IGNORECASE)
+UNUSED_LIBRARIES = re.compile(r"virtualkeyboard|Qt6(Quick|Qml|Pdf)|qpdf|qgtk3", re.IGNORECASE)
 
 analysis = Analysis(
     [str(ROOT / "main.py")],
