@@ -60,8 +60,8 @@ class Color(Method):
             point_noun="gray level" if recipe.scale.channels == 1 else "color",
             variance_floor=_quantization_steps(recipe.scale) ** 2,
             effective_size=max(2, min(EFFECTIVE_SIZE, len(points))),
-            sweep_note="One color can take several components where its noise is clipped at "
-            "black or white. Automatic K joins those into one class.",
+            sweep_note="This counts components, and a clipped or blurred color takes several. "
+            "Automatic K (-k auto) joins those, so it can give another number.",
         )
 
     def fit(
@@ -80,15 +80,16 @@ class Color(Method):
     ) -> Fitted[Any, Any]:
         covariances = (settings.covariance,) if settings.covariance else None
         sweep = sweep_features(features, settings.fit, task, ks=AUTO_KS, covariances=covariances)
-        cell = sweep.best("bic") or sweep.cells[0]
+        # BIC would lump a small color in with another, and joining undoes AIC's excess.
+        cell = sweep.best("aic") or sweep.cells[0]
         mixture = cell.fit.mixture
         groups = same_color_groups(mixture, features.points, features.neighbors)
         fresh = default_classes(len(groups), mixture.has_noise)
         members = [*groups, (mixture.k,)]
         classes = [replace(c, members=group) for c, group in zip(fresh, members, strict=False)]
         notes = [
-            f"Merging chooses K = {len(groups)}: BIC takes {cell.k} components (effective n = "
-            f"{cell.effective_size:,.0f}), and those that are mingled in the picture are joined."
+            f"Merging chooses K = {len(groups)}: AIC takes {cell.k} components (effective n = "
+            f"{cell.effective_size:,.0f}), and those of one color are joined."
         ]
         if len(groups) == AUTO_KS[-1]:
             notes.append("That is at the edge of the range tried; a larger K may do better.")

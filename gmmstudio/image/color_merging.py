@@ -1,6 +1,6 @@
 """Join the components that one noisy color was divided into.
 
-Noise that is clipped at black or white is not Gaussian, so BIC gives it several components. Those
+Noise that is clipped at black or white is not Gaussian, so a sweep gives it several components. Those
 lie close in color and are mingled pixel by pixel, while different colors are one or the other.
 """
 
@@ -16,9 +16,13 @@ MINGLED = 0.5
 """How often two classes are neighbors, where 1 is as in a random scatter and 0 is never."""
 APART = 2.5
 """The distance of two means over the sum of their deviations. The halves of one hump give 1.3."""
-FRINGE_SHARE, FRINGE_THINNESS, FRINGE_SPREAD = 0.04, 0.7, 2.0
-"""A fringe has under this share of the pixels, under this share of its neighbors in itself, and
-this many times the variance of any large color, which a thin line of one color has not."""
+FRINGE_SPREAD = 2.0
+"""A fringe has at least this many times the variance of its color."""
+THIN = 0.7
+"""A thin group, such as an edge or a line, has under this share of its neighbors in itself."""
+HALO_APART, EDGE_APART = 1.3, 3.5
+"""As `APART`: the reach of a color over a wider group that is solid, and one that is thin. A
+blurred edge smears toward its colors, while a line in a color of its own stands far off."""
 
 
 def neighbors_of(positions: Array, shape: tuple[int, int]) -> Array:
@@ -51,26 +55,28 @@ def same_color_groups(mixture: Mixture, points: Floats, neighbors: Floats) -> li
         if score < MINGLED:
             break
         groups[i] += groups.pop(j)
-    groups.sort(key=lambda group: -mixture.weights[group].sum())
-    return [tuple(sorted(group)) for group in _without_fringes(mixture, groups, pairs)]
+    colors = _without_fringes(mixture, groups, pairs)
+    colors.sort(key=lambda group: -mixture.weights[group].sum())
+    return [tuple(sorted(group)) for group in colors]
 
 
 def _without_fringes(mixture: Mixture, groups: list[list[int]], pairs: Array) -> list[list[int]]:
-    """A blurred or compressed edge between two colors goes to the one that it touches most."""
+    """Blur and compression smear colors. Each smear goes to the color that it touches most."""
     spreads = mixture.variances().sum(axis=1)
-
-    def spread(group: list[int]) -> float:
-        return float(np.average(spreads[group], weights=mixture.weights[group]))
-
-    colors = [group for group in groups if mixture.weights[group].sum() > FRINGE_SHARE]
-    hosts, noise = list(colors), max(map(spread, colors), default=np.inf)
-    for group in groups[len(colors) :]:
-        is_thin = pairs[np.ix_(group, group)].sum() < FRINGE_THINNESS * pairs[group].sum()
-        if is_thin and spread(group) > FRINGE_SPREAD * noise:
-            max(hosts, key=lambda host: pairs[np.ix_(group, host)].sum()).extend(group)
-        else:
-            colors.append(group)
-    return colors
+    peaks = np.log(mixture.weights) - np.linalg.slogdet(mixture.matrices())[1] / 2
+    colors: dict[int, list[int]] = {}  # by their densest component
+    for group in sorted(groups, key=lambda group: -peaks[group].max()):
+        core, touches = group[peaks[group].argmax()], pairs[group].sum(axis=0)
+        reach = EDGE_APART if touches[group].sum() < THIN * touches.sum() else HALO_APART
+        hosts = {
+            host: contact
+            for host, members in colors.items()
+            if (contact := touches[members].sum()) > 0
+            and spreads[core] > FRINGE_SPREAD * spreads[host]
+            and _separation(mixture, group, [host]) < reach
+        }
+        colors.setdefault(max(hosts, key=hosts.__getitem__, default=core), []).extend(group)
+    return list(colors.values())
 
 
 def _separation(mixture: Mixture, first: list[int], second: list[int]) -> float:

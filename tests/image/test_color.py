@@ -1,6 +1,9 @@
+import io
+
 import numpy as np
 import pytest
 from msgspec.structs import replace
+from PIL import Image
 
 from gmmstudio.errors import InputError
 from gmmstudio.image.kind import KIND
@@ -43,6 +46,23 @@ def test_auto_counts_the_colors_of_a_noisy_flat_picture(count, side, noise):
     assert len(fitted.model.classes) == count
     assert count == 1 or agreement(labels(fitted.model, array), truth) > 0.99
     assert "Merging chooses" in fitted.notes[0]
+
+
+def test_auto_keeps_thin_lines_in_colors_of_their_own():
+    truth = np.zeros((200, 200), int)
+    truth[::50], truth[:, 20::50] = 1, 4
+    noisy = COLORS[truth] + np.random.default_rng(0).normal(0, 10, (200, 200, 3))
+    array = noisy.clip(0, 255).astype(np.uint8)
+    assert agreement(labels(fit(array, "auto").model, array), truth) > 0.99
+
+
+def test_auto_does_not_count_the_halos_of_a_jpeg():
+    y, x = np.mgrid[:200, :200]
+    truth = np.full((200, 200), 4)
+    for color, center in enumerate([(50, 50), (50, 150), (150, 50), (150, 150)]):
+        truth[np.hypot(y - center[0], x - center[1]) < 30] = color
+    Image.fromarray(COLORS[truth].astype(np.uint8)).save(file := io.BytesIO(), "JPEG", quality=75)
+    assert len(fit(np.array(Image.open(file)), "auto").model.classes) == 5
 
 
 def test_each_of_k_classes_owns_a_pixel_even_in_one_hump():
