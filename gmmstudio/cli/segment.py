@@ -77,6 +77,8 @@ def command(strokes: Path | None, joint: bool, **values: Any) -> None:
     a stack. --export takes mask, labels, cutout, overlay, classes, probabilities, measurements
     and strokes.
     """
+    if values["unit"] and values["pixel_size"] is None:
+        raise click.UsageError("--unit is the unit of --pixel-size. Add that, or leave it out.")
     if strokes is None:
         if values["reach"]:
             raise click.UsageError("--reach applies to strokes. Add --strokes.")

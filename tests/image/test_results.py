@@ -188,6 +188,10 @@ def test_unusable_strokes_are_refused_by_name(truth, strokes, message):
     assert f"s.png: {message}" in run("segment a.tif -o out --strokes s.png", status=1)
 
 
+def test_a_unit_without_a_size_is_not_ignored(truth):
+    assert "--pixel-size" in run("segment a.tif -o out --unit mm", status=2)
+
+
 def test_a_bad_file_does_not_stop_the_rest(truth, tmp_path):
     (tmp_path / "b.png").write_text("not a picture")
     assert "b.png: is not an image" in run("segment . -o out", status=1)
