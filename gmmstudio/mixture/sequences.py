@@ -7,8 +7,8 @@ operations rather than K^2. A switch of 1 starts a new sequence, as does the fir
 
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from gmmstudio.arrays import Array, Floats, Integers
 from gmmstudio.jit import compiled
@@ -30,11 +30,9 @@ class Posterior(NamedTuple):
 
 def emissions(mixture: Mixture, points: Array) -> tuple[Floats, Floats]:
     """Each component's log-density (N, K) at the points, and the weights (K,); noise comes last."""
-    floored = msgspec.structs.replace(mixture, weights=np.maximum(mixture.weights, SMALLEST))
-    weights = np.append(floored.weights, [mixture.noise_weight] * mixture.has_noise)
-    log_densities = log_joint(floored, points)
-    log_densities -= np.log(weights)
-    return log_densities, weights
+    unweighted = replace(mixture, weights=np.ones(mixture.k), noise_weight=float(mixture.has_noise))
+    weights = np.append(mixture.weights, [mixture.noise_weight] * mixture.has_noise)
+    return log_joint(unweighted, points), np.maximum(weights, SMALLEST)
 
 
 def forward_backward(log_densities: Floats, weights: Floats, switches: Array) -> Posterior:

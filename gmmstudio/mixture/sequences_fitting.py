@@ -45,7 +45,7 @@ class Sequences:
 
     def expect(self, mixture: Mixture) -> tuple[Floats, Integers, float]:
         """The responsibilities, the likeliest states and the log-likelihood."""
-        table = np.empty((len(self.points), mixture.k))
+        table = np.empty((len(self.points), mixture.k + mixture.has_noise))
         path = np.empty(len(self.points), np.int64)
 
         def run(start: int) -> float:
