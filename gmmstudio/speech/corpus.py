@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import msgspec
 import numpy as np
-from scipy.ndimage import uniform_filter1d
+from scipy.ndimage import binary_opening, uniform_filter1d
 
 from gmmstudio.arrays import Array
 from gmmstudio.errors import InputError
@@ -32,14 +32,16 @@ Span = tuple[float, float]
 SAMPLE_FRAMES = 60_000  # 10 minutes: some 130 examples of each of 50 units
 EXCERPTS = 180  # of a large corpus; at over 3 s, each is still a sequence
 MIN_FRAMES = 10
-MIN_PAUSE_SHARE = 0.02  # fewer quiet frames than this are the edges of clips, not pauses
+# Of the frames, in quiet runs at least this long. Less is the fading edges of clips, not pauses.
+MIN_PAUSE_SHARE, SHORTEST_PAUSE_SECONDS = 0.015, 0.06
 LONG_PAUSE_SECONDS = 0.4
 PAUSE_STRIDE = 20  # one frame in this many stands for the inside of a long pause
 VARIANCE_FLOOR = 1e-3  # of unit variance: frames at the spectral floor are all alike, and valid
 SWEEP_KS = (2, 4, 6, 8, 12, 16, 20, 25, 30, 40, 50, 64, 80)
 SWEEP_NOTE = (
     "BIC does not count phonemes: its best K grows with the amount of speech. "
-    "Choose K by ear, or near the number of phones in the language."
+    "Choose K by ear, or near the number of phones in the language. "
+    "These models are quick sketches: a fit at the chosen K gives better units."
 )
 
 
@@ -226,6 +228,7 @@ def _completed(recipe: SpeechRecipe, points: Array, quiet: Array) -> SpeechRecip
     speech = points if quiet.all() else points[~quiet]
     scales = np.sqrt(speech.var(axis=0) + VARIANCE_FLOOR)
     scales[: recipe.options.cepstra] = 1
-    has_pauses = MIN_PAUSE_SHARE <= quiet.mean() < 1
+    shortest = np.ones(round(SHORTEST_PAUSE_SECONDS * RATE / recipe.options.hop))
+    has_pauses = binary_opening(quiet, shortest).mean() >= MIN_PAUSE_SHARE and not quiet.all()
     level = float(np.percentile(points[quiet, 0], 95)) if has_pauses else None
     return msgspec.structs.replace(recipe, scales=scales, silence_level=level)

@@ -21,14 +21,19 @@ def split_unit(
     """The halves keep the unit's covariance, since its few frames cannot support two new ones."""
     mixture = model.mixture
     members = next(each.members for each in model.classes if each.number == number)
-    if len(members) > 1 or mixture.has_noise:
+    if len(members) > 1 or members[0] == mixture.k:  # merged units, or the noise
         return split_class(model, number, features, task)
     means, shares = _halves(*_occurrences(model, members[0], features))
     grown, pair = mixture.select(np.append(np.arange(mixture.k), members)), [members[0], -1]
     all_means, weights = grown.means.copy(), np.append(mixture.weights, 0)
     all_means[pair], weights[pair] = means, shares * mixture.weights[members[0]]
     grown = replace(grown, means=all_means, weights=weights)
-    model = regrouped(replace(model, mixture=grown), number, members, (mixture.k,))
+    # The noise is numbered last, so it moves up by one.
+    classes = tuple(
+        replace(each, members=tuple(m + (m == mixture.k) for m in each.members))
+        for each in model.classes
+    )
+    model = regrouped(replace(model, mixture=grown, classes=classes), number, members, (mixture.k,))
     new = next(each.number for each in model.classes if mixture.k in each.members)
     return recolored(model, new, sound_colors(all_means[:, : model.recipe.options.cepstra])[-1])
 

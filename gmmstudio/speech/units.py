@@ -6,10 +6,10 @@ from functools import partial
 import msgspec
 import numpy as np
 
-from gmmstudio.arrays import Array, Integers
+from gmmstudio.arrays import Array, Floats, Integers
 from gmmstudio.errors import InputError
 from gmmstudio.mixture.parameters import MAX_COMPONENTS
-from gmmstudio.mixture.records import Fit, FitSettings
+from gmmstudio.mixture.records import Fit, FitSettings, StartMethod
 from gmmstudio.mixture.sequences_fitting import Sequences, fit_sequences
 from gmmstudio.mixture.starts import kmeans
 from gmmstudio.model.fitting import choose, fit_features, sweep_features
@@ -27,6 +27,7 @@ UNITS_PER_ROOT_SECOND = 4.0  # 7 units for a sentence, and all 50 from two and a
 SILENCE_COMPONENTS = 3  # the background, and the ways into and out of it
 DELTA_WEIGHT = 0.5  # in the k-means start, which would otherwise group transitions
 START_ROWS = 30_000
+KMEANS_STEPS = 10  # Baum-Welch does the rest
 # Frames x units x restarts. One unlucky unit matters among few, and hardly among fifty.
 RESTART_BUDGET = 150_000
 MOST_RESTARTS = 4
@@ -40,6 +41,11 @@ def default_k(features: SpeechFeatures) -> int:
     return max(1, min(MOST_UNITS, suited, _variety(features, ~features.quiet)))
 
 
+def fits_sequences(settings: Settings[SpeechOptions]) -> bool:
+    """If not, the engine fits the frames one by one; a hidden Markov model may still label them."""
+    return settings.options.sequence and settings.fit.optimizer == "em" and not settings.fit.noise
+
+
 @single_threaded()
 def fit_units(
     features: SpeechFeatures, settings: Settings[SpeechOptions], task: Task
@@ -48,22 +54,20 @@ def fit_units(
     notes: tuple[str, ...] = ()
     if settings.k is None and usual < MOST_UNITS:
         notes = (f"K is {usual} for this much speech; with more, it rises to {MOST_UNITS}.",)
+    sweep = None
+    if settings.k == "auto" and settings.fit.optimizer != "variational":  # it finds its own K
+        covariances = (settings.covariance,) if settings.covariance else None
+        sweep = sweep_features(features, settings.fit, task.part(0, 0.8), covariances=covariances)
+        cell, notes = choose(features, sweep)
+        settings, task = msgspec.structs.replace(settings, k=cell.k), task.part(0.8, 1)
+
     evidence = labeler_for(recipe).evidence
-    if evidence is None or settings.fit.optimizer != "em" or settings.fit.noise:
-        # The engine fits the frames one by one; a hidden Markov model may still label them.
+    if evidence is None or not fits_sequences(settings):
         tied = msgspec.structs.replace(settings, covariance=settings.covariance or "tied")
         choice = fit_features(features, tied, task, default_k=usual)
         model = model_with_units(recipe, choice.fit.mixture)
-        return Fitted(model, choice.fit, choice.sweep, (*notes, *choice.notes))
-
-    sweep = None
-    if settings.k == "auto":
-        covariances = (settings.covariance,) if settings.covariance else None
-        sweep = sweep_features(features, settings.fit, task.part(0, 0.8), covariances=covariances)
-        cell, reasons = choose(features, sweep)
-        k, notes, task = cell.k, tuple(reasons), task.part(0.8, 1)
-    else:
-        k = settings.k or usual
+        return Fitted(model, choice.fit, sweep, (*notes, *choice.notes))
+    k = settings.k if isinstance(settings.k, int) else usual
     pauses = _pause_components(features, k)
     fit = _fit_sequence(features, k - bool(pauses), pauses, evidence, settings, task)
     return Fitted(model_with_units(recipe, fit.mixture, pauses=pauses), fit, sweep, notes)
@@ -104,22 +108,34 @@ def _fit_sequence(
     data = Sequences(features.points, switches, evidence * steadiness, floor)
     affordable = min(max(RESTART_BUDGET // (len(quiet) * units), 1), MOST_RESTARTS)
     generators = np.random.default_rng(chosen.seed).spawn(chosen.restarts or affordable)
-    starts = [partial(_start, features, quiet, units, pauses, rng) for rng in generators]
+    start = partial(_start, features, quiet, units, pauses, chosen.start)
+    starts = [partial(start, rng) for rng in generators]
     return fit_sequences(data, starts, units + pauses, settings.covariance or "full", chosen, task)
 
 
 def _start(
-    features: SpeechFeatures, quiet: Array, units: int, pauses: int, rng: np.random.Generator
+    features: SpeechFeatures,
+    quiet: Array,
+    units: int,
+    pauses: int,
+    method: StartMethod,
+    rng: np.random.Generator,
 ) -> Integers:
-    """K-means on the speech and on the pauses apart. Units are numbered from loud to soft."""
+    """Centers for the speech and the pauses apart. Units are numbered from loud to soft."""
     emphasis = np.full(features.points.shape[1], DELTA_WEIGHT)
     emphasis[: features.recipe.options.cepstra] = 1
     states = np.zeros(len(quiet), np.int64)
     for rows, count, first in ((~quiet, units, 0), (quiet, pauses, units)):
         if count:
             points = features.points[rows] * emphasis
-            centers, _ = kmeans(points[evenly(len(points), START_ROWS)], count, rng)
+            centers = _centers(points[evenly(len(points), START_ROWS)], count, method, rng)
             centers = centers[np.argsort(-centers[:, 0])]
             closeness = points @ centers.T - (centers**2).sum(axis=1) / 2
             states[rows] = first + closeness.argmax(axis=1)
     return states
+
+
+def _centers(points: Floats, count: int, method: StartMethod, rng: np.random.Generator) -> Floats:
+    if method == "random":
+        return rng.choice(points, count, replace=False)
+    return kmeans(points, count, rng, iterations=KMEANS_STEPS if method == "kmeans" else 0)[0]

@@ -70,7 +70,6 @@ def test_a_run_repeats_on_any_number_of_threads(corpus, model, monkeypatch):
 @pytest.mark.parametrize(
     "choices",
     [
-        {"k": "auto"},
         {"k": 6, "covariance": "diag", "settings": FitSettings(restarts=2)},
         {"k": 6, "settings": FitSettings(noise=True)},
         {"k": 6, "settings": FitSettings(optimizer="kmeans")},
@@ -111,6 +110,14 @@ def test_a_folder_of_single_vowels_clusters_by_vowel(tmp_path, seconds, margin):
     results = label(fit(paths, len(VOWELS) + bool(margin)).model, *paths)
     middles = [each.assignment.labels[len(each.assignment.labels) // 2] for each in results]
     assert adjusted_rand_score(vowels, middles) == 1
+
+
+def test_vowels_that_fade_out_spend_no_unit_on_silence(tmp_path):
+    rng, vowels = np.random.default_rng(0), [*VOWELS] * 6
+    fade = np.interp(np.arange(3200), [2200, 2700], [1, 0.1])
+    paths = [save(tmp_path / f"{i}.wav", phone(v, 0.2, rng) * fade) for i, v in enumerate(vowels)]
+    results = label(fit(paths, len(VOWELS)).model, *paths)
+    assert adjusted_rand_score(vowels, [each.assignment.labels[7] for each in results]) == 1
 
 
 def test_a_clip_of_one_frame_is_labelled_but_not_fitted(model, tmp_path):
@@ -168,6 +175,32 @@ def test_a_split_parts_two_phones_that_shared_a_unit_for_a_new_speaker_too(corpu
     agreement = survey(label(split, save_labelled(tmp_path / "new.wav", 9))).agreement
     assert set(agreement.commonest_phones().values()) == set(phones)
     assert agreement.purity > 0.93
+
+
+def test_a_split_beside_a_noise_component_keeps_the_units_frames(corpus):
+    coarse = fit(corpus, 4, settings=FitSettings(noise=True)).model
+    features = KIND.extract(inputs_of(corpus), coarse.recipe.options, UNWATCHED, coarse.recipe)
+    before = labels_of(coarse, corpus[1])
+    largest = int(np.bincount(before).argmax())
+    split = KIND.split(coarse, largest, features, UNWATCHED)
+    KIND.validate(split)
+    (new,) = {each.number for each in split.classes} - {each.number for each in coarse.classes}
+    after = labels_of(split, corpus[1])
+    assert (np.where(after == new, largest, after) == before).mean() > 0.95
+    assert min((after == half).sum() for half in (largest, new)) > 0.15 * (before == largest).sum()
+    assert split.classes[-2].members == (split.mixture.k,)  # the noise is still the noise
+
+
+def test_automatic_k_is_the_same_for_frames_and_for_stretches(corpus):
+    found = [fit(corpus[1:2], "auto", sequence=on).model for on in (True, False)]
+    assert len(found[0].classes) == len(found[1].classes) >= len(PHONES)
+    assert survey(label(found[0], corpus[1])).agreement.pnmi > 0.8
+
+
+def test_the_way_to_start_is_honored(corpus):
+    starts = [FitSettings(start=name, restarts=1) for name in ("kmeans", "k-means++", "random")]
+    traces = [fit(corpus[1:2], 12, settings=each).fit.trace for each in starts]
+    assert len({trace.log_likelihoods[0] for trace in traces}) == 3
 
 
 def test_a_model_whose_parts_disagree_is_refused(model):
