@@ -157,10 +157,12 @@ class Controller(Store):
 
     def undo(self) -> None:
         if self.undo_steps:
+            self.inform(f"Undone: {self.undo_steps[-1].text}")
             self._restore(self.travel(self.undo_steps, self.redo_steps))
 
     def redo(self) -> None:
         if self.redo_steps:
+            self.inform(f"Redone: {self.redo_steps[-1].text}")
             self._restore(self.travel(self.redo_steps, self.undo_steps))
 
     @property

@@ -40,9 +40,11 @@ def _reference(item: AnyInput, applied: bool, task: Task) -> SourceReference[Any
 def document_of(state: State, task: Task) -> AnyDocument:
     assert state.kind is not None
     references = (_reference(i, i.source.path in state.applied, task) for i in state.inputs)
+    # Until a refit is done, the model goes with the settings that it came from.
+    pending = state.basis if state.outdated and state.model else None
     return Document(
         kind=state.kind.name,
-        settings=state.settings,
+        settings=pending[1] if pending else state.settings,
         sources=(*references, *state.missing),
         model=state.model,
         fit=state.fit,

@@ -77,7 +77,10 @@ def adopt(state: State, recipe: object, cell: Scored, task: Task) -> Changes:
     """Make a sweep's cell the model, with no refit."""
     assert state.kind is not None
     model = state.kind.model_for(recipe, cell.fit.mixture)
-    settings = msgspec.structs.replace(state.settings, k=cell.k, covariance=cell.covariance)
+    # A kind may sweep a quicker type than it fits. Picking a K there does not choose that type.
+    only_usual = state.features and state.features.sweep_covariances == (cell.covariance,)
+    covariance = None if only_usual and not state.settings.covariance else cell.covariance
+    settings = msgspec.structs.replace(state.settings, k=cell.k, covariance=covariance)
     return {
         "model": continued(state, model, state.features, task),
         "fit": cell.fit,

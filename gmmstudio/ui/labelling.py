@@ -13,6 +13,7 @@ from gmmstudio.task import Task
 from gmmstudio.ui.continuity import passing_model
 from gmmstudio.ui.state import State
 from gmmstudio.ui.store import Store
+from gmmstudio.ui.workspace import workspace_type
 from gmmstudio.workflow.labelling import units_of
 from gmmstudio.workflow.toolbox import anomaly_threshold
 
@@ -146,13 +147,14 @@ class Labelling:
 
     def _find_threshold(self, state: State) -> None:
         shown = state.shown
-        if shown is None or not state.anomaly_share:
+        if shown is None or state.kind is None or not state.anomaly_share:
             self._jobs.cancel("anomalies")
             self._store.update(anomaly_threshold=None)
             return
+        sample = workspace_type(state.kind.name).sample_densities
 
         def work(task: Task) -> float:
-            return anomaly_threshold(shown.assignment.log_density, state.anomaly_share)
+            return anomaly_threshold(sample(shown, task), state.anomaly_share)
 
         def done(threshold: float) -> None:
             if self._store.state.source is shown.source:

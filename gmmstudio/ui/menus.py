@@ -61,6 +61,7 @@ class Menus:
     def _make_toolbar(self) -> None:
         commands, bar = self._window.commands, _toolbar("Main tools")
         bar.setObjectName("main")
+        bar.addWidget(_margin())
         for each in (commands.open, commands.save, self._export_button):
             bar.addWidget(button := tool_button(each, with_text=True))
         button.setMenu(self._export)
@@ -68,6 +69,7 @@ class Menus:
         bar.addSeparator()
         bar.addWidget(self._tools)
         bar.addWidget(text_button(commands.fit_or_stop, "primary"))
+        bar.addWidget(_margin())
         bar.toggleViewAction().setVisible(False)
         self._window.addToolBar(bar)
 
@@ -140,6 +142,13 @@ class Menus:
             each.setEnabled(bool(state.model and state.shown and not state.fitting))
         for whole in (self._export_button, self._export, self._panels):
             whole.setEnabled(state.kind is not None)
+
+
+def _margin() -> QWidget:
+    """A toolbar ignores both its own margins and a style sheet's padding at the sides."""
+    margin = QWidget()
+    margin.setFixedWidth(6)
+    return margin
 
 
 def _toolbar(name: str) -> QToolBar:

@@ -10,6 +10,9 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QWidget
 
+from gmmstudio.arrays import Array
+from gmmstudio.model.kind import Labelled
+from gmmstudio.task import Task
 from gmmstudio.ui.controls import Entry
 from gmmstudio.ui.forms import SettingsForm
 from gmmstudio.ui.state import State
@@ -67,8 +70,18 @@ class Workspace(QWidget):
         """
         return False
 
+    @staticmethod
+    def sample_densities(shown: Labelled[Any, Any], task: Task) -> Array:
+        """Log-densities that set the anomaly threshold: all, or a fair sample of very many."""
+        densities: Array = shown.assignment.log_density
+        return densities
+
     def leave(self) -> None:
         """This kind was closed: stop what is playing, and let go of what is large."""
+
+    def fits_sequences(self, state: State) -> bool:
+        """Whether the fit is Baum-Welch, to which some of the engine's settings do not apply."""
+        return False
 
     def uses_k(self, state: State) -> bool:
         return True

@@ -161,3 +161,12 @@ def test_apply_to_folder_labels_each_file_and_reports_the_bad_one(clustered, qtb
         assert len({row["cluster"] for row in csv.DictReader(file)}) == 3
     cells = dialog.table.model()
     assert [cells.index(row, 1).data().split(":")[0] for row in range(2)] == ["done", "failed"]
+
+
+def test_work_saved_before_a_refit_ends_has_settings_that_match_its_model(clustered, tmp_path):
+    clustered.controller.set_setting("k", 2)
+    clustered.settle()
+    clustered.controller.set_setting("k", 5)
+    document = load_document(saved(clustered, tmp_path / "work.gmm"))
+    assert document.settings.k == document.model.mixture.k == 2
+    assert clustered.state.dirty

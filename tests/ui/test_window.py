@@ -78,3 +78,17 @@ def test_the_theme_reaches_the_plots(clustered):
 def test_help_pages_open(studio, page, words):
     studio.trigger(page)
     assert words in studio.window.findChild(QTextBrowser).toPlainText()
+
+
+def test_the_toolbar_keeps_clear_of_the_windows_edges(studio):
+    bar = studio.window.findChild(QWidget, "main")
+    buttons = [each.geometry() for each in bar.findChildren(QToolButton) if each.isVisible()]
+    assert min(each.left() for each in buttons) >= 4
+    assert max(each.right() for each in buttons) < bar.width() - 4
+
+
+def test_the_status_line_does_not_describe_a_fit_that_was_undone(clustered):
+    clustered.controller.set_setting("k", 2)
+    clustered.settle()
+    clustered.trigger("Undo")
+    assert clustered.window.status.line.text() == "Undone: Change “K”"

@@ -22,6 +22,7 @@ from gmmstudio.ui.panels.sweep_curves import (
     CRITERION_TITLES,
     STYLES,
     curves_of,
+    is_same_fit,
     off_the_scale,
     verdict,
 )
@@ -168,6 +169,8 @@ class ChooseKPanel(QWidget):
         if not sweep.cells or state.model is None:
             return
         k, covariance = state.model.mixture.k, state.model.mixture.covariance_type
+        if not any(state.fit and is_same_fit(cell.fit, state.fit) for cell in sweep.cells):
+            k = min(k, len(state.model.classes))  # several components may make one class
         if self._target is not None and self._controller.jobs.is_running("edit"):
             k, covariance = self._target.k, self._target.covariance  # keys outran the display
         names = [name for name in COVARIANCE_TYPES if sweep.curve(name)]

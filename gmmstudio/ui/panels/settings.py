@@ -75,7 +75,7 @@ def _uses(*optimizers: str) -> Callable[[State], bool]:
     return lambda state: state.settings.fit.optimizer in optimizers
 
 
-def fit_form(controller: Controller) -> SettingsForm:
+def fit_form(controller: Controller, is_plain: Callable[[State], bool]) -> SettingsForm:
     form = SettingsForm(controller)
     gradient = _uses(*get_args(GradientMethod))
     form.choice(
@@ -123,6 +123,7 @@ def fit_form(controller: Controller) -> SettingsForm:
         "fit.parameter_tolerance",
         {0.0: "Off"} | TOLERANCES,
         "Stop when no parameter moves by more than this many standard deviations",
+        when=is_plain,
     )
     form.number("Seed", "fit.seed", 0, 2**32 - 1, "The same seed gives the same result")
     form.switch(
@@ -134,7 +135,7 @@ def fit_form(controller: Controller) -> SettingsForm:
         "Accelerate EM",
         "fit.accelerate",
         "Take longer steps where that is safe. Switch it off to watch textbook EM",
-        when=_uses("em"),
+        when=lambda state: _uses("em")(state) and is_plain(state),
     )
     return form
 
@@ -145,7 +146,8 @@ class SettingsPanel(QWidget):
     def __init__(self, controller: Controller) -> None:
         super().__init__()
         self._options, self._advanced = QVBoxLayout(), QVBoxLayout()
-        self.fit_form = fit_form(controller)
+        self._workspaces: dict[str, Workspace] = {}
+        self.fit_form = fit_form(controller, self._is_plain)
         self._folded = holding(column(self._advanced, self.fit_form))
         tip = "Show the settings that a first result does not need"
         self.unfold = action(self, "Advanced settings", tip, self._fold, checkable=True)
@@ -157,10 +159,15 @@ class SettingsPanel(QWidget):
 
     def add(self, workspace: Workspace) -> list[QWidget]:
         """Take in a workspace's forms, and return them."""
+        self._workspaces[workspace.kind_name] = workspace
         KControl(workspace)
         self._options.addWidget(workspace.options)
         self._advanced.addWidget(workspace.advanced)
         return [workspace.options, workspace.advanced]
+
+    def _is_plain(self, state: State) -> bool:
+        workspace = self._workspaces.get(state.kind.name) if state.kind else None
+        return workspace is None or not workspace.fits_sequences(state)
 
     def _fold(self) -> None:
         unfolded = self.unfold.isChecked()

@@ -1,17 +1,17 @@
 """Look at the units across all open recordings: details, examples, and agreement with phones."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 from PySide6.QtCore import QObject
 
-from gmmstudio.errors import InputError
 from gmmstudio.model.records import Class
 from gmmstudio.speech.scores import named_for_phones
 from gmmstudio.speech.sound import Sound, join_examples, write_wav
 from gmmstudio.speech.survey import Profile, Survey, survey
 from gmmstudio.task import Task
-from gmmstudio.ui import dialogs
 from gmmstudio.ui.controls import action, plain_tip
+from gmmstudio.ui.exporting import export_file
 from gmmstudio.ui.labelling import labels_alike
 from gmmstudio.ui.speech.phones import NO_LABELS, PhonesPanel
 from gmmstudio.ui.speech.player import Player
@@ -174,23 +174,12 @@ class Inspector(QObject):
     def _save_examples(self) -> None:
         workspace, unit, examples = self._workspace, self._unit, self._examples()
         assert unit is not None
-        state = workspace.state
-        suggested = state.source.path.with_name(f"unit-{unit.number}.examples.wav")
-        path = dialogs.ask_save_path(workspace, "Save examples", suggested, "WAV sound (*.wav)")
-        if path is None:
-            return
 
-        def work(task: Task) -> None:
-            if path.exists() and any(
-                path.resolve() == i.source.path.resolve() for i in state.inputs
-            ):
-                raise InputError(f"{path}: is one of the open recordings. Choose another name.")
+        def write(path: Path, task: Task) -> None:
             write_wav(examples(task), path)
 
-        def done(_: None) -> None:
-            workspace.controller.inform(f"Saved {path.name}")
-
-        workspace.jobs.run("export", work, done, title="Saving the examples", interrupt=False)
+        ending = f".unit-{unit.number}.examples.wav"
+        export_file(workspace.controller, workspace, "WAV sound", ending, write)
 
     def _name_units(self) -> None:
         controller = self._workspace.controller

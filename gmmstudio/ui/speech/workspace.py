@@ -5,6 +5,7 @@ from gmmstudio.speech.recording import Recording
 from gmmstudio.speech.records import Channel, Stretch
 from gmmstudio.speech.references import reference_tiers
 from gmmstudio.speech.sound import Sound, load_sound
+from gmmstudio.speech.units import fits_sequences
 from gmmstudio.ui.controller import Controller
 from gmmstudio.ui.controls import action, column, tool_button
 from gmmstudio.ui.speech.inspector import Inspector
@@ -90,6 +91,9 @@ class SpeechWorkspace(Workspace):
         length = [] if seconds is None else [clock(round(seconds, 1 if seconds < 60 else 0))]
         channels = [f"{count} channels"] if count > 1 else []
         return ", ".join([*length, f"{source.sample_rate / 1000:g} kHz", *channels])
+
+    def fits_sequences(self, state: State) -> bool:
+        return fits_sequences(state.settings)
 
     def leave(self) -> None:
         self._clear()

@@ -211,3 +211,23 @@ def test_an_empty_file_among_others_is_named(studio, heard, tmp_path):
 def test_times_read_as_on_a_clock():
     times = [0, 2.5, 60, 722.25, 3605]
     assert list(map(clock, times)) == ["0 s", "2.5 s", "1:00", "12:02.25", "1:00:05"]
+
+
+def test_stepping_through_a_sweep_counts_units_and_leaves_the_covariance_open(speech):
+    panel = speech.strip.choose_k
+    panel.low.setValue(len(PHONES) - 1)
+    panel.high.setValue(len(PHONES) + 1)
+    speech.trigger("Sweep K")
+    speech.trigger("Previous K")
+    assert len(speech.state.classes) == len(PHONES) - 1
+    speech.trigger("Fit")
+    assert speech.state.model.mixture.covariance_type == "full"
+
+
+def test_settings_that_baum_welch_does_not_read_are_hidden(speech):
+    form = speech.window.desk.settings.fit_form
+    (movement,) = (box for box in form.children() if box.property("accessibleName") == "Movement")
+    assert movement.isHidden()
+    speech.controller.set_setting("options.sequence", False)
+    speech.settle()
+    assert not movement.isHidden()

@@ -7,6 +7,7 @@ from PySide6.QtGui import QBrush, QColor, QImage, QPainter, QPainterPath, QPen
 from gmmstudio.ui import theme
 from gmmstudio.ui.panels.feature_space.scene import Scene
 
+UNSELECTED_OPACITY = 0.35  # so that the selected class can be found among fifty
 CROWD = 5000  # points
 MANY_OUTLINES = 24  # beyond this they are hairlines, which Qt draws many times faster
 
@@ -23,15 +24,14 @@ class SceneItem(pg.GraphicsObject):  # type: ignore[misc]
         ratio = scene.view.pixel_ratio if scene else 1
         usual = 1 if len(outlines) > MANY_OUTLINES else 1.6 * ratio
         crowded = scene and scene.pixels is not None and len(scene.coloring.numbers) > CROWD
-        for outline in outlines:
-            pen, brush = (
-                pg.mkPen(outline.color, width=3 * ratio if outline.strong else usual),
-                QBrush(),
-            )
+        any_strong = any(outline.strong for outline in outlines)
+        for outline in sorted(outlines, key=lambda outline: outline.strong):
+            color = QColor(outline.color)
+            color.setAlphaF(UNSELECTED_OPACITY if any_strong and not outline.strong else 1)
+            pen, brush = pg.mkPen(color, width=3 * ratio if outline.strong else usual), QBrush()
             if outline.filled:
-                fill = QColor(outline.color)
-                fill.setAlphaF(0.4)
-                pen, brush = pg.mkPen(None), QBrush(fill)
+                color.setAlphaF(0.4)
+                pen, brush = pg.mkPen(None), QBrush(color)
             path = pg.arrayToQPath(outline.xs, outline.ys)
             if crowded and len(outlines) <= MANY_OUTLINES:  # or it would vanish in its own points
                 halo = pg.mkPen(theme.colors().base, width=pen.widthF() + 1.6 * ratio)
