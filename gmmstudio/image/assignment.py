@@ -25,6 +25,8 @@ Result = TypeVar("Result")
 PREVIEW_PIXELS = 40_000
 PREVIEW_PAGES = 4
 KEPT_PAGES = 4
+SAMPLED_PAGES, SAMPLED_BANDS = 8, 32
+"""For a sample of densities; the bands are shared among the pages."""
 
 
 class PageAssignment:
@@ -182,6 +184,17 @@ class ImageAssignment:
         counts = self._kept("counts", count)
         total = max(1, int(counts[1:].sum()))
         return {number: int(counts[number]) / total for number in numbers}
+
+    def sample_densities(self, task: Task) -> Array:
+        """Log-densities of full-size pixels: all of a small picture, and else of spread bands."""
+        pages, bands = spread(self.source.pages, SAMPLED_PAGES), row_bands(*self.source.shape)
+        parts = []
+        for index in pages.tolist():
+            page = self.page(index, task.quiet())
+            for band in spread(len(bands), SAMPLED_BANDS // len(pages)).tolist():
+                task.check()
+                parts.append(page.log_density(page.picture.patch(bands[band])).ravel())
+        return np.concatenate(parts)
 
     def _kept(self, name: str, make: Callable[[Task], Array]) -> Array:
         if name not in self._arrays:

@@ -1,7 +1,7 @@
 """Join the components that one noisy color was divided into.
 
-Noise that is clipped at black or white is not Gaussian, so a sweep gives it several components. Those
-lie close in color and are mingled pixel by pixel, while different colors are one or the other.
+Noise that is clipped at black or white is not Gaussian, so a sweep gives it several components.
+Those lie close in color and are mingled pixel by pixel, while different colors are not both.
 """
 
 import numpy as np

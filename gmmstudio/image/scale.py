@@ -120,7 +120,8 @@ def scale_for(scale: Scale, source: ImageSource, page: int) -> Scale:
     # Color has a conventional white at every depth. Measured intensities do not.
     if scale.lab and scale.highs[0] == _WHITES.get(scale.depth) and header.depth in _WHITES:
         white = full_range(header.dtype)
-        if white_of(stored_sample(source.page(page))) <= 2 * white:
+        # A camera's 10 to 14 bits in a 16-bit file would pass for a black picture.
+        if white / 4 < white_of(stored_sample(source.page(page))) <= 2 * white:
             return replace(scale, depth=header.depth, highs=(white,) * 3)
     raise InputError(
         f"{source.path}: is {header.depth}, and the model is for {scale.depth} images, so their "

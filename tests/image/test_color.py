@@ -131,12 +131,27 @@ def test_a_color_model_suits_every_depth():
         np.testing.assert_array_equal(labels(model, deeper), labels(model, array))
 
 
+def test_twelve_bit_color_is_not_taken_for_a_dark_picture():
+    array, _ = stripes(COLORS)
+    with pytest.raises(InputError, match="cannot be compared"):
+        labels(fit(array, 5).model, array.astype(np.uint16) * 16)
+
+
 def test_missing_pixels_have_no_class_and_do_not_train():
     array, truth = stripes([10, 100, 250])
     array = np.where(truth == 2, np.nan, array)
     found = labels(fit(array, 2).model, array)
     assert ((found == 0) == (truth == 2)).all()
     assert agreement(found, truth) == 1
+
+
+def test_a_sample_of_densities_is_bounded_and_fair():
+    model = fit(stripes([40, 200])[0], 2).model
+    large = np.tile(stripes([40, 200], side=1000)[0], (20, 1))
+    (found,) = KIND.assign(model, [Input(KIND.from_array(large, BY_COLOR))], UNWATCHED)
+    sample = found.sample_densities(UNWATCHED)
+    assert len(sample) < large.size / 2
+    assert (found.log_density <= np.quantile(sample, 0.05)).mean() == pytest.approx(0.05, abs=0.005)
 
 
 def test_a_class_of_an_unknown_component_is_refused():

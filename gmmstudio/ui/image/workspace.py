@@ -8,6 +8,8 @@ from msgspec.structs import replace
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QGuiApplication, QImage
 
+from gmmstudio.arrays import Array
+from gmmstudio.image.assignment import ImageAssignment
 from gmmstudio.image.kind import KIND
 from gmmstudio.image.marks import renumbered
 from gmmstudio.image.method_records import Near
@@ -54,6 +56,11 @@ class ImageWorkspace(Workspace):
         self.watch(self._enable_actions, "input", "shown", "selected")
         self.watch(self._prepare_for_marks, "shown")
         self.watch(lambda _: self._read_out(self._hovered), "shown")
+
+    @staticmethod
+    def sample_densities(shown: Labelled[Any, Any], task: Task) -> Array:
+        assignment: ImageAssignment = shown.assignment
+        return assignment.log_density if assignment.preview else assignment.sample_densities(task)
 
     def leave(self) -> None:
         self.viewer.leave()
