@@ -129,7 +129,10 @@ def _measure(page: PageAssignment, task: Task) -> tuple[Array, Array]:
         for number, count, pieces in pieces_by_class(labels, task.part(0.3, 1))
     }
     keys, sums = [], []
-    for each in page.model.classes:
+    classes = page.model.classes
+    if page.model.recipe.options.by == "regions":  # an absent region is no measurement of zero
+        classes = tuple(each for each in classes if each.number in found) or classes[:1]
+    for each in classes:
         own = found.get(each.number, np.zeros((0, 3 + stored.shape[2])))
         keys.append(_keys(index, each, len(own)))
         sums += [own.sum(axis=0, keepdims=True), own[np.argsort(-own[:, 0], kind="stable")]]

@@ -10,6 +10,7 @@ from gmmstudio.atomic import replacing
 from gmmstudio.image.assignment import ImageAssignment, PageAssignment
 from gmmstudio.image.marks import rasterize
 from gmmstudio.image.measurements import measure_all
+from gmmstudio.image.method_records import RegionSearch
 from gmmstudio.image.picture import ALL
 from gmmstudio.image.reading.raster import PixelSize, row_bands
 from gmmstudio.image.records import Marks
@@ -17,6 +18,7 @@ from gmmstudio.image.rendering import Look, cut_out, palette_of, render
 from gmmstudio.image.source import ImageSource
 from gmmstudio.image.writing import tiff_options, write_pages
 from gmmstudio.model.kind import Labelled
+from gmmstudio.model.records import Class
 from gmmstudio.spreadsheet import Table
 from gmmstudio.task import Task
 
@@ -40,7 +42,7 @@ def write_cutout(result: Result, path: Path, task: Task, numbers: Collection[int
 
 def write_classes(result: Result, path: Path, task: Task) -> None:
     """A black and white mask for each class, beside a table that lists them."""
-    classes, rows = result.model.classes, []
+    classes, rows = _classes(result), []
     stem, ending = path.stem.removesuffix(".classes"), "tif" if result.source.pages > 1 else "png"
     for index, each in enumerate(classes):
 
@@ -57,7 +59,7 @@ def write_probabilities(result: Result, path: Path, task: Task) -> None:
     """A float32 channel for each class. Bands go straight to their places in the file."""
     import tifffile
 
-    source, classes = result.source, result.model.classes
+    source, classes = result.source, _classes(result)
     (height, width), is_stack = source.shape, source.pages > 1
     shape = (source.pages,) * is_stack + (len(classes), height, width)
     options = tiff_options(shape, 4, "Z" * is_stack + "CYX", _pixel_size(result))
@@ -68,11 +70,12 @@ def write_probabilities(result: Result, path: Path, task: Task) -> None:
         ) or (0, 0)
 
         def fill(page: PageAssignment, task: Task) -> None:
+            first = page.picture.page * len(classes)
             with draft.open("rb+") as file:
                 for rows in row_bands(height, width):
                     task.report(rows.start / height, "Writing probabilities")
                     planes = page.probabilities(page.picture.patch(rows)).transpose(2, 0, 1)
-                    for index, plane in enumerate(planes, page.picture.page * len(classes)):
+                    for index, plane in enumerate(planes[: len(classes)], first):
                         file.seek(start + 4 * width * (index * height + rows.start))
                         file.write(plane.tobytes())
 
@@ -94,6 +97,15 @@ def write_strokes(result: Result, path: Path, task: Task) -> None:
         return numbers.astype(np.uint8) if len(palette) <= 256 else numbers
 
     write_pages(path, map(draw, range(source.pages)), source.pages, _pixel_size(result), palette)
+
+
+def _classes(result: Result) -> tuple[Class, ...]:
+    """A search for regions has classes to spare, after those that this file needs."""
+    classes = result.model.classes
+    if not isinstance(result.model.labeler, RegionSearch):
+        return classes
+    shares = result.assignment.shares
+    return classes[: max((i + 1 for i, c in enumerate(classes) if shares[c.number]), default=1)]
 
 
 def _pixel_size(result: Result) -> PixelSize | None:

@@ -188,6 +188,18 @@ def test_unusable_strokes_are_refused_by_name(truth, strokes, message):
     assert f"s.png: {message}" in run("segment a.tif -o out --strokes s.png", status=1)
 
 
+def test_regions_on_another_file_export_no_empty_classes(truth, tmp_path):
+    run("segment a.tif -o out --save m.gmm")
+    tifffile.imwrite("b.tif", cells(3)[0])
+    run("apply m.gmm b.tif -o new --export mask,classes,probabilities,measurements")
+    numbers = np.unique(read("new/b.mask.png")).tolist()
+    assert len(list(tmp_path.glob("new/b.class*.mask.png"))) == len(numbers) > 1
+    probabilities = tifffile.imread("new/b.probabilities.tif")
+    assert len(probabilities) == len(numbers)
+    np.testing.assert_allclose(probabilities.sum(axis=0), 1, atol=1e-4)
+    assert {int(row["class"]) for row in rows_of(tmp_path / "new/b.measurements.csv")} == {*numbers}
+
+
 def test_a_unit_without_a_size_is_not_ignored(truth):
     assert "--pixel-size" in run("segment a.tif -o out --unit mm", status=2)
 
