@@ -16,6 +16,7 @@ from gmmstudio.bundled import resource
 
 LAUNCH_RATIO = 1.5
 STALL_SECONDS = 0.05
+DRAWING_RATIO = 1.1
 
 # Each process leaves in the first idle moment after its window has been painted.
 LEAVE_WHEN_PAINTED = """
@@ -93,3 +94,13 @@ def run(context: Context) -> Iterator[Row]:
         ):
             met = gap < STALL_SECONDS
             yield Row(work, gap, target="under 50 ms", met=met, megabytes=cost.megabytes)
+        cost = run_process([sys.executable, "-m", "benchmarks.drawing", path, scratch], env=env)
+        drawn, alone = json.loads(cost.output)
+        yield Row(
+            f"A fit while it is drawn, {what}",
+            drawn,
+            alone,
+            "the same fit, unwatched",
+            target=f"at most {DRAWING_RATIO}x its time",
+            met=drawn <= DRAWING_RATIO * alone,
+        )

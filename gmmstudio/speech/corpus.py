@@ -228,7 +228,7 @@ def _completed(recipe: SpeechRecipe, points: Array, quiet: Array) -> SpeechRecip
     speech = points if quiet.all() else points[~quiet]
     scales = np.sqrt(speech.var(axis=0) + VARIANCE_FLOOR)
     scales[: recipe.options.cepstra] = 1
-    shortest = np.ones(round(SHORTEST_PAUSE_SECONDS * RATE / recipe.options.hop))
+    shortest = np.ones(round(SHORTEST_PAUSE_SECONDS * RATE / recipe.options.hop), bool)
     has_pauses = binary_opening(quiet, shortest).mean() >= MIN_PAUSE_SHARE and not quiet.all()
     level = float(np.percentile(points[quiet, 0], 95)) if has_pauses else None
     return msgspec.structs.replace(recipe, scales=scales, silence_level=level)

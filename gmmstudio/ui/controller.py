@@ -25,8 +25,8 @@ OUTLIVES_WORK = ("open", "save", "export", "batch", "warm-up", "recovery")
 
 STOPPABLE = ("fit", "sweep", "compare")
 
-FRAME_SECONDS = 0.08  # between pictures of a running fit; a quicker fit shows only its result
-DRAWING_SHARE = 0.15  # the most of a fit's time during which its pictures are being made
+FRAME_SECONDS = 0.12  # between pictures of a running fit; a quicker fit shows only its result
+DRAWING_SHARE = 0.08  # the most of a fit's time during which its pictures are being made
 
 _NOT_PASSING = dict.fromkeys(("live", "live_features", "iteration", "replayed"))
 
