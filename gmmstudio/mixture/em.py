@@ -45,6 +45,7 @@ def accelerated_em_steps(problem: Problem, data: Dataset, mixture: Mixture) -> I
         yield _step(mixture, expected)
         stepped = maximize(expected.moments, mixture)
         leap = leaper.leap(mixture, stepped)
+        leap = leap and problem.bounded(leap)
         landed = _expect_if_valid(data, leap) if leap else None
         if leap and landed and landed.log_likelihood >= expected.log_likelihood:
             mixture, expected = leap, landed
@@ -63,7 +64,7 @@ def kmeans_steps(problem: Problem, data: Dataset, mixture: Mixture) -> Iterator[
         objective, _, moments = data.expect(nearest, hard=True)
         yield Step(nearest.as_type(covariance), data.score(nearest)[0], objective)
         means = moments.means
-        variance = moments.counts @ moments.covariances / data.size + problem.ridge.mean()
+        variance = float(moments.counts @ problem.maximize(moments).covariances / data.size)
 
 
 class MStep:

@@ -127,7 +127,9 @@ def gradient_steps(problem: Problem, data: Dataset, mixture: Mixture) -> Iterato
     settings, size = problem.settings, len(data.points)
     rate = settings.learning_rate or LEARNING_RATES[settings.optimizer]
     batches = -(-size // (settings.batch_size or size))
-    coordinates = Coordinates(mixture, problem.within, problem.ridge)
+    # A sum is smooth where a bound is not, so here a floor is added like the ridge.
+    least = problem.ridge if problem.floor is None else problem.ridge + problem.floor
+    coordinates = Coordinates(mixture, problem.within, least)
     vector = coordinates.start()
     direction = descent_rule(settings.optimizer, len(vector))
     rng = np.random.default_rng(settings.seed)

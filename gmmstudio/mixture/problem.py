@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 
 from gmmstudio.arrays import Floats
 from gmmstudio.mixture.moments import Moments
@@ -35,7 +36,8 @@ class Problem:
     """(d,): each feature's within-cluster variance at the start."""
     ridge: Floats
     """(d,): added to the variances at every M-step."""
-    floored: bool
+    floor: Floats | None
+    """(d,): no component is narrower than this, in any direction."""
 
     @staticmethod
     def of(
@@ -44,18 +46,30 @@ class Problem:
         """`pooled` is the first start's within-cluster covariance: (d, d), (d,) or a number."""
         within = _within_variances(pooled, survey)
         ridge = RIDGE * within if settings.ridge is None else np.full(len(within), settings.ridge)
-        if variance_floor is not None:
-            ridge = np.maximum(ridge, variance_floor)
-        return Problem(survey, settings, within, ridge, variance_floor is not None)
+        return Problem(survey, settings, within, ridge, variance_floor)
 
     def maximize(self, moments: Moments) -> Mixture:
         """The M-step."""
         widths = self.survey.widths if moments.noise_count else None
-        return moments.to_mixture(self.ridge, widths)
+        return self.bounded(moments.to_mixture(self.ridge, widths))
+
+    def bounded(self, mixture: Mixture) -> Mixture:
+        """The likeliest covariances that the floor allows, so that EM still climbs."""
+        if self.floor is None:
+            return mixture
+        if not mixture.has_matrices:
+            least = diagonal_as(mixture.covariance_type, self.floor)
+            return replace(mixture, covariances=np.maximum(mixture.covariances, least))
+        unit = np.sqrt(self.floor * self.floor[:, None])
+        variances, axes = np.linalg.eigh(mixture.covariances / unit)
+        lift = axes * np.sqrt(np.maximum(1 - variances, 0))[..., None, :]
+        return replace(
+            mixture, covariances=mixture.covariances + lift @ lift.swapaxes(-1, -2) * unit
+        )
 
     def collapsed_features(self, mixture: Mixture) -> tuple[int, ...]:
         """The features along which a component has shrunk to a spike."""
-        if self.floored:
+        if self.floor is not None:
             return ()
         # A ridge chosen far above the default prevents spikes, and one of 0 measures nothing.
         default = RIDGE * self.within

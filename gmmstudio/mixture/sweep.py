@@ -19,11 +19,15 @@ from gmmstudio.task import UNWATCHED, Task
 # Small data has many optima and cheap restarts: it gets up to the first number, as long as rows
 # times restarts stay within the second.
 MOST_RESTARTS, RESTART_ROWS, FEWEST_RESTARTS = 18, 6000, 2
+# Above this K, a curve whose BIC is this far above the best gets the fewest restarts.
+THOROUGH_K, OUT_OF_REACH = 6, 30.0
 # How many of the heaviest components of K - 1 are each split for a start.
 SPLITS = 4
 FOLDS = 5
 # A cell keeps this many mixtures for replay.
 CELL_REPLAY = 24
+
+Cells = dict[tuple[int, CovarianceType], Scored]
 
 
 def run_sweep(
@@ -45,9 +49,6 @@ def run_sweep(
     """
     survey = Survey(Dataset(points, weights), settings.seed)
     data = survey.data
-    if settings.restarts is None:
-        restarts = min(MOST_RESTARTS, max(FEWEST_RESTARTS, RESTART_ROWS // len(data.points)))
-        settings = msgspec.structs.replace(settings, restarts=restarts)
     size = data.size if effective_size is None else min(effective_size, data.size)
     cells = {(cell.k, cell.covariance): cell for cell in (previous.cells if previous else ())}
     wanted = [(k, covariance) for k in sorted(set(ks)) for covariance in covariances]
@@ -58,11 +59,11 @@ def run_sweep(
         done += k
         cell = cells.get((k, covariance))
         if cell is None:
-            starts = list(_from_neighbors(cells, k, covariance, survey, settings))
+            restarts = settings.restarts or _restarts(cells, k, covariance, len(data.points))
+            own = msgspec.structs.replace(settings, restarts=restarts)
+            starts = list(_from_neighbors(cells, k, covariance, survey, own))
             try:
-                fit = fit_surveyed(
-                    survey, k, covariance, settings, variance_floor, task.quiet(), starts
-                )
+                fit = fit_surveyed(survey, k, covariance, own, variance_floor, task.quiet(), starts)
             except TooFewPoints:
                 if not cells:
                     raise
@@ -80,8 +81,15 @@ def run_sweep(
     return Sweep(tuple(cells.values()))
 
 
+def _restarts(cells: Cells, k: int, covariance: CovarianceType, rows: int) -> int:
+    best, before = Sweep(tuple(cells.values())).best(), cells.get((k - 1, covariance))
+    if k > THOROUGH_K and best and before and before.bic > best.bic + OUT_OF_REACH:
+        return FEWEST_RESTARTS
+    return min(MOST_RESTARTS, max(FEWEST_RESTARTS, RESTART_ROWS // rows))
+
+
 def _from_neighbors(
-    cells: dict[tuple[int, CovarianceType], Scored],
+    cells: Cells,
     k: int,
     covariance: CovarianceType,
     survey: Survey,

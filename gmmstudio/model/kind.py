@@ -66,7 +66,7 @@ class Features(Generic[RecipeT]):
     """What a distinct point is to the user, such as "color"."""
     weights: Floats | None = None
     variance_floor: Floats | None = None
-    """(d,): added to each variance, for quantized data in which a flat class is valid."""
+    """(d,): the least variances, for quantized data in which a flat class is valid."""
     effective_size: float | None = None
     """How many independent points these are worth. None: each counts in full."""
     sweep_ks: tuple[int, ...] = tuple(range(1, 13))

@@ -145,6 +145,15 @@ def test_random_starts_on_iris_end_at_the_published_optimum(seed):
     assert fit.log_likelihood == pytest.approx(-180.186, abs=0.01)  # mclust's VVV, K = 3
 
 
+@pytest.mark.parametrize("covariance", COVARIANCE_TYPES)
+def test_under_a_floor_that_binds_the_likelihood_still_rises(covariance):
+    floor = np.array([1.0, 2, 0.5])
+    fit = fit_mixture(overlapping(500), 5, covariance, FitSettings(ridge=0), variance_floor=floor)
+    assert np.diff(fit.trace.log_likelihoods).min() > -1e-11
+    unit = floor.mean() if covariance == "spherical" else np.sqrt(np.outer(floor, floor))
+    assert np.linalg.eigvalsh(fit.mixture.matrices() / unit).min() == pytest.approx(1)
+
+
 def test_with_a_floor_a_flat_color_is_a_sound_class():
     points = np.vstack([blobs()[0], np.full((300, 2), 30.0)])
     fit = fit_mixture(points, 4, variance_floor=np.full(2, 1 / 12))
