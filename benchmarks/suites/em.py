@@ -8,6 +8,7 @@ from importlib.util import find_spec
 
 import numpy as np
 from sklearn import mixture as sklearn_mixture
+from sklearn.mixture._gaussian_mixture import _compute_precision_cholesky
 
 from benchmarks.harness import Context, Row, best_time
 from benchmarks.mixtures import overlapping_mixture
@@ -60,10 +61,10 @@ def _ours(points: Array, start: Mixture) -> tuple[float, float]:
 def _scikit_learn(points: Array, start: Mixture) -> float:
     """Its own E-step and M-step, without the checks and the start that `fit` adds."""
     model = sklearn_mixture.GaussianMixture(start.k, **_arguments(start))
-    model._check_parameters(points)
-    model._initialize(points, None)
-    for name in ("weights_", "means_", "precisions_cholesky_"):
-        setattr(model, name, getattr(model, name).astype(points.dtype))
+    roots = _compute_precision_cholesky(start.covariances, start.covariance_type)
+    model.weights_, model.means_, model.precisions_cholesky_ = (
+        array.astype(points.dtype) for array in (start.weights, start.means, roots)
+    )
     return best_time(lambda: model._m_step(points, model._e_step(points)[1]), budget=1.0)
 
 

@@ -44,7 +44,7 @@ def fit_mixture(
     """Fit K Gaussians to points (N, d), in which NaN is a missing value.
 
     With `start`, there is one run, from there, on all rows, and the components keep their order.
-    `variance_floor` (d,) bounds the variances from below, and no component then counts as collapsed.
+    `variance_floor` (d,) is the least variance; with it, no component counts as collapsed.
     """
     survey = Survey(Dataset(points, weights), settings.seed)
     if start is None:
