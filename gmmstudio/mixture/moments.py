@@ -260,4 +260,4 @@ def _by_pattern(points: Floats) -> Array:
     if (empty := np.flatnonzero(missing.all(axis=0))).size:
         raise InputError(f"Column {empty[0] + 1} has no value at all. Leave it out.")
     order = np.lexsort(np.packbits(missing, axis=1).T)
-    return order[missing.sum(axis=1)[order] < points.shape[1]]
+    return np.compress(missing.sum(axis=1)[order] < points.shape[1], order)
