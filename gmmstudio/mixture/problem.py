@@ -45,7 +45,7 @@ class Problem:
     ) -> "Problem":
         """`pooled` is the first start's within-cluster covariance: (d, d), (d,) or a number."""
         within = _within_variances(pooled, survey)
-        ridge = RIDGE * within if settings.ridge is None else np.full(len(within), settings.ridge)
+        ridge = RIDGE * within if settings.ridge is None else np.ones(len(within)) * settings.ridge
         return Problem(survey, settings, within, ridge, variance_floor)
 
     def maximize(self, moments: Moments) -> Mixture:
