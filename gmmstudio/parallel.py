@@ -53,11 +53,11 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
             _this_thread.mapping = False
 
     pool = _pool(os.getpid())
-    helpers = [pool.submit(work) for _ in range(min(thread_count(), len(items)) - 1)]
+    others = [pool.submit(work) for _ in range(min(thread_count(), len(items)) - 1)]
     try:
         work()
     finally:
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+        for other in others:
+            if not other.cancel():
+                other.result()
     return [results[index] for index in range(len(items))]

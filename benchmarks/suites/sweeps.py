@@ -2,6 +2,8 @@
 
 import csv
 import json
+import shutil
+import subprocess
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,6 +20,12 @@ from gmmstudio.mixture.sweep import run_sweep
 
 MCLUST_TYPES = {"VII": "spherical", "VVI": "diag", "EEE": "tied", "VVV": "full"}
 KS = range(1, 13)
+HEADER = "a,b,c,d,e,f"
+MCLUST_SCRIPT = (
+    "suppressMessages(library(mclust)); set.seed(0); x <- read.csv(commandArgs(TRUE)[1]); "
+    "b <- mclustBIC(x, 1:12, c('VII', 'VVI', 'EEE', 'VVV'), verbose = FALSE); "
+    "cat(sprintf('%.2f', -max(b, na.rm = TRUE)))"
+)
 
 
 def _against_mclust(tables: Path) -> Iterator[Row]:
@@ -91,7 +99,7 @@ def _speed(size: int, scratch: Path) -> Iterator[Row]:
     )
 
     table = scratch / "points.csv"
-    np.savetxt(table, points, delimiter=",", header="a,b,c,d,e,f", comments="")
+    np.savetxt(table, points, delimiter=",", header=HEADER, comments="")
     cost = run_process([*GMMSTUDIO, "sweep", table, "--json"], repeats=2)
     bic = json.loads(cost.output)["best"]["bic"]
     work = f"The same, `gmmstudio sweep`, our defaults, all four types (BIC {bic - peer_bic:+.1f})"
@@ -101,10 +109,25 @@ def _speed(size: int, scratch: Path) -> Iterator[Row]:
     )
 
 
+def _beside_mclust(table: Path, rows: int) -> Iterator[Row]:
+    """Whole processes, over the same K and types. Needs R with mclust."""
+    has_mclust = ["Rscript", "-e", "library(mclust)"]
+    if not shutil.which("Rscript") or subprocess.run(has_mclust, capture_output=True).returncode:
+        return
+    np.savetxt(table, overlapping_points(rows, 6, 5), delimiter=",", header=HEADER, comments="")
+    ours = run_process([*GMMSTUDIO, "sweep", table, "--json"], repeats=2)
+    peer = run_process(["Rscript", "-e", MCLUST_SCRIPT, table])
+    excess = json.loads(ours.output)["best"]["bic"] - float(peer.output)
+    work = f"`gmmstudio sweep` on {rows:,} x 6, K = 1-12, four types (BIC {excess:+.1f})"
+    yield Row(work, ours.seconds, peer.seconds, "mclust", megabytes=ours.megabytes)
+
+
 def run(context: Context) -> Iterator[Row]:
     if context.data is not None:
         yield from _against_mclust(context.data / "tables")
     yield from _speed(25_000, context.scratch)
+    for rows in (500, 25_000):
+        yield from _beside_mclust(context.scratch / "points.csv", rows)
     if not context.quick:
         yield from _speed(100_000, context.scratch)
         yield _true_k()

@@ -11,9 +11,10 @@ from PySide6.QtWidgets import QApplication
 
 from gmmstudio import __version__
 from gmmstudio.bundled import resource
+from gmmstudio.first_compile import NOTICE
 from gmmstudio.ui import preferences, theme
 from gmmstudio.ui.garbage import Collector
-from gmmstudio.ui.warm_up import NOTICE, warm_up
+from gmmstudio.ui.warm_up import warm_up
 from gmmstudio.ui.window import MainWindow
 from gmmstudio.ui.workspace import load_plotting
 

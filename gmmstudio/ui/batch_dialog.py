@@ -23,6 +23,7 @@ from gmmstudio.ui.documents import document_of
 from gmmstudio.ui.grid import Grid
 from gmmstudio.ui.messages import PROGRESS_STEPS
 from gmmstudio.workflow.batch import Batch, FileResult, apply_document
+from gmmstudio.workflow.inputs import as_tree
 
 EXPORT_COLUMNS = 2
 SIZE_WITH_TABLE = QSize(940, 520)
@@ -125,13 +126,14 @@ class BatchDialog(QDialog):
         self._close.setText("Stop" if self._running else "Close")
 
     def _start(self) -> None:
-        paths, out = self._own or [self.source.path or Path()], self.out.path or Path()
+        own, source, out = self._own, self.source.path or Path(), self.out.path or Path()
         names = tuple(name for name, box in self.exports.items() if box.isChecked())
         state, results = self._state, list[FileResult]()
 
         def work(task: Task) -> Batch | InputError:
             try:
                 document = document_of(state, task.quiet())
+                paths = as_tree(own) if own else [source]
                 return apply_document(
                     document, paths, out, task, exports=names, on_result=results.append
                 )

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from gmmstudio.first_compile import compile_ahead, on_first_compile
 from gmmstudio.task import Task
-
-NOTICE = "Compiling the fast code for this computer. This happens only once…"
 
 
 def warm_up(task: Task, on_compiling: Callable[[bool], None]) -> None:
@@ -25,6 +24,7 @@ def warm_up(task: Task, on_compiling: Callable[[bool], None]) -> None:
             self.depth -= 1
             on_compiling(self.depth > 0)
 
+    on_first_compile(compile_ahead)
     numba.core.event.register("numba:compile", Listener())
 
     from gmmstudio.mixture.fitting import fit_mixture

@@ -12,7 +12,7 @@ from gmmstudio.task import UNWATCHED, Task
 from gmmstudio.workflow.applying import Applier
 from gmmstudio.workflow.batch_unit import FileResult, Item, Job, Status, apply_unit, digest
 from gmmstudio.workflow.document import AnyDocument
-from gmmstudio.workflow.inputs import find_inputs
+from gmmstudio.workflow.inputs import Found, find_inputs
 from gmmstudio.workflow.kinds import SUMMARY_COLUMNS, SUMMARY_NAME, is_summary
 from gmmstudio.workflow.ledger import open_ledger
 from gmmstudio.workflow.outputs import plan_outputs, prepare_folder, real_paths
@@ -43,7 +43,7 @@ class Batch:
 
 def apply_document(
     document: AnyDocument,
-    paths: Sequence[Path],
+    paths: Sequence[Path | Found],
     out: Path,
     task: Task = UNWATCHED,
     *,

@@ -107,7 +107,18 @@ def kind_name_for(paths: Sequence[Path]) -> str:
     raise InputError(f"{first}: its ending is not known. Give it one of these ({known}).")
 
 
-def find_inputs(paths: Sequence[Path], kind_name: str, *, skip: Path | None = None) -> list[Found]:
+def as_tree(files: Sequence[Path]) -> list[Found]:
+    """Files in their places under the folder that holds them all."""
+    places = [Path(os.path.abspath(file)) for file in files]  # noqa: PTH100 (keeps links)
+    if len({place.anchor for place in places}) > 1:  # drives have no folder in common
+        return [Found(file, Path(file.name)) for file in files]
+    root = os.path.commonpath([place.parent for place in places])
+    return [Found(file, place.relative_to(root)) for file, place in zip(files, places, strict=True)]
+
+
+def find_inputs(
+    paths: Sequence[Path | Found], kind_name: str, *, skip: Path | None = None
+) -> list[Found]:
     """The files that were named, and those of this kind in the folders, each once.
 
     A scan leaves out the folder `skip`, hidden files and our own outputs. It keeps a folder that
@@ -115,7 +126,9 @@ def find_inputs(paths: Sequence[Path], kind_name: str, *, skip: Path | None = No
     """
     found: dict[str, Found] = {}
     for path in paths:
-        if path.is_dir():
+        if isinstance(path, Found):
+            matches = [path]
+        elif path.is_dir():
             matches = [
                 Found(file, file.relative_to(path))
                 for file in _walk(path, skip and skip.resolve())

@@ -163,6 +163,20 @@ def test_apply_to_folder_labels_each_file_and_reports_the_bad_one(clustered, qtb
     assert [cells.index(row, 1).data().split(":")[0] for row in range(2)] == ["done", "failed"]
 
 
+def test_exporting_all_open_files_keeps_their_folders(studio, tmp_path, qtbot):
+    for seed, name in enumerate(("monday/a.csv", "tuesday/b.csv")):
+        (tmp_path / "in" / name).parent.mkdir(parents=True)
+        blobs(tmp_path / "in" / name, seed=seed)
+    studio.open(tmp_path / "in")
+    studio.trigger("All open files")
+    dialog = studio.window.findChild(BatchDialog)
+    dialog.out.edit.setText(str(tmp_path / "out"))
+    qtbot.mouseClick(dialog.start, Qt.MouseButton.LeftButton)
+    studio.settle()
+    written = {f"{path.parent.name}/{path.name}" for path in tmp_path.rglob("*.clusters.csv")}
+    assert written == {"monday/a.clusters.csv", "tuesday/b.clusters.csv"}
+
+
 def test_work_saved_before_a_refit_ends_has_settings_that_match_its_model(clustered, tmp_path):
     clustered.controller.set_setting("k", 2)
     clustered.settle()
