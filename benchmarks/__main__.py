@@ -15,7 +15,7 @@ HEADER = "| Work | Ours | Peer | Speed-up | Peak MB | Target | Met |\n|---|---|-
 def figure(value: float, unit: str) -> str:
     if unit == "s" and value < 1:
         value, unit = value * 1000, "ms"
-    digits = ".3g" if unit in ("s", "ms") and value < 999 else ".6g" if value >= 999 else ".4g"
+    digits = ".3g" if unit in ("s", "ms") and value < 999 else ".6g" if value >= 100 else ".4g"
     return f"{value:{digits}} {unit}".strip()
 
 

@@ -2,6 +2,7 @@
 
 import math
 import statistics
+import time
 import tracemalloc
 from collections.abc import Iterator
 from importlib.util import find_spec
@@ -48,6 +49,7 @@ def _arguments(start: Mixture) -> dict[str, object]:
 
 def _ours(points: Array, start: Mixture) -> tuple[float, float]:
     """The quickest iteration of a few, and the megabytes that a fit allocates."""
+    time.sleep(0.3)  # the last peer's threads spin for a while after their work
     steps = 3 if start.parameter_count > 100_000 else 10
     model = GaussianMixture(start.k, max_iter=steps, **_arguments(start))
     seconds = float(np.diff(model.fit(points).fit_.trace.seconds).min())

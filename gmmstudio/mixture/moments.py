@@ -1,5 +1,6 @@
 """The E-step's result: each component's count, mean and covariance under the responsibilities."""
 
+import math
 from functools import cached_property
 from typing import NamedTuple
 
@@ -187,9 +188,12 @@ class Dataset:
                 self.points[rows], weights[rows], terms, mode, summing, outputs, precisions
             )
 
-        if len(self.points) * passes.work_per_point(terms) < 2 * passes.CHUNK_WORK:
+        worth = len(self.points) * passes.work_per_point(terms) // passes.CHUNK_WORK
+        if worth < 2:
             return run(slice(None))
-        most = min(MAX_CHUNKS, MAX_SUMS // (len(terms.means) * terms.coefficients.shape[1]))
+        # Each chunk costs a turn at the GIL, so they grow in size as well as in number.
+        most = min(math.isqrt(2 * worth), MAX_CHUNKS)
+        most = min(most, MAX_SUMS // (len(terms.means) * terms.coefficients.shape[1]))
         parts = parallel_map(run, list(passes.chunks(len(self.points), terms, max(most, 2))))
         log_likelihood, entropy, sums = parts[0]
         for part in parts[1:]:

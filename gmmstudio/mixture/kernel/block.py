@@ -12,6 +12,7 @@ from gmmstudio.mixture.kernel.lanes import (
     gather,
     load,
     log,
+    prefetch,
     repeat_entry,
     sqrt,
     store,
@@ -34,7 +35,10 @@ NOTES = 5
 def read_rows(points: Floats, rows: Integers, width: int, origin: Floats, out: Floats) -> None:
     """Transpose these rows, less the origin (1, d), into the top of `out`."""
     for column in range(0, width, WIDE):
+        ahead = rows[column] + 2 * WIDE
         for j in range(points.shape[1]):
+            # The processor does not foresee reads that go down columns.
+            prefetch(points, ahead, j * WIDE)
             store(out, j, column, gather(points, rows, column, j) - repeat_entry(origin, 0, j))
 
 

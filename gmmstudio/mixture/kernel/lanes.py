@@ -74,7 +74,7 @@ class _Emitter:
     def address(self, array: Any, row: Any, column: Any) -> Any:
         columns = self.builder.extract_value(array.shape, 1)
         offset = self.builder.add(self.builder.mul(row, columns), column)
-        return self.builder.gep(array.data, [offset], inbounds=True)
+        return self.builder.gep(array.data, [offset])
 
     def vector_address(self, array: Any, row: Any, column: Any) -> Any:
         entry = self.builder.gep(self.address(array, row, column), [_INT64(self.register * NARROW)])
@@ -161,6 +161,15 @@ def _load(e: _Emitter, array: Any, row: Any, column: Any) -> Any:
 
 def _store(e: _Emitter, array: Any, row: Any, column: Any, vector: Any) -> None:
     e.builder.store(vector, e.vector_address(array, row, column), align=8)
+
+
+def _prefetch(e: _Emitter, array: Any, row: Any, column: Any) -> None:
+    byte = ir.IntType(8).as_pointer()
+    signature = ir.FunctionType(ir.VoidType(), [byte, _INT32, _INT32, _INT32])
+    function = cgutils.get_or_insert_function(e.builder.module, signature, "llvm.prefetch.p0")
+    address = e.builder.bitcast(e.vector_address(array, row, column), byte)
+    reading, kept_long, data = _INT32(0), _INT32(3), _INT32(1)
+    e.builder.call(function, [address, reading, kept_long, data])
 
 
 def _repeat_entry(e: _Emitter, array: Any, row: Any, column: Any) -> Any:
@@ -252,6 +261,8 @@ load = _define(_load, WIDE)
 load_narrow = _define(_load, NARROW)
 store = _define(_store, returns=types.none)
 """store(array, row, column, vector)."""
+prefetch = _define(_prefetch, WIDE, returns=types.none)
+"""prefetch(array, row, column): ask for what `load` would read. Any address is safe."""
 repeat_entry = _define(_repeat_entry, WIDE)
 """repeat_entry(array, row, column): array[row, column] in every lane."""
 gather = _define(_gather, WIDE)
