@@ -1,5 +1,7 @@
 """Run long work off the GUI thread, and hand back only what is still wanted."""
 
+import os
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -11,6 +13,7 @@ from gmmstudio.task import Task
 Result = TypeVar("Result")
 
 STACK_BYTES = 16 * 2**20  # BLAS and the compiler overflow the default stack on some systems
+NICENESS = 8  # while all cores work, the GUI thread still gets most of one
 POLL_MILLISECONDS = 33  # partial results are drawn at 30 Hz at most, however fast they come
 
 
@@ -38,6 +41,9 @@ class Job(QThread):
         self._work = work
 
     def run(self) -> None:
+        # Qt's priorities do nothing on Linux, where this lowers one thread and those it starts.
+        if sys.platform == "linux":
+            os.nice(NICENESS)
         try:
             self.result = self._work(self.task)
         except Exception as error:
@@ -147,7 +153,7 @@ class Jobs(QObject):
         if purpose not in self._running and purpose in self._waiting:
             job = self._running[purpose] = self._waiting.pop(purpose)
             job.finished.connect(self._collect, Qt.ConnectionType.QueuedConnection)
-            job.start()
+            job.start(QThread.Priority.LowPriority)
         if self.idle:
             self._poll.stop()
         elif not self._poll.isActive():
