@@ -63,7 +63,7 @@ def _variational(size: int) -> Row:
 def _missing(size: int, d: int, covariance: str) -> Row:
     points = overlapping_points(size, d, 5)
     gappy = np.where(np.random.default_rng(0).random(points.shape) < 0.1, np.nan, points)
-    model = GaussianMixture(5, covariance_type=covariance)
+    model = GaussianMixture(5, covariance_type=covariance).fit(gappy)  # compiles, if need be
     ours, whole = best_time(lambda: model.fit(gappy)), best_time(lambda: model.fit(points))
     work = f"Fit with 10% of cells missing, N = {size:,}, d = {d}, K = 5, {covariance}"
     return Row(

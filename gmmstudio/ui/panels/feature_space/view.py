@@ -62,7 +62,7 @@ class FeatureSpace(QWidget):
         theme.on_change(self._restyle)
         controller.watch(self._start_afresh, "identity")
         watched = ("mixture", "mixture_model", "selected", "invisible", "anomaly_share")
-        controller.watch(lambda _: self._request(), "mixture_features", *watched)
+        controller.watch(lambda _: self._request(), "mixture_features", "fitting", *watched)
 
     def color_by(self, codes: Array | None, names: Sequence[str] = ()) -> None:
         """Color each point by its index into `names`, -1 for none; or by class again."""
@@ -174,7 +174,7 @@ class FeatureSpace(QWidget):
             mixture=mixture,
             classes=classes,
             are_model_classes=bool(shared),
-            moving=state.passing_mixture is not None,
+            moving=state.fitting or state.passing_mixture is not None,
             codes=codes if codes is not None and len(codes) == len(features.points) else None,
             selected=state.selected if shared else (),
             invisible=state.invisible if shared else frozenset(),
