@@ -24,7 +24,7 @@ def _no_leaked_thread(monkeypatch):
 
     started = []
     start = Job.start
-    monkeypatch.setattr(Job, "start", lambda job: (started.append(job), start(job)))
+    monkeypatch.setattr(Job, "start", lambda job, *how: (started.append(job), start(job, *how)))
     before = set(threading.enumerate())
     yield
     leaked = [job for job in started if job.isRunning()]
