@@ -168,11 +168,13 @@ class Dataset:
         log_likelihood, entropy, _ = self._run(terms, SOFT, summing=False)
         return log_likelihood + self._shared_term(terms), entropy
 
-    def moments_under(self, responsibilities: Floats, guess: Mixture) -> Moments:
-        """The sums for responsibilities from elsewhere. `guess` says only what to center on."""
+    def moments_under(self, responsibilities: Floats, covariance: CovarianceType) -> Moments:
+        """The moments under responsibilities (N, K) from elsewhere, summed about the origin."""
+        centers = np.tile(self.origin, (responsibilities.shape[1], 1))
+        guess = Mixture.around(centers, np.ones(self.d), covariance)
         terms = passes.terms_for(guess, self.origin, gaps=self.has_gaps, linear=True)
         sums = self._run(terms, GIVEN, summing=True, table=responsibilities)[2]
-        return self._moments(guess.covariance_type, terms, sums)
+        return self._moments(covariance, terms, sums)
 
     def _run(
         self, terms: Terms, mode: int, *, summing: bool, table: Floats | None = None
@@ -240,9 +242,7 @@ def weighted_moments(
     table = passes.as_doubles(responsibilities)
     # The short cut for a tied covariance needs rows that add up to 1; others are pooled here.
     pool = covariance == "tied" and not np.allclose(table @ np.ones(table.shape[1]), 1, 0, 1e-9)
-    centers = np.tile(data.origin, (table.shape[1], 1))
-    guess = Mixture.around(centers, np.ones(data.d), "full" if pool else covariance)
-    moments = data.moments_under(table, guess)
+    moments = data.moments_under(table, "full" if pool else covariance)
     if not pool:
         return moments
     pooled = np.average(moments.covariances, axis=0, weights=moments.counts)

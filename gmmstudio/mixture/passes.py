@@ -11,6 +11,7 @@ from gmmstudio.errors import InputError
 from gmmstudio.mixture.kernel.block import BLOCK
 from gmmstudio.mixture.kernel.fused import Outputs, Terms
 from gmmstudio.mixture.kernel.lanes import NARROW
+from gmmstudio.mixture.kernel.products import TILE
 from gmmstudio.mixture.kernel.terms import LINEAR, PRODUCTS, RADIAL, SQUARES, prepare
 from gmmstudio.mixture.parameters import Mixture
 
@@ -103,7 +104,7 @@ def precisions_for(terms: Terms) -> Floats:
     """The inverse covariances in the layout of `kernel.gaps`."""
     k, d = terms.means.shape
     if terms.basis == PRODUCTS:
-        whitening = terms.whitening.reshape(-1, -(-d // 4) * 4, d)
+        whitening = terms.whitening.reshape(-1, -(-d // TILE) * TILE, d)
         flat = (whitening.transpose(0, 2, 1) @ whitening).reshape(-1, d * d)
     else:
         flat = terms.whitening**2

@@ -62,10 +62,7 @@ class Sequences:
         # The slight blur gives a state without points the mean of all, instead of none.
         responsibilities *= 1 - 1e-12
         responsibilities += 1e-12 / responsibilities.shape[1]
-        data = self._weighted
-        centers = np.tile(data.origin, (responsibilities.shape[1], 1))
-        guess = Mixture.around(centers, np.ones(data.d), covariance)
-        moments = data.moments_under(responsibilities, guess)
+        moments = self._weighted.moments_under(responsibilities, covariance)
         mixture = moments.to_mixture(self.variance_floor)
         counts, covariances = moments.counts, mixture.covariances
         if covariance != "tied":

@@ -19,8 +19,6 @@ from gmmstudio.model.kind import Features
 from gmmstudio.model.records import AnySettings, LabelerT, Model, RecipeT
 from gmmstudio.task import Task
 
-__all__ = ["Choice", "choose", "fit_features", "split_class", "sweep_features"]
-
 # Other starts that are tried when the best fit leaves a class without a point.
 SECOND_TRIES = 4
 

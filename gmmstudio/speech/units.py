@@ -12,7 +12,8 @@ from gmmstudio.mixture.parameters import MAX_COMPONENTS
 from gmmstudio.mixture.records import Fit, FitSettings, StartMethod
 from gmmstudio.mixture.sequences_fitting import Sequences, fit_sequences
 from gmmstudio.mixture.starts import kmeans
-from gmmstudio.model.fitting import choose, fit_features, sweep_features
+from gmmstudio.model.choice import choose
+from gmmstudio.model.fitting import fit_features, sweep_features
 from gmmstudio.model.kind import Fitted
 from gmmstudio.model.records import Settings
 from gmmstudio.speech.blas import single_threaded
