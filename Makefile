@@ -4,7 +4,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 SAMPLE := resources/samples/chelsea.png
-CHECK_DISPLAY := import sys; from gmmstudio.cli.display import obstacle; sys.exit(obstacle())
+CHECK_DISPLAY := import sys; from gmmstudio.cli.screen_check import obstacle; sys.exit(obstacle())
 
 .PHONY: run test setup setup-test lint types pytest wheel-check bundle
 

@@ -5,8 +5,8 @@ import warnings
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from gmmstudio.mixture.fit_settings import CovarianceType
 from gmmstudio.mixture.parameters import Mixture
-from gmmstudio.mixture.settings import CovarianceType
 from gmmstudio.support.arrays import Floats
 
 warnings.filterwarnings("ignore", category=ConvergenceWarning)

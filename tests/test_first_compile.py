@@ -95,11 +95,11 @@ def test_hosts_with_different_vector_widths_share_no_code(new_run, monkeypatch):
 
 
 def test_an_edit_to_lanes_outdates_kernels_in_other_folders(new_run, tmp_path, monkeypatch):
-    lanes = (compiler._KERNEL / "lanes.py").read_bytes()
+    lanes = (compiler._KERNEL / "simd.py").read_bytes()
     new_run()
     for name, text, cached in (("same", lanes, True), ("edited", lanes + b"WIDE = 8", False)):
         (tmp_path / name).mkdir()
-        (tmp_path / name / "lanes.py").write_bytes(text)
+        (tmp_path / name / "simd.py").write_bytes(text)
         monkeypatch.setattr(compiler, "_KERNEL", tmp_path / name)
         assert new_run() == (42, cached)
 

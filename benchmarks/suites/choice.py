@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 import gmmstudio
 from benchmarks.harness import GMMSTUDIO, Context, Row, run_mclust, run_process
 from benchmarks.mixtures import overlapping_points
-from gmmstudio.mixture.settings import covariance_named
+from gmmstudio.mixture.fit_settings import covariance_named
 from gmmstudio.support.arrays import Floats
 
 MCLUST_MODELS = (

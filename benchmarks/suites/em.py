@@ -14,8 +14,8 @@ from sklearn.mixture._gaussian_mixture import _compute_precision_cholesky
 from benchmarks.harness import Context, Row, best_time
 from benchmarks.mixtures import overlapping_mixture
 from gmmstudio import GaussianMixture
+from gmmstudio.mixture.fit_settings import COVARIANCE_TYPES, CovarianceType
 from gmmstudio.mixture.parameters import Mixture
-from gmmstudio.mixture.settings import COVARIANCE_TYPES, CovarianceType
 from gmmstudio.support.arrays import Array
 
 Shape = tuple[int, int, int, CovarianceType]

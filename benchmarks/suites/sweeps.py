@@ -12,9 +12,9 @@ from sklearn.mixture import GaussianMixture
 
 from benchmarks.harness import GMMSTUDIO, Context, Row, best_time, run_mclust, run_process
 from benchmarks.mixtures import overlapping_mixture, overlapping_points
+from gmmstudio.mixture.fit_settings import FitSettings
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.search.sweep import run_sweep
-from gmmstudio.mixture.settings import FitSettings
 from gmmstudio.support.arrays import Floats
 
 MCLUST_TYPES = {"VII": "spherical", "VVI": "diag", "EEE": "tied", "VVV": "full"}

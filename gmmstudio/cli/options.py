@@ -10,10 +10,10 @@ from typing import Any
 import click
 from msgspec import Struct, inspect
 
-from gmmstudio.mixture.settings import MAX_COMPONENTS
+from gmmstudio.mixture.fit_settings import MAX_COMPONENTS
 from gmmstudio.model.settings import Settings
+from gmmstudio.support.declarations import Setting, Stage, field_names, settings_of, with_fields
 from gmmstudio.support.errors import InputError
-from gmmstudio.support.settings import Setting, Stage, field_names, settings_of, with_fields
 from gmmstudio.workflow.kinds import DOCUMENT_SUFFIX, KINDS, is_document
 
 # A file that cannot be read is a failed input (status 1), and no wrong usage (status 2).

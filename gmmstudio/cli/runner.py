@@ -16,7 +16,7 @@ from gmmstudio.workflow.inputs import find_inputs
 from gmmstudio.workflow.kinds import load_kind
 
 if TYPE_CHECKING:
-    from gmmstudio.model.evidence import Bootstrap
+    from gmmstudio.model.bootstrap_results import Bootstrap
     from gmmstudio.model.kind import AnyKind, Labelled
     from gmmstudio.workflow.fit import FittedInputs, MarksReader
     from gmmstudio.workflow.outputs import AnyExport

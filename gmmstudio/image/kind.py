@@ -21,7 +21,7 @@ from gmmstudio.image.marks import Marks
 from gmmstudio.image.methods.color import Color
 from gmmstudio.image.methods.method import ImageFit, Method, model_for
 from gmmstudio.image.methods.regions import Regions
-from gmmstudio.image.methods.selection.learned import LearnedStrokes
+from gmmstudio.image.methods.selection.by_embeddings import LearnedStrokes
 from gmmstudio.image.methods.strokes import Strokes
 from gmmstudio.image.methods.texture import Texture
 from gmmstudio.image.options import By, ImageOptions

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from gmmstudio.support.settings import Shown
+from gmmstudio.support.declarations import Shown
 
 MAX_PIXELS = 500_000_000
 """In one page."""

@@ -9,8 +9,8 @@ import numpy as np
 
 from gmmstudio.encoders import weights as pretrained
 from gmmstudio.image.options import MAX_SIDE, ImageOptions, Index, Positive
+from gmmstudio.mixture.fit_settings import MAX_COMPONENTS, CovarianceType, FitSettings
 from gmmstudio.mixture.parameters import Mixture
-from gmmstudio.mixture.settings import MAX_COMPONENTS, CovarianceType, FitSettings
 from gmmstudio.model.model import Model
 from gmmstudio.model.settings import Settings
 from gmmstudio.support.arrays import Array

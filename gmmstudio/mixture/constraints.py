@@ -24,7 +24,7 @@ DAMPING = 0.01
 
 def likeliest(code: str, free: Floats, weights: Floats, previous: Floats | None) -> Floats:
     """The covariances of the model `code`, from each component's own. Singular ones give NaN."""
-    shapes, k, equal_size = kernel.shapes, len(free), code[0] == "E"
+    shapes, k, equal_size = kernel.constrained_steps, len(free), code[0] == "E"
     if k == 1:
         return free
     free, rounds = np.ascontiguousarray(free), COLD_ROUNDS if previous is None else WARM_ROUNDS

@@ -7,7 +7,7 @@ from functools import cache, lru_cache, partial
 import numpy as np
 
 from gmmstudio.mixture import constraints
-from gmmstudio.mixture.settings import (
+from gmmstudio.mixture.fit_settings import (
     COVARIANCE_TITLES,
     FACTOR_MODELS,
     MCLUST_CODES,

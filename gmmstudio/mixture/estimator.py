@@ -17,16 +17,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from gmmstudio.mixture import scoring
 from gmmstudio.mixture.covariance import storage_of
 from gmmstudio.mixture.family import Family
-from gmmstudio.mixture.moments import Dataset, checked_weights
-from gmmstudio.mixture.parameters import Mixture
-from gmmstudio.mixture.profile import DataProfile
-from gmmstudio.mixture.results import Fit
-from gmmstudio.mixture.rounding import rating_floor
-from gmmstudio.mixture.search.fit import check_start, run_from, run_starts, start_around
-from gmmstudio.mixture.search.models import families_for, models_for, sweep_models
-from gmmstudio.mixture.search.restarts import Restarts, Resumable
-from gmmstudio.mixture.search.sweep import Plan
-from gmmstudio.mixture.settings import (
+from gmmstudio.mixture.fit_settings import (
     DEFAULT_SETTINGS,
     DEFAULT_TOLERANCE,
     Count,
@@ -39,9 +30,18 @@ from gmmstudio.mixture.settings import (
     Transform,
     covariance_named,
 )
+from gmmstudio.mixture.moments import Dataset, checked_weights
+from gmmstudio.mixture.parameters import Mixture
+from gmmstudio.mixture.profile import DataProfile
+from gmmstudio.mixture.results import Fit
+from gmmstudio.mixture.rounding import rating_floor
+from gmmstudio.mixture.search.fit import check_start, run_from, run_starts, start_around
+from gmmstudio.mixture.search.models import families_for, models_for, sweep_models
+from gmmstudio.mixture.search.restarts import Restarts, Resumable
+from gmmstudio.mixture.search.sweep import Plan
 from gmmstudio.support.arrays import Array, Floats
+from gmmstudio.support.declarations import converted
 from gmmstudio.support.errors import InputError
-from gmmstudio.support.settings import converted
 from gmmstudio.support.task import UNWATCHED
 
 _STARTS: dict[str, StartMethod] = {

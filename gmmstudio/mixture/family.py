@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from gmmstudio.mixture.settings import Distribution, FitSettings, Transform
+from gmmstudio.mixture.fit_settings import Distribution, FitSettings, Transform
 from gmmstudio.support.arrays import Array, Floats
 from gmmstudio.support.errors import InputError
 

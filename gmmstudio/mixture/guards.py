@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
+from gmmstudio.mixture.fit_settings import FitSettings
 from gmmstudio.mixture.moments import Moments
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.profile import DataProfile
-from gmmstudio.mixture.settings import FitSettings
 from gmmstudio.support.arrays import Floats
 
 # The ridge's share of each feature's within-cluster variance.

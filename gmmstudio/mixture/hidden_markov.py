@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gmmstudio.mixture.kernel.lanes import NARROW, exp, load_narrow, narrow, store, total
+from gmmstudio.mixture.kernel.simd import NARROW, exp, load_narrow, narrow, store, total
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.scoring import log_joint
 from gmmstudio.support.arrays import Array, Floats, Integers

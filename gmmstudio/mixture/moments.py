@@ -12,8 +12,8 @@ import numpy as np
 from gmmstudio.mixture import kernel, passes
 from gmmstudio.mixture.covariance import COVARIANCE_MODELS, Storage, storage_of
 from gmmstudio.mixture.family import PowerTransform
+from gmmstudio.mixture.fit_settings import MAX_FEATURES, CovarianceType
 from gmmstudio.mixture.parameters import Mixture
-from gmmstudio.mixture.settings import MAX_FEATURES, CovarianceType
 from gmmstudio.support.arrays import Array, Floats
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.parallel import parallel_map

@@ -13,7 +13,12 @@ from gmmstudio.mixture.family import (
     Family,
     PowerTransform,
 )
-from gmmstudio.mixture.settings import MAX_COMPONENTS, MAX_FEATURES, CovarianceType, Distribution
+from gmmstudio.mixture.fit_settings import (
+    MAX_COMPONENTS,
+    MAX_FEATURES,
+    CovarianceType,
+    Distribution,
+)
 from gmmstudio.support.arrays import Floats, Integers
 from gmmstudio.support.errors import InputError
 

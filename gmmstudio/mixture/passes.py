@@ -96,7 +96,7 @@ def terms_for(
 
 def precisions_for(terms: kernel.terms.Terms) -> Floats:
     """The inverse covariances, a column each. What comes of the padding is never read."""
-    whitening, k, lanes = terms.whitening, len(terms.means), kernel.lanes.NARROW
+    whitening, k, lanes = terms.whitening, len(terms.means), kernel.simd.NARROW
     inverses = whitening.transpose(0, 2, 1) @ whitening if whitening.shape[1] > 1 else whitening**2
     precisions = np.zeros((inverses[0].size, -(-k // lanes) * lanes))
     precisions[:, :k] = inverses.reshape(len(inverses), -1).T

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from gmmstudio.mixture import scoring
-from gmmstudio.mixture.evidence import supports
+from gmmstudio.mixture.adequacy import supports
 from gmmstudio.mixture.family import PowerTransform
 from gmmstudio.mixture.moments import Dataset
 from gmmstudio.mixture.parameters import Mixture

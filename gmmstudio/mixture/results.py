@@ -7,8 +7,8 @@ import msgspec
 import numpy as np
 
 from gmmstudio.mixture.family import GAUSSIAN, Family
+from gmmstudio.mixture.fit_settings import COVARIANCE_TITLES, CovarianceType
 from gmmstudio.mixture.parameters import Mixture
-from gmmstudio.mixture.settings import COVARIANCE_TITLES, CovarianceType
 from gmmstudio.support.arrays import Floats
 from gmmstudio.support.words import counted
 

@@ -9,15 +9,15 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from gmmstudio.mixture import scoring
+from gmmstudio.mixture.fit_settings import FitSettings
 from gmmstudio.mixture.moments import Dataset
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.profile import DataProfile
 from gmmstudio.mixture.results import Fit
 from gmmstudio.mixture.rounding import rounding_steps
 from gmmstudio.mixture.search.fit import run_from, run_starts
-from gmmstudio.mixture.settings import FitSettings
+from gmmstudio.model.bootstrap_results import Bootstrap, RatioTest
 from gmmstudio.model.classes import class_indices
-from gmmstudio.model.evidence import Bootstrap, RatioTest
 from gmmstudio.model.kind import AnyKind, Features
 from gmmstudio.model.model import AnyModel
 from gmmstudio.model.settings import MAX_REPLICATES, MIN_REPLICATES

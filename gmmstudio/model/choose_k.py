@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from gmmstudio.mixture.family import Family
-from gmmstudio.mixture.results import STRONG_EVIDENCE, Criterion, Fit, Sweep, SweepCell
-from gmmstudio.mixture.search.model_sweeper import is_affordable
-from gmmstudio.mixture.search.models import families_for, models_for, sweep_models
-from gmmstudio.mixture.search.sweep import Plan, run_sweep
-from gmmstudio.mixture.settings import (
+from gmmstudio.mixture.fit_settings import (
     COVARIANCE_TYPES,
     MCLUST_MODELS,
     CovarianceType,
     Distribution,
     Transform,
 )
+from gmmstudio.mixture.results import STRONG_EVIDENCE, Criterion, Fit, Sweep, SweepCell
+from gmmstudio.mixture.search.model_sweeper import is_affordable
+from gmmstudio.mixture.search.models import families_for, models_for, sweep_models
+from gmmstudio.mixture.search.sweep import Plan, run_sweep
 from gmmstudio.model.kind import Features
 from gmmstudio.model.model import RecipeT
 from gmmstudio.model.settings import AnySettings

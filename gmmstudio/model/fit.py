@@ -8,11 +8,11 @@ import numpy as np
 
 from gmmstudio.mixture import scoring
 from gmmstudio.mixture.family import GAUSSIAN
+from gmmstudio.mixture.fit_settings import COVARIANCE_TYPES
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.profile import TooFewPoints
 from gmmstudio.mixture.results import Fit
 from gmmstudio.mixture.search.fit import fit_mixture
-from gmmstudio.mixture.settings import COVARIANCE_TYPES
 from gmmstudio.model.choose_k import RowFeatures, choose_k, collapse_note
 from gmmstudio.model.kind import Features, Fitted
 from gmmstudio.model.model import LabelerT, Model, RecipeT

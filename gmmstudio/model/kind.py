@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
+from gmmstudio.mixture.fit_settings import CovarianceType
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.results import Fit, Sweep
-from gmmstudio.mixture.settings import CovarianceType
-from gmmstudio.model.evidence import Bootstrap
+from gmmstudio.model.bootstrap_results import Bootstrap
 from gmmstudio.model.model import AnyModel, Class, LabelerT, MarksT, Model, RecipeT
 from gmmstudio.model.settings import AnySettings, OptionsT, Settings
 from gmmstudio.support.arrays import Array, Floats, Integers

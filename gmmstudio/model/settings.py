@@ -4,14 +4,14 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 
 import msgspec
 
-from gmmstudio.mixture.settings import (
+from gmmstudio.mixture.fit_settings import (
     DEFAULT_SETTINGS,
     MAX_COMPONENTS,
     MCLUST_CODES,
     CovarianceType,
     FitSettings,
 )
-from gmmstudio.support.settings import Shown
+from gmmstudio.support.declarations import Shown
 
 OptionsT = TypeVar("OptionsT")
 

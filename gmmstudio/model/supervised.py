@@ -7,12 +7,12 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from gmmstudio.mixture.covariance import storage_of
+from gmmstudio.mixture.fit_settings import DEFAULT_SETTINGS, CovarianceType, FitSettings
 from gmmstudio.mixture.moments import Dataset, Moments
 from gmmstudio.mixture.optimizers.run import Run, Step, fit_from
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.results import Fit
 from gmmstudio.mixture.search.starts import Seeder
-from gmmstudio.mixture.settings import DEFAULT_SETTINGS, CovarianceType, FitSettings
 from gmmstudio.model.classes import class_color, default_name
 from gmmstudio.model.kind import Features
 from gmmstudio.model.model import NO_CLASS, Class

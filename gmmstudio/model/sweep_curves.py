@@ -8,9 +8,9 @@ import numpy as np
 
 from gmmstudio.mixture import scoring
 from gmmstudio.mixture.covariance import describe
+from gmmstudio.mixture.fit_settings import COVARIANCE_TITLES, CovarianceType
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.results import Criterion, Sweep, SweepCell
-from gmmstudio.mixture.settings import COVARIANCE_TITLES, CovarianceType
 from gmmstudio.model.choose_k import CRITERION_TITLES
 from gmmstudio.support.arrays import Floats, even_sample
 from gmmstudio.support.charts import Chart, add_legend

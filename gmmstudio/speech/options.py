@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from gmmstudio.support.declarations import Shown
 from gmmstudio.support.errors import InputError
-from gmmstudio.support.settings import Shown
 
 RATE = 16_000
 """Hz. Every recording is analyzed at this rate, whatever its own."""

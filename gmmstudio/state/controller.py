@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from gmmstudio.mixture.fit_settings import CovarianceType
 from gmmstudio.mixture.results import Criterion, Fit, Sweep, SweepCell, Trace
-from gmmstudio.mixture.settings import CovarianceType
 from gmmstudio.model import classes
 from gmmstudio.model.kind import Features
 from gmmstudio.model.model import AnyModel

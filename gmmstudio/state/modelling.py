@@ -11,8 +11,8 @@ import msgspec
 import numpy as np
 
 from gmmstudio.mixture import scoring
+from gmmstudio.mixture.fit_settings import CovarianceType
 from gmmstudio.mixture.results import Criterion, Sweep, SweepCell
-from gmmstudio.mixture.settings import CovarianceType
 from gmmstudio.model import classes
 from gmmstudio.model.choose_k import choose
 from gmmstudio.model.kind import AnyInput, AnyKind, Features

@@ -13,8 +13,8 @@ from gmmstudio.state.controller import Controller
 from gmmstudio.state.jobs import Notifier, Purpose
 from gmmstudio.state.labelling import label
 from gmmstudio.state.snapshot import Basis, Phase, State
+from gmmstudio.support.declarations import with_fields
 from gmmstudio.support.errors import InputError, SettingNeeded
-from gmmstudio.support.settings import with_fields
 from gmmstudio.support.task import Task
 from gmmstudio.workflow.document.sources import located
 from gmmstudio.workflow.inputs import find_inputs, kind_name_for, open_sources

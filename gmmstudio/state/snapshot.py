@@ -11,11 +11,11 @@ import msgspec
 
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.results import Fit, Sweep, SweepCell, Trace
-from gmmstudio.model.evidence import Bootstrap
+from gmmstudio.model.bootstrap_results import Bootstrap
 from gmmstudio.model.kind import AnyInput, AnyKind, Features, History, Labelled
 from gmmstudio.model.model import AnyModel, Class
 from gmmstudio.model.settings import AnySettings, Settings
-from gmmstudio.support.settings import Setting, settings_of
+from gmmstudio.support.declarations import Setting, settings_of
 from gmmstudio.workflow.document.contents import Regrouping, SavedSweep, SourceReference
 
 NEVER_SAVED = -1

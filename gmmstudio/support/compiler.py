@@ -238,7 +238,7 @@ class _PackageCache(FunctionCache):  # type: ignore[misc]
 
     def _index_key(self, signature: object, codegen: object) -> tuple[object, ...]:
         """numba's key lacks the vector width, and misses edits to a callee in another file."""
-        callees = _checksum(_KERNEL, "*.py" if _in_kernel(self._py_func.__module__) else "lanes.py")
+        callees = _checksum(_KERNEL, "*.py" if _in_kernel(self._py_func.__module__) else "simd.py")
         return (*super()._index_key(signature, codegen), REGISTER_DOUBLES, callees)
 
 

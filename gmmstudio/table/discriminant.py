@@ -6,9 +6,9 @@ import numpy as np
 
 from gmmstudio.mixture import scoring
 from gmmstudio.mixture.covariance import TIED
+from gmmstudio.mixture.fit_settings import CovarianceType
 from gmmstudio.mixture.moments import Dataset, Moments
 from gmmstudio.mixture.search.model_sweeper import is_affordable
-from gmmstudio.mixture.settings import CovarianceType
 from gmmstudio.model.supervised import POINTS_PER_COMPONENT, ClassEM, ClassMixture
 from gmmstudio.support.arrays import Floats, Integers, even_sample
 from gmmstudio.support.task import Task

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gmmstudio.mixture.fit_settings import MAX_FEATURES
 from gmmstudio.mixture.rounding import rating_floor
 from gmmstudio.mixture.search.models import models_for
-from gmmstudio.mixture.settings import MAX_FEATURES
 from gmmstudio.model.choose_k import RowFeatures
 from gmmstudio.support.arrays import Integers, even_sample
 from gmmstudio.support.errors import InputError

@@ -17,6 +17,7 @@ from gmmstudio.support.arrays import Array
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.task import Task
 from gmmstudio.support.words import counted
+from gmmstudio.table.assignment import EXPORTS, TableAssignment, assign_rows
 from gmmstudio.table.entry import ENTRY
 from gmmstudio.table.features import TableFeatures, table_features
 from gmmstudio.table.insight import report
@@ -24,7 +25,6 @@ from gmmstudio.table.options import TableOptions
 from gmmstudio.table.reading.source import TableSource
 from gmmstudio.table.reading.table import MemoryTable
 from gmmstudio.table.recipe import Columns, EachRow, TableModel
-from gmmstudio.table.results import EXPORTS, TableAssignment, assign_rows
 from gmmstudio.table.teaching import taught_features, teach
 
 

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from gmmstudio.mixture.settings import Distribution, Transform
-from gmmstudio.support.settings import Shown
+from gmmstudio.mixture.fit_settings import Distribution, Transform
+from gmmstudio.support.declarations import Shown
 
 DecimalMark = Literal["point", "comma"]
 

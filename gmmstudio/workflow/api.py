@@ -14,16 +14,16 @@ from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
-from gmmstudio.mixture.results import Trace
-from gmmstudio.mixture.settings import (
+from gmmstudio.mixture.fit_settings import (
     MAX_COMPONENTS,
     Optimizer,
     covariance_named,
 )
+from gmmstudio.mixture.results import Trace
 from gmmstudio.model.kind import AnyInput, AnyKind, Input
 from gmmstudio.model.settings import AnySettings, Settings
+from gmmstudio.support.declarations import settings_of, with_fields
 from gmmstudio.support.errors import InputError
-from gmmstudio.support.settings import settings_of, with_fields
 from gmmstudio.support.task import UNWATCHED
 from gmmstudio.workflow.document.gmmfile import load_document
 from gmmstudio.workflow.fit import (

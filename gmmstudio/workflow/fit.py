@@ -7,9 +7,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from gmmstudio.mixture.covariance import storage_of
+from gmmstudio.mixture.fit_settings import CovarianceType, Optimizer
 from gmmstudio.mixture.results import Criterion, Trace
 from gmmstudio.mixture.search.comparison import compare_optimizers
-from gmmstudio.mixture.settings import CovarianceType, Optimizer
 from gmmstudio.model.choose_k import choose, choose_k
 from gmmstudio.model.kind import AnyInput, AnyKind, Features, Fitted, Input
 from gmmstudio.model.settings import AnySettings

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gmmstudio.model.evidence import Bootstrap
+from gmmstudio.model.bootstrap_results import Bootstrap
 from gmmstudio.model.kind import AnyKind, History, Labelled
 from gmmstudio.model.settings import AnySettings
 from gmmstudio.support.errors import InputError

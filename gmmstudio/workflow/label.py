@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from gmmstudio.model.kind import AnyInput, AnyKind, History, Input, Labelled, Scored
 from gmmstudio.model.model import AnyModel
+from gmmstudio.support.declarations import with_fields
 from gmmstudio.support.errors import InputError
-from gmmstudio.support.settings import with_fields
 from gmmstudio.support.task import UNWATCHED, Task
 from gmmstudio.workflow.document.contents import AnyDocument
 from gmmstudio.workflow.document.sources import checksum, located

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from gmmstudio.mixture.fit_settings import Optimizer
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.results import Sweep, SweepCell, Trace
-from gmmstudio.mixture.settings import Optimizer
 from gmmstudio.model.kind import AnyKind, Export, Labelled
 from gmmstudio.model.model import Class
 from gmmstudio.support.arrays import Array

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.results import Fit, Sweep
-from gmmstudio.model.evidence import Bootstrap
+from gmmstudio.model.bootstrap_results import Bootstrap
 from gmmstudio.model.kind import Input, Labelled
 from gmmstudio.model.model import Class
 from gmmstudio.model.settings import REPLICATES
@@ -21,7 +21,7 @@ from gmmstudio.support.arrays import Array, Floats, Integers
 from gmmstudio.support.spreadsheet import Spreadsheet
 from gmmstudio.support.task import UNWATCHED
 from gmmstudio.workflow import reports
-from gmmstudio.workflow.batch.run import Batch, apply_document
+from gmmstudio.workflow.batch.apply import Batch, apply_document
 from gmmstudio.workflow.document.contents import AnyDocument
 from gmmstudio.workflow.document.gmmfile import save_document
 from gmmstudio.workflow.document.sources import reopen

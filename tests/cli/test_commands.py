@@ -12,7 +12,7 @@ from scipy.stats import multivariate_normal
 import gmmstudio
 from gmmstudio.cli import COMMANDS
 from gmmstudio.cli.terminal import Terminal
-from gmmstudio.mixture.settings import FitSettings
+from gmmstudio.mixture.fit_settings import FitSettings
 from tests.workflow.files import listing, points, read_mask, write_image, write_table
 
 

@@ -12,7 +12,7 @@ from PIL import Image
 import gmmstudio
 from gmmstudio.cli import cli
 from gmmstudio.encoders import dinov2, weights
-from gmmstudio.image.features import learned
+from gmmstudio.image.features import patch_embeddings
 from gmmstudio.image.kind import KIND
 from gmmstudio.image.options import ImageOptions
 from gmmstudio.image.training import training_pictures
@@ -23,7 +23,7 @@ from gmmstudio.support.task import UNWATCHED
 
 @pytest.fixture(autouse=True)
 def _few_patches(monkeypatch):
-    monkeypatch.setattr(learned, "PATCHES", 96)
+    monkeypatch.setattr(patch_embeddings, "PATCHES", 96)
 
 
 def halves(edge=60):
@@ -102,7 +102,7 @@ def test_a_picture_is_encoded_once_whoever_asks(tiny_weights, monkeypatch):
     inputs = [Input(KIND.from_array(halves(), ImageOptions()))]
     picture = training_pictures(inputs, ImageOptions(), UNWATCHED, None)[0][0]
     with ThreadPoolExecutor(3) as pool:
-        list(pool.map(lambda _: learned.patches_of(picture, UNWATCHED), range(3)))
+        list(pool.map(lambda _: patch_embeddings.patches_of(picture, UNWATCHED), range(3)))
     KIND.extract(inputs, ImageOptions(by="texture", features="learned"), UNWATCHED)
     assert len(calls) == 1
 

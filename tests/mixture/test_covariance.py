@@ -7,16 +7,16 @@ from sklearn.datasets import load_iris, load_wine
 from sklearn.decomposition import FactorAnalysis
 
 from gmmstudio.mixture.covariance import COVARIANCE_MODELS
-from gmmstudio.mixture.parameters import Mixture
-from gmmstudio.mixture.search.fit import fit_mixture
-from gmmstudio.mixture.search.models import sweep_models
-from gmmstudio.mixture.search.sweep import Plan
-from gmmstudio.mixture.settings import (
+from gmmstudio.mixture.fit_settings import (
     COVARIANCE_TITLES,
     MCLUST_MODELS,
     FitSettings,
     covariance_named,
 )
+from gmmstudio.mixture.parameters import Mixture
+from gmmstudio.mixture.search.fit import fit_mixture
+from gmmstudio.mixture.search.models import sweep_models
+from gmmstudio.mixture.search.sweep import Plan
 from gmmstudio.support.errors import InputError
 
 # For iris: minus mclustBIC at K = 2, and nMclustParams at K = 3.

@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from gmmstudio import GaussianMixture
-from gmmstudio.mixture.settings import COVARIANCE_TYPES
+from gmmstudio.mixture.fit_settings import COVARIANCE_TYPES
 from tests.mixture.textbook import random_mixture
 
 

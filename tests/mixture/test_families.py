@@ -8,10 +8,10 @@ from scipy import optimize, special, stats
 
 from gmmstudio.mixture import scoring
 from gmmstudio.mixture.family import Family, PowerTransform
+from gmmstudio.mixture.fit_settings import COVARIANCE_TYPES, FitSettings
 from gmmstudio.mixture.moments import Dataset
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.search.fit import fit_mixture
-from gmmstudio.mixture.settings import COVARIANCE_TYPES, FitSettings
 from gmmstudio.support.errors import InputError
 from tests.mixture.textbook import random_mixture
 

@@ -7,9 +7,9 @@ from sklearn.datasets import load_iris
 from sklearn.metrics import adjusted_rand_score
 
 from gmmstudio.mixture import scoring
+from gmmstudio.mixture.fit_settings import COVARIANCE_TYPES, FitSettings
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.search.fit import fit_mixture
-from gmmstudio.mixture.settings import COVARIANCE_TYPES, FitSettings
 from gmmstudio.support.errors import Cancelled, InputError
 from gmmstudio.support.task import Task
 from tests.mixture.textbook import random_mixture

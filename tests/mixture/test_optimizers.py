@@ -10,13 +10,13 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import BayesianGaussianMixture
 
 from gmmstudio.mixture import scoring
+from gmmstudio.mixture.fit_settings import COVARIANCE_TYPES, FitSettings
 from gmmstudio.mixture.moments import Dataset
 from gmmstudio.mixture.optimizers import variational
 from gmmstudio.mixture.optimizers.gradient import Coordinates
 from gmmstudio.mixture.profile import DataProfile
 from gmmstudio.mixture.search.comparison import compare_optimizers
 from gmmstudio.mixture.search.fit import fit_mixture, plan_starts
-from gmmstudio.mixture.settings import COVARIANCE_TYPES, FitSettings
 from gmmstudio.support.task import UNWATCHED
 from tests.mixture.textbook import random_mixture
 

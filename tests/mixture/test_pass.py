@@ -8,9 +8,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gmmstudio.mixture import scoring
+from gmmstudio.mixture.fit_settings import COVARIANCE_TYPES
 from gmmstudio.mixture.moments import Dataset, weighted_moments
 from gmmstudio.mixture.parameters import Mixture
-from gmmstudio.mixture.settings import COVARIANCE_TYPES
 from gmmstudio.support.errors import InputError
 from tests.mixture import textbook
 

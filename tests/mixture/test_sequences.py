@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from hmmlearn.hmm import GaussianHMM
 
+from gmmstudio.mixture.fit_settings import FitSettings
 from gmmstudio.mixture.hidden_markov import emissions, forward_backward, viterbi
 from gmmstudio.mixture.optimizers.baum_welch import Sequences, fit_sequences
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.scoring import log_density, responsibilities
-from gmmstudio.mixture.settings import FitSettings
 from gmmstudio.support.task import UNWATCHED, Task
 
 

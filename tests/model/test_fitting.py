@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gmmstudio.mixture import scoring
-from gmmstudio.mixture.settings import FitSettings
+from gmmstudio.mixture.fit_settings import FitSettings
 from gmmstudio.model.classes import class_numbers, default_classes
 from gmmstudio.model.fit import fit_features
 from gmmstudio.model.kind import Features

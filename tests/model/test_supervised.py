@@ -8,7 +8,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.naive_bayes import GaussianNB
 
 from gmmstudio.mixture import scoring
-from gmmstudio.mixture.settings import COVARIANCE_TYPES, FitSettings
+from gmmstudio.mixture.fit_settings import COVARIANCE_TYPES, FitSettings
 from gmmstudio.model.kind import Features
 from gmmstudio.model.supervised import fit_classes
 from gmmstudio.support.errors import InputError

@@ -6,7 +6,7 @@ import av
 import numpy as np
 from scipy.signal import lfilter
 
-from gmmstudio.mixture.settings import FitSettings
+from gmmstudio.mixture.fit_settings import FitSettings
 from gmmstudio.model.kind import Input
 from gmmstudio.model.settings import Settings
 from gmmstudio.speech.kind import KIND

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 import gmmstudio
 from gmmstudio.encoders import weights, whisper
-from gmmstudio.speech.features import learned
+from gmmstudio.speech.features import frame_embeddings
 from gmmstudio.speech.kind import KIND
 from gmmstudio.speech.units.labelling import labelled_signals, points_at
 from gmmstudio.support.errors import InputError
@@ -17,7 +17,7 @@ from tests.speech.synthesis import PHONES, RATE, fit, label, save, utterance
 @pytest.fixture(autouse=True)
 def nothing_heard_yet():
     """The corpus outlives each test's network."""
-    learned._encoded.cache_clear()
+    frame_embeddings._encoded.cache_clear()
 
 
 @pytest.fixture
@@ -60,7 +60,7 @@ def test_a_long_track_is_heard_once_in_short_pieces(learned_model, tmp_path, mon
 
 
 def test_a_frames_features_do_not_depend_on_which_others_are_asked_for(learned_model, corpus):
-    across_pieces = slice(2 * learned.PIECE - 7, 2 * learned.PIECE + 9)
+    across_pieces = slice(2 * frame_embeddings.PIECE - 7, 2 * frame_embeddings.PIECE + 9)
     part = points_of(learned_model, corpus[0], across_pieces)
     np.testing.assert_allclose(part, points_of(learned_model, corpus[0])[across_pieces], atol=1e-4)
 

@@ -5,7 +5,7 @@ from click.testing import CliRunner
 from sklearn.metrics import adjusted_rand_score
 
 from gmmstudio.cli import cli
-from gmmstudio.mixture.settings import FitSettings
+from gmmstudio.mixture.fit_settings import FitSettings
 from gmmstudio.model.classes import merged
 from gmmstudio.speech.kind import KIND
 from gmmstudio.speech.units import labelling

@@ -7,12 +7,12 @@ from sklearn.metrics import adjusted_rand_score
 
 import gmmstudio
 from gmmstudio.mixture import scoring
-from gmmstudio.mixture.evidence import separation, standard_ranks
+from gmmstudio.mixture.adequacy import separation, standard_ranks
+from gmmstudio.mixture.fit_settings import MCLUST_MODELS
 from gmmstudio.mixture.search import model_sweeper
 from gmmstudio.mixture.search.fit import fit_mixture
 from gmmstudio.mixture.search.models import sweep_models
 from gmmstudio.mixture.search.sweep import Plan
-from gmmstudio.mixture.settings import MCLUST_MODELS
 from gmmstudio.support.task import Task
 
 

@@ -13,10 +13,10 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import gmmstudio
-from gmmstudio.mixture.settings import MCLUST_MODELS
+from gmmstudio.mixture.fit_settings import MCLUST_MODELS
 from gmmstudio.model.bootstrap import bootstrap
+from gmmstudio.model.bootstrap_results import RatioTest
 from gmmstudio.model.classes import merged
-from gmmstudio.model.evidence import RatioTest
 from gmmstudio.model.sweep_curves import GRAY, curves_of, fits_table
 from gmmstudio.support.bundled import resource
 from gmmstudio.support.task import UNWATCHED, Task

@@ -17,7 +17,7 @@ from gmmstudio.support.bundled import resource
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.spreadsheet import safe_cell
 from gmmstudio.support.task import UNWATCHED
-from gmmstudio.table import results
+from gmmstudio.table import assignment
 from gmmstudio.table.kind import KIND
 from gmmstudio.table.options import TableOptions
 from gmmstudio.table.recipe import Columns
@@ -30,7 +30,7 @@ PENGUINS = resource("samples", "penguins.csv")
 
 @pytest.fixture
 def export(write, tmp_path, monkeypatch):
-    monkeypatch.setattr(results, "CHUNK_CELLS", 10)
+    monkeypatch.setattr(assignment, "CHUNK_CELLS", 10)
 
     def export(content, model=MODEL, name="clusters"):
         source = KIND.entry.open(write(content), TableOptions())

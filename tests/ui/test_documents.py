@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QApplication
 
 from gmmstudio.state.jobs import Purpose
 from gmmstudio.ui.files.batch_dialog import BatchDialog
-from gmmstudio.ui.panels.settings import KControl
+from gmmstudio.ui.panels.model_form import KControl
 from gmmstudio.ui.shell.messages import CrashDialog, log_path
 from gmmstudio.workflow.document.gmmfile import load_document
 from tests.ui.files import blobs, stripes

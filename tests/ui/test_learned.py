@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QLabel
 
 import gmmstudio
 from gmmstudio.encoders import dinov2, weights
-from gmmstudio.image.features import learned
+from gmmstudio.image.features import patch_embeddings
 from gmmstudio.image.recipe import LearnedRecipe
 from gmmstudio.ui.shell.window import MainWindow
 from tests.speech.synthesis import save_labelled
@@ -19,7 +19,7 @@ from tests.workflow.files import write_image
 
 @pytest.fixture
 def photo(hub, tmp_path, monkeypatch):
-    monkeypatch.setattr(learned, "PATCHES", 96)
+    monkeypatch.setattr(patch_embeddings, "PATCHES", 96)
     return write_image(tmp_path / "flag.png")
 
 

@@ -9,7 +9,7 @@ from PySide6.QtCore import Qt
 
 from gmmstudio.image.kind import KIND
 from gmmstudio.support.bundled import resource
-from gmmstudio.ui.panels.settings import KControl
+from gmmstudio.ui.panels.model_form import KControl
 from tests.ui.files import blobs, stripes
 from tests.ui.test_panels import click_at
 

@@ -18,7 +18,7 @@ from gmmstudio.model.settings import Settings
 from gmmstudio.speech.marks import Correction, Stretch
 from gmmstudio.speech.marks import Marks as SpeechMarks
 from gmmstudio.support.bundled import resource
-from gmmstudio.support.settings import with_fields
+from gmmstudio.support.declarations import with_fields
 from gmmstudio.support.task import UNWATCHED
 from gmmstudio.workflow.document.contents import Regrouping
 from gmmstudio.workflow.document.gmmfile import VERSION, save_document

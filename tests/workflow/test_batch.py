@@ -12,8 +12,8 @@ from gmmstudio.support.bundled import resource
 from gmmstudio.support.errors import Cancelled
 from gmmstudio.support.task import Task
 from gmmstudio.workflow.batch import scheduling
+from gmmstudio.workflow.batch.apply import apply_document
 from gmmstudio.workflow.batch.ledger import LEDGER_NAME, open_ledger
-from gmmstudio.workflow.batch.run import apply_document
 from tests.workflow.files import GROUPS, listing, read_mask, write_image, write_table
 from tests.workflow.keep_files import FOLDER
 

@@ -11,7 +11,7 @@ from distributed import LocalCluster
 
 from gmmstudio import GmmStudioError
 from gmmstudio.workflow.batch import dask_cluster
-from gmmstudio.workflow.batch.run import apply_document
+from gmmstudio.workflow.batch.apply import apply_document
 from tests.workflow.files import listing, read_mask, write_image
 
 FILES = 120

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 import gmmstudio
 from gmmstudio.cli.options import options_of
 from gmmstudio.support.bundled import resource
-from gmmstudio.support.settings import Shown, with_fields
+from gmmstudio.support.declarations import Shown, with_fields
 from tests.workflow.keep_files import FOLDER
 
 

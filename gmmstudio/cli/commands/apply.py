@@ -11,7 +11,7 @@ from gmmstudio.cli.options import EXPORT, JOBS, MODEL, OUT, QUIET, inputs, kind_
 from gmmstudio.cli.runner import usable_exports
 from gmmstudio.cli.terminal import watching
 from gmmstudio.support.errors import InputError
-from gmmstudio.workflow.batch.run import apply_document
+from gmmstudio.workflow.batch.apply import apply_document
 from gmmstudio.workflow.batch.unit import FileResult
 from gmmstudio.workflow.label import Applier
 

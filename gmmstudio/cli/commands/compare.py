@@ -8,7 +8,7 @@ import click
 from gmmstudio.cli import options
 from gmmstudio.cli.opening import open_any
 from gmmstudio.cli.terminal import watching
-from gmmstudio.mixture.settings import MAX_COMPONENTS
+from gmmstudio.mixture.fit_settings import MAX_COMPONENTS
 from gmmstudio.model.settings import Settings
 from gmmstudio.workflow.fit import compare_on, extract
 from gmmstudio.workflow.inputs import naming

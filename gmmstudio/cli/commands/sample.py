@@ -7,8 +7,8 @@ import click
 from gmmstudio.cli.opening import open_model
 from gmmstudio.cli.options import COUNT, CSV_OUT, MODEL, option_for
 from gmmstudio.cli.terminal import watching
-from gmmstudio.mixture.settings import FitSettings
-from gmmstudio.support.settings import settings_of
+from gmmstudio.mixture.fit_settings import FitSettings
+from gmmstudio.support.declarations import settings_of
 from gmmstudio.workflow.outputs import check_target
 from gmmstudio.workflow.saved_model import SavedModel
 

@@ -8,8 +8,13 @@ import click
 from gmmstudio.cli import options
 from gmmstudio.cli.opening import open_any
 from gmmstudio.cli.terminal import Terminal, watching
+from gmmstudio.mixture.fit_settings import (
+    MCLUST_MODELS,
+    CovarianceType,
+    FitSettings,
+    covariance_named,
+)
 from gmmstudio.mixture.results import Criterion
-from gmmstudio.mixture.settings import MCLUST_MODELS, CovarianceType, FitSettings, covariance_named
 from gmmstudio.support.errors import InputError
 from gmmstudio.workflow.document.gmmfile import load_document, save_document
 from gmmstudio.workflow.document.sources import reopen

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from gmmstudio.cli import COMMANDS
-from gmmstudio.cli.display import obstacle
 from gmmstudio.cli.options import PATH
+from gmmstudio.cli.screen_check import obstacle
 from gmmstudio.support.errors import GmmStudioError
 
 

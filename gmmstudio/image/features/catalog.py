@@ -6,7 +6,7 @@ import numpy as np
 
 from gmmstudio.image.features.colors import Channels, Roughness
 from gmmstudio.image.features.extractor import ImageExtractor
-from gmmstudio.image.features.learned import Learned, PatchComponents
+from gmmstudio.image.features.patch_embeddings import Learned, PatchComponents
 from gmmstudio.image.features.picture import Picture
 from gmmstudio.image.features.surroundings import Surroundings
 from gmmstudio.image.features.texture_factors import TextureFactors

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gmmstudio.image.features.catalog import extractor_of
-from gmmstudio.image.features.learned import patches_of
+from gmmstudio.image.features.patch_embeddings import patches_of
 from gmmstudio.image.features.picture import Picture
 from gmmstudio.image.features.working_grid import (
     Cells,

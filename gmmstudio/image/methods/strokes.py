@@ -30,7 +30,7 @@ from gmmstudio.image.recipe import (
     SurroundingsRecipe,
 )
 from gmmstudio.image.spatial.drawing import numbers_in
-from gmmstudio.mixture.settings import MAX_COMPONENTS
+from gmmstudio.mixture.fit_settings import MAX_COMPONENTS
 from gmmstudio.model.kind import Features, Fitted
 from gmmstudio.model.model import NO_CLASS, AnyModel, Model
 from gmmstudio.support.arrays import Array

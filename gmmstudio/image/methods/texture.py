@@ -15,9 +15,9 @@ from gmmstudio.image.posterior import CoarsePosterior, Posterior
 from gmmstudio.image.recipe import ImageSettings, LearnedRecipe, Recipe, TextureRecipe
 from gmmstudio.image.spatial.smoothing import DOUBT, as_planes, blurring, mean_field, softmax
 from gmmstudio.image.upsampling import Upsampler
+from gmmstudio.mixture.fit_settings import CovarianceType
 from gmmstudio.mixture.moments import weighted_moments
 from gmmstudio.mixture.scoring import log_joint, responsibilities
-from gmmstudio.mixture.settings import CovarianceType
 from gmmstudio.model.classes import class_indices
 from gmmstudio.model.fit import fit_features
 from gmmstudio.model.kind import Fitted

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from gmmstudio.mixture.kernel import block as block
+    from gmmstudio.mixture.kernel import constrained_steps as constrained_steps
     from gmmstudio.mixture.kernel import fused as fused
-    from gmmstudio.mixture.kernel import lanes as lanes
     from gmmstudio.mixture.kernel import missing as missing
     from gmmstudio.mixture.kernel import quasi_newton as quasi_newton
-    from gmmstudio.mixture.kernel import shapes as shapes
+    from gmmstudio.mixture.kernel import simd as simd
     from gmmstudio.mixture.kernel import starts as starts
     from gmmstudio.mixture.kernel import terms as terms
 else:

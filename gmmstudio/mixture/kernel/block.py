@@ -5,7 +5,7 @@ Rows are padded to whole tiles, and `width`, the columns in use, to whole vector
 are our own, since BLAS would first copy both operands, which at these sizes doubles the cost.
 """
 
-from gmmstudio.mixture.kernel.lanes import (
+from gmmstudio.mixture.kernel.simd import (
     NARROW,
     TILE,
     WIDE,

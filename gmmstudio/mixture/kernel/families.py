@@ -3,7 +3,7 @@
 import math
 
 from gmmstudio.mixture.kernel.block import WEIGHT
-from gmmstudio.mixture.kernel.lanes import (
+from gmmstudio.mixture.kernel.simd import (
     WIDE,
     add_totals,
     exp,

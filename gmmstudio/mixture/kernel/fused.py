@@ -6,9 +6,9 @@ import numpy as np
 
 from gmmstudio.mixture.kernel import block, families, missing
 from gmmstudio.mixture.kernel.block import BEST, BEST_INDEX, BLOCK, LOG_DENSITY, STRIDE, WEIGHT
-from gmmstudio.mixture.kernel.lanes import TILE, WIDE, padded
 from gmmstudio.mixture.kernel.matrices import add_row
 from gmmstudio.mixture.kernel.missing import MissingValues
+from gmmstudio.mixture.kernel.simd import TILE, WIDE, padded
 from gmmstudio.mixture.kernel.terms import LINEAR, PRODUCTS, Terms
 from gmmstudio.support.arrays import Array, Floats, Integers
 from gmmstudio.support.jit import compiled, internal

@@ -10,7 +10,7 @@ Vectors run over components here. A run of points that miss the same features sh
 import math
 from typing import NamedTuple
 
-from gmmstudio.mixture.kernel.lanes import NARROW, load_narrow, log, narrow, store
+from gmmstudio.mixture.kernel.simd import NARROW, load_narrow, log, narrow, store
 from gmmstudio.mixture.kernel.terms import LOG_TWO_PI
 from gmmstudio.support.arrays import Floats, Integers
 from gmmstudio.support.jit import internal

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from gmmstudio.mixture.kernel.lanes import WIDE, load, store, total, where_greater, wide
 from gmmstudio.mixture.kernel.matrices import whiten
+from gmmstudio.mixture.kernel.simd import WIDE, load, store, total, where_greater, wide
 from gmmstudio.support.arrays import Floats, Integers
 from gmmstudio.support.jit import compiled, internal
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gmmstudio.mixture.kernel.lanes import TILE, padded
 from gmmstudio.mixture.kernel.matrices import dot, whiten
+from gmmstudio.mixture.kernel.simd import TILE, padded
 from gmmstudio.support.arrays import Floats
 from gmmstudio.support.jit import compiled, internal
 

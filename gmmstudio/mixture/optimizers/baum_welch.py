@@ -10,12 +10,12 @@ import msgspec
 import numpy as np
 
 from gmmstudio.mixture.covariance import FULL, storage_of
+from gmmstudio.mixture.fit_settings import CovarianceType, FitSettings
 from gmmstudio.mixture.hidden_markov import emissions, forward_backward, viterbi
 from gmmstudio.mixture.moments import Dataset
 from gmmstudio.mixture.optimizers.run import Run, Step, fit_from
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.results import Fit
-from gmmstudio.mixture.settings import CovarianceType, FitSettings
 from gmmstudio.support.arrays import Array, Floats, Integers
 from gmmstudio.support.parallel import parallel_map
 from gmmstudio.support.task import Task

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gmmstudio.mixture.fit_settings import CovarianceType
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.results import Fit, Stage, StopReason, Trace
-from gmmstudio.mixture.settings import CovarianceType
 from gmmstudio.support.task import UNWATCHED, Task
 
 # A run keeps at most this many mixtures for replay, and at most this many numbers in them.

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import msgspec
 
+from gmmstudio.mixture.fit_settings import DEFAULT_SETTINGS, CovarianceType, FitSettings, Optimizer
 from gmmstudio.mixture.moments import Dataset
 from gmmstudio.mixture.profile import DataProfile
 from gmmstudio.mixture.results import Fit, Trace
 from gmmstudio.mixture.search.fit import plan_starts
 from gmmstudio.mixture.search.restarts import Restarts
-from gmmstudio.mixture.settings import DEFAULT_SETTINGS, CovarianceType, FitSettings, Optimizer
 from gmmstudio.support.arrays import Array, Floats
 from gmmstudio.support.task import UNWATCHED, Task
 

@@ -10,6 +10,13 @@ import numpy as np
 
 from gmmstudio.mixture.covariance import FULL, storage_of
 from gmmstudio.mixture.family import GAUSSIAN, Family
+from gmmstudio.mixture.fit_settings import (
+    DEFAULT_SETTINGS,
+    MAX_COMPONENTS,
+    CovarianceType,
+    FitSettings,
+    covariance_named,
+)
 from gmmstudio.mixture.guards import Problem
 from gmmstudio.mixture.moments import Dataset, Moments
 from gmmstudio.mixture.parameters import Mixture
@@ -17,13 +24,6 @@ from gmmstudio.mixture.profile import DataProfile
 from gmmstudio.mixture.results import Fit
 from gmmstudio.mixture.search.restarts import Restarts
 from gmmstudio.mixture.search.starts import KMEANS_STEPS, Seeder, SpheredSeeder, pooled, steadied
-from gmmstudio.mixture.settings import (
-    DEFAULT_SETTINGS,
-    MAX_COMPONENTS,
-    CovarianceType,
-    FitSettings,
-    covariance_named,
-)
 from gmmstudio.support.arrays import Array, Floats
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.task import UNWATCHED, Task

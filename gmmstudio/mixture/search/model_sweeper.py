@@ -18,8 +18,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from gmmstudio.mixture import scoring
-from gmmstudio.mixture.covariance import storage_of
-from gmmstudio.mixture.evidence import (
+from gmmstudio.mixture.adequacy import (
     are_distinct,
     could_support,
     margin,
@@ -27,7 +26,14 @@ from gmmstudio.mixture.evidence import (
     separation,
     standard_ranks,
 )
+from gmmstudio.mixture.covariance import storage_of
 from gmmstudio.mixture.family import Family
+from gmmstudio.mixture.fit_settings import (
+    COVARIANCE_TYPES,
+    FACTOR_MODELS,
+    CovarianceType,
+    FitSettings,
+)
 from gmmstudio.mixture.guards import Problem
 from gmmstudio.mixture.moments import Dataset, Moments
 from gmmstudio.mixture.optimizers.em import split_along_axis
@@ -37,12 +43,6 @@ from gmmstudio.mixture.results import Fit, Sweep, SweepCell
 from gmmstudio.mixture.search.fit import SAMPLE_ROWS, run_starts, start_from
 from gmmstudio.mixture.search.one_group import ratings_explain
 from gmmstudio.mixture.search.sweep import CELL_REPLAY, OUT_OF_REACH, Sweeper
-from gmmstudio.mixture.settings import (
-    COVARIANCE_TYPES,
-    FACTOR_MODELS,
-    CovarianceType,
-    FitSettings,
-)
 from gmmstudio.support.arrays import Floats
 
 # A matrix for each class takes too long beyond the first number of features, and one for all beyond

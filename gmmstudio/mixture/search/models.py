@@ -6,12 +6,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from gmmstudio.mixture.family import Family
-from gmmstudio.mixture.moments import Dataset
-from gmmstudio.mixture.profile import DataProfile, TooFewPoints
-from gmmstudio.mixture.results import Sweep, SweepCell
-from gmmstudio.mixture.search.model_sweeper import MOST_FEATURES_OWN, ModelSweeper, is_affordable
-from gmmstudio.mixture.search.sweep import OUT_OF_REACH, Plan
-from gmmstudio.mixture.settings import (
+from gmmstudio.mixture.fit_settings import (
     DEFAULT_SETTINGS,
     FACTOR_MODELS,
     MCLUST_MODELS,
@@ -20,6 +15,11 @@ from gmmstudio.mixture.settings import (
     FitSettings,
     Transform,
 )
+from gmmstudio.mixture.moments import Dataset
+from gmmstudio.mixture.profile import DataProfile, TooFewPoints
+from gmmstudio.mixture.results import Sweep, SweepCell
+from gmmstudio.mixture.search.model_sweeper import MOST_FEATURES_OWN, ModelSweeper, is_affordable
+from gmmstudio.mixture.search.sweep import OUT_OF_REACH, Plan
 from gmmstudio.support.arrays import Array, Floats
 from gmmstudio.support.task import UNWATCHED, Task
 

@@ -11,11 +11,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from gmmstudio.mixture import scoring
+from gmmstudio.mixture.fit_settings import FitSettings
 from gmmstudio.mixture.moments import Dataset
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.results import STRONG_EVIDENCE
 from gmmstudio.mixture.search.fit import fit_mixture
-from gmmstudio.mixture.settings import FitSettings
 from gmmstudio.support.arrays import Array, Floats
 from gmmstudio.support.task import Task
 

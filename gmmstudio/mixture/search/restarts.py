@@ -9,6 +9,7 @@ from itertools import islice
 import msgspec
 import numpy as np
 
+from gmmstudio.mixture.fit_settings import COVARIANCE_TYPES, FitSettings
 from gmmstudio.mixture.guards import Problem
 from gmmstudio.mixture.moments import Dataset
 from gmmstudio.mixture.optimizers.em import accelerated_em_steps, em_steps, kmeans_steps
@@ -17,7 +18,6 @@ from gmmstudio.mixture.optimizers.run import Run, Step, fit_from
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.passes import SingularCovariance
 from gmmstudio.mixture.results import Fit
-from gmmstudio.mixture.settings import COVARIANCE_TYPES, FitSettings
 from gmmstudio.support.arrays import Floats, Integers
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.parallel import parallel_map

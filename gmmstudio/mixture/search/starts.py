@@ -7,9 +7,9 @@ import numpy as np
 
 from gmmstudio.mixture import kernel, scoring
 from gmmstudio.mixture.covariance import storage_of
+from gmmstudio.mixture.fit_settings import CovarianceType
 from gmmstudio.mixture.moments import Dataset, Moments
 from gmmstudio.mixture.parameters import Mixture
-from gmmstudio.mixture.settings import CovarianceType
 from gmmstudio.support.arrays import Array, Floats, principal_axes
 
 # k-means stops when a step gains less than this, in squared deviations per point, or after
@@ -32,7 +32,7 @@ class Seeder:
     def __init__(self, data: Dataset, scale: Floats) -> None:
         self.data, self.scale = data, scale
         size = len(data.points)
-        padded = -(-size // kernel.lanes.WIDE) * kernel.lanes.WIDE
+        padded = -(-size // kernel.simd.WIDE) * kernel.simd.WIDE
         self._columns, self._weights = np.zeros((data.d, padded)), np.zeros((1, padded))
         self._columns[:, :size] = ((data.points - data.origin) / scale).T
         self._weights[0, :size] = 1.0 if data.weights is None else data.weights

@@ -8,18 +8,18 @@ import msgspec
 import numpy as np
 
 from gmmstudio.mixture.family import GAUSSIAN, Family
+from gmmstudio.mixture.fit_settings import (
+    COVARIANCE_TYPES,
+    DEFAULT_SETTINGS,
+    CovarianceType,
+    FitSettings,
+)
 from gmmstudio.mixture.moments import Dataset
 from gmmstudio.mixture.optimizers.em import split_along_axis
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.profile import DataProfile, TooFewPoints
 from gmmstudio.mixture.results import Criterion, Fit, Sweep, SweepCell
 from gmmstudio.mixture.search.fit import run_from, run_starts
-from gmmstudio.mixture.settings import (
-    COVARIANCE_TYPES,
-    DEFAULT_SETTINGS,
-    CovarianceType,
-    FitSettings,
-)
 from gmmstudio.support.arrays import Array, Floats
 from gmmstudio.support.blas import single_threaded
 from gmmstudio.support.task import UNWATCHED, Task

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import asdict, replace
 
+from gmmstudio.mixture.fit_settings import CovarianceType
 from gmmstudio.mixture.parameters import Mixture
-from gmmstudio.mixture.settings import CovarianceType
 from gmmstudio.model.extractor import Extractor
 from gmmstudio.model.model import AnyModel
 from gmmstudio.speech.features import speakers

@@ -12,7 +12,7 @@ from gmmstudio.speech.audio.recording import Recording
 from gmmstudio.speech.features import bandwidth
 from gmmstudio.speech.features.cepstra import Cepstra
 from gmmstudio.speech.features.filters import opened, running_mean
-from gmmstudio.speech.features.learned import Learned
+from gmmstudio.speech.features.frame_embeddings import Learned
 from gmmstudio.speech.features.spectra import Signal, by_speaker, signals_of, top_frequency_of
 from gmmstudio.speech.marks import Marks, Stretch
 from gmmstudio.speech.options import RATE, SpeechOptions

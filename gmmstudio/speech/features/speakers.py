@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gmmstudio.mixture.fit_settings import FitSettings
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.scoring import log_density
 from gmmstudio.mixture.search.fit import fit_mixture
-from gmmstudio.mixture.settings import FitSettings
 from gmmstudio.speech.features.pauses import NATS_PER_DB
 from gmmstudio.speech.features.spectra import FLOOR_DB, MEL_CORNER, Analysis, strided
 from gmmstudio.speech.options import RATE

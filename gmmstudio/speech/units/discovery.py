@@ -7,11 +7,11 @@ import msgspec
 import numpy as np
 
 from gmmstudio.mixture.family import GAUSSIAN, Family
+from gmmstudio.mixture.fit_settings import MAX_COMPONENTS, StartMethod
 from gmmstudio.mixture.optimizers.baum_welch import fit_sequences
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.results import Fit
 from gmmstudio.mixture.search.starts import kmeans
-from gmmstudio.mixture.settings import MAX_COMPONENTS, StartMethod
 from gmmstudio.model.choose_k import choose_k
 from gmmstudio.model.classes import recolored
 from gmmstudio.model.fit import fit_features

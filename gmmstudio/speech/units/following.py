@@ -5,8 +5,8 @@ from collections import Counter
 import numpy as np
 from msgspec.structs import replace
 
+from gmmstudio.mixture.fit_settings import MAX_COMPONENTS
 from gmmstudio.mixture.hidden_markov import emissions
-from gmmstudio.mixture.settings import MAX_COMPONENTS
 from gmmstudio.model.classes import class_indices, new_class, with_classes
 from gmmstudio.speech.recipe import SpeechModel
 from gmmstudio.speech.units.classes import AUTOMATIC_NAME, merged_by_name

@@ -11,8 +11,8 @@ from gmmstudio.support.arrays import Floats, Integers, even_sample
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.spreadsheet import Spreadsheet
 from gmmstudio.support.task import Task
+from gmmstudio.table.assignment import TableAssignment
 from gmmstudio.table.reading.source import TableSource
-from gmmstudio.table.results import TableAssignment
 
 PLOTTED_ROWS = 2_000
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from gmmstudio import __version__
+from gmmstudio.model.bootstrap_results import STABLE, Bootstrap
 from gmmstudio.model.choose_k import choose
-from gmmstudio.model.evidence import STABLE, Bootstrap
 from gmmstudio.model.kind import Export, History, Labelled
 from gmmstudio.model.sweep_curves import cell_of, fits_table, ranked, sweep_chart
 from gmmstudio.support.atomic import replacing
@@ -18,11 +18,11 @@ from gmmstudio.support.charts import Chart
 from gmmstudio.support.spreadsheet import Spreadsheet, brief
 from gmmstudio.support.task import Task
 from gmmstudio.support.words import counted, listed
+from gmmstudio.table.assignment import TableAssignment
 from gmmstudio.table.features import table_features
 from gmmstudio.table.insight.charts import pairs_chart, profile_chart
 from gmmstudio.table.insight.profiles import Profiles, profiles_of
 from gmmstudio.table.reading.source import TableSource
-from gmmstudio.table.results import TableAssignment
 
 LabelledTable = Labelled[TableSource, TableAssignment]
 

@@ -15,12 +15,12 @@ from gmmstudio.support.errors import InputError
 from gmmstudio.support.task import Task
 from gmmstudio.support.words import counted
 from gmmstudio.ui.files import dialogs
+from gmmstudio.ui.widgets.boxes import SPACING, column, holding, row
 from gmmstudio.ui.widgets.controls import ProgressBar, button, check_box, described, plain_label
 from gmmstudio.ui.widgets.gallery import Card, Gallery
 from gmmstudio.ui.widgets.grid import Grid
-from gmmstudio.ui.widgets.layout import SPACING, column, holding, row
 from gmmstudio.ui.workspace import workspace_type
-from gmmstudio.workflow.batch.run import Batch, apply_document
+from gmmstudio.workflow.batch.apply import Batch, apply_document
 from gmmstudio.workflow.batch.unit import FileResult
 from gmmstudio.workflow.inputs import as_tree
 from gmmstudio.workflow.label import Applier

@@ -8,9 +8,9 @@ from gmmstudio.image.features.scale import names_of
 from gmmstudio.image.recipe import RegionTree
 from gmmstudio.state.image import options_in, painting, set_method, set_region_count
 from gmmstudio.state.snapshot import State
+from gmmstudio.ui.widgets.boxes import holding, row
 from gmmstudio.ui.widgets.controls import plain_label
 from gmmstudio.ui.widgets.forms import Slider
-from gmmstudio.ui.widgets.layout import holding, row
 from gmmstudio.ui.workspace import Workspace
 
 SLIDER_REGIONS = 40

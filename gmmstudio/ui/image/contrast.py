@@ -7,9 +7,9 @@ from PySide6.QtWidgets import QFormLayout, QMenu, QWidgetAction
 from gmmstudio.image.results.display import Levels, stretching_levels
 from gmmstudio.state.controller import Controller
 from gmmstudio.state.jobs import Purpose
+from gmmstudio.ui.widgets.boxes import row
 from gmmstudio.ui.widgets.controls import action, button
 from gmmstudio.ui.widgets.forms import Slider
-from gmmstudio.ui.widgets.layout import row
 from gmmstudio.ui.workspace import Panel
 
 STRETCH = Purpose()

@@ -20,10 +20,10 @@ from gmmstudio.support.task import Task
 from gmmstudio.support.words import counted, listed
 from gmmstudio.ui.files.exporting import export_result
 from gmmstudio.ui.image.viewer import Viewer
+from gmmstudio.ui.widgets.boxes import column, row, side_column
 from gmmstudio.ui.widgets.controls import Line, button, plain_label
 from gmmstudio.ui.widgets.forms import SettingsForm
 from gmmstudio.ui.widgets.grid import Grid
-from gmmstudio.ui.widgets.layout import column, row, side_column
 from gmmstudio.ui.workspace import Panel, Workspace
 
 MEASURE, SORT = Purpose("Measuring"), Purpose()

@@ -21,6 +21,7 @@ from gmmstudio.support.task import Task
 from gmmstudio.ui.image import tiles
 from gmmstudio.ui.image.canvas import ZOOM_STEP, Canvas
 from gmmstudio.ui.image.contrast import ContrastControl
+from gmmstudio.ui.widgets.boxes import column, holding, row
 from gmmstudio.ui.widgets.controls import (
     MenuItem,
     action,
@@ -31,7 +32,6 @@ from gmmstudio.ui.widgets.controls import (
     zooming,
 )
 from gmmstudio.ui.widgets.forms import ChoiceBox, Slider
-from gmmstudio.ui.widgets.layout import column, holding, row
 from gmmstudio.ui.workspace import Panel, Workspace
 
 VIEWS: dict[View, tuple[str, str]] = {

@@ -31,8 +31,8 @@ from gmmstudio.ui.image.marking import Marking
 from gmmstudio.ui.image.measurements import MeasurementsPanel
 from gmmstudio.ui.image.tiles import thumbnail, to_image
 from gmmstudio.ui.image.viewer import Viewer
-from gmmstudio.ui.panels.learned import image_offer
-from gmmstudio.ui.widgets.layout import column
+from gmmstudio.ui.panels.download_card import image_offer
+from gmmstudio.ui.widgets.boxes import column
 from gmmstudio.ui.workspace import Readout, Workspace
 
 READ_OUT, SELECT = Purpose(), Purpose()

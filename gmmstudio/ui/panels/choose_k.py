@@ -6,8 +6,8 @@ import numpy as np
 from PySide6.QtWidgets import QMenu, QWidget
 
 from gmmstudio.mixture.covariance import describe
+from gmmstudio.mixture.fit_settings import COVARIANCE_TITLES, COVARIANCE_TYPES, MAX_COMPONENTS
 from gmmstudio.mixture.results import Sweep, SweepCell
-from gmmstudio.mixture.settings import COVARIANCE_TITLES, COVARIANCE_TYPES, MAX_COMPONENTS
 from gmmstudio.model import sweep_curves
 from gmmstudio.model.choose_k import CRITERION_TITLES, RowFeatures
 from gmmstudio.state.controller import EDIT, Controller
@@ -19,10 +19,10 @@ from gmmstudio.support.spreadsheet import Spreadsheet
 from gmmstudio.support.words import counted, listed
 from gmmstudio.ui.panels.sweep_plot import SweepPlot
 from gmmstudio.ui.widgets import theme
+from gmmstudio.ui.widgets.boxes import column, row, side_column
 from gmmstudio.ui.widgets.controls import check_box, described, plain_label, stepping, text_button
 from gmmstudio.ui.widgets.forms import ChoiceBox, NumberBox
 from gmmstudio.ui.widgets.grid import Prose, SortedGrid
-from gmmstudio.ui.widgets.layout import column, row, side_column
 from gmmstudio.ui.workspace import Panel
 from gmmstudio.workflow.reports import sweep_table
 

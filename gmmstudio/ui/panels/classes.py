@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QColorDialog, QHeaderView, QToolButton, QTreeWidge
 from gmmstudio.state.controller import Controller
 from gmmstudio.state.snapshot import State
 from gmmstudio.ui.widgets import theme
+from gmmstudio.ui.widgets.boxes import column, row
 from gmmstudio.ui.widgets.controls import plain_label, plain_tip, tool_button
-from gmmstudio.ui.widgets.layout import column, row
 from gmmstudio.ui.widgets.lists import RIGHT, percent, plain_list, swatch_icon
 from gmmstudio.ui.workspace import Panel, Workspace
 

@@ -13,9 +13,9 @@ from PySide6.QtWidgets import QSizePolicy
 from gmmstudio.state.controller import Controller
 from gmmstudio.state.snapshot import State
 from gmmstudio.support.arrays import even_sample
+from gmmstudio.ui.widgets.boxes import column, row
 from gmmstudio.ui.widgets.controls import Line, plain_label, stepping, tool_button
 from gmmstudio.ui.widgets.gallery import Card, Gallery
-from gmmstudio.ui.widgets.layout import column, row
 from gmmstudio.ui.workspace import Panel, workspace_type
 
 LEAST_ROWS = 2.5  # half a row shows that the list scrolls

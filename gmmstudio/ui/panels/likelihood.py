@@ -10,8 +10,8 @@ from PySide6.QtCore import QSignalBlocker, Qt, QTimer
 from PySide6.QtGui import QPen
 from PySide6.QtWidgets import QListWidget, QListWidgetItem
 
+from gmmstudio.mixture.fit_settings import FitSettings, Optimizer
 from gmmstudio.mixture.results import Trace
-from gmmstudio.mixture.settings import FitSettings, Optimizer
 from gmmstudio.model.classes import class_color
 from gmmstudio.model.fit_curves import fit_curves, stage_titles
 from gmmstudio.model.sweep_curves import cell_of
@@ -20,11 +20,11 @@ from gmmstudio.state.labelling import PREVIEW
 from gmmstudio.state.snapshot import State
 from gmmstudio.support.arrays import Floats
 from gmmstudio.support.charts import Chart
-from gmmstudio.support.settings import settings_of
+from gmmstudio.support.declarations import settings_of
 from gmmstudio.ui.widgets import theme
+from gmmstudio.ui.widgets.boxes import column, row, side_column
 from gmmstudio.ui.widgets.controls import plain_label, stepping, text_button, tool_button
 from gmmstudio.ui.widgets.forms import ChoiceBox, Slider
-from gmmstudio.ui.widgets.layout import column, row, side_column
 from gmmstudio.ui.widgets.lists import plain_list, swatch_icon
 from gmmstudio.ui.widgets.plots import Mark, Plot
 from gmmstudio.ui.workspace import Panel

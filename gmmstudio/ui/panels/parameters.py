@@ -7,10 +7,10 @@ from gmmstudio.state.controller import Controller
 from gmmstudio.state.jobs import Purpose
 from gmmstudio.state.snapshot import State
 from gmmstudio.support.spreadsheet import Spreadsheet
+from gmmstudio.ui.widgets.boxes import row, side_column
 from gmmstudio.ui.widgets.controls import described, plain_label, text_button
 from gmmstudio.ui.widgets.forms import NumberBox
 from gmmstudio.ui.widgets.grid import Grid
-from gmmstudio.ui.widgets.layout import row, side_column
 from gmmstudio.ui.workspace import Panel
 from gmmstudio.workflow.reports import parameter_table, sample_table
 

@@ -13,9 +13,9 @@ from gmmstudio.state.snapshot import State
 from gmmstudio.support.task import Task
 from gmmstudio.ui.files.exporting import export_result
 from gmmstudio.ui.widgets import theme
+from gmmstudio.ui.widgets.boxes import column, row
 from gmmstudio.ui.widgets.controls import described, plain_label
 from gmmstudio.ui.widgets.forms import Slider
-from gmmstudio.ui.widgets.layout import column, row
 from gmmstudio.ui.widgets.lists import RIGHT, paint_text, percent
 from gmmstudio.ui.workspace import Panel, Readout
 from gmmstudio.workflow.reports import anomaly_table

@@ -16,13 +16,13 @@ from gmmstudio.ui.panels.classes import ClassesPanel
 from gmmstudio.ui.panels.feature_space.view import FeatureSpace
 from gmmstudio.ui.panels.inputs import InputsPanel
 from gmmstudio.ui.panels.likelihood import LikelihoodPanel
+from gmmstudio.ui.panels.model_form import SettingsPanel
 from gmmstudio.ui.panels.parameters import ParametersPanel
 from gmmstudio.ui.panels.points import AnomalyPanel, CursorPanel
-from gmmstudio.ui.panels.settings import SettingsPanel
 from gmmstudio.ui.shell.menus import Menus
 from gmmstudio.ui.widgets import controls, theme
+from gmmstudio.ui.widgets.boxes import column, holding, row
 from gmmstudio.ui.widgets.controls import action, plain_label, sized, tool_button
-from gmmstudio.ui.widgets.layout import column, holding, row
 from gmmstudio.ui.workspace import Panel, Readout, Workspace, workspace_type
 
 LEFT_WIDTH, RIGHT_WIDTH, STRIP_HEIGHT = 240, 224, 204  # pixels, until the user moves them

@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QDialog, QMainWindow, QMenu, QTextBrowser, QWidget
 
 from gmmstudio import __version__
 from gmmstudio.support.bundled import resource
+from gmmstudio.ui.widgets.boxes import column, row
 from gmmstudio.ui.widgets.controls import action, button, commands_in
-from gmmstudio.ui.widgets.layout import column, row
 
 GESTURES = (
     ("Drag, scroll", "Move and zoom a plot"),

@@ -19,8 +19,8 @@ from gmmstudio.ui.files.exporting import export_result
 from gmmstudio.ui.shell import help_pages
 from gmmstudio.ui.shell.welcome import samples
 from gmmstudio.ui.widgets import controls, theme
+from gmmstudio.ui.widgets.boxes import holding, row
 from gmmstudio.ui.widgets.controls import MenuItem, action, fill, text_button, tool_button
-from gmmstudio.ui.widgets.layout import holding, row
 from gmmstudio.ui.workspace import Panel, Workspace
 
 Key = QKeySequence.StandardKey

@@ -14,8 +14,8 @@ from PySide6.QtWidgets import QFrame, QMessageBox, QStatusBar, QWidget
 from gmmstudio import __version__
 from gmmstudio.state.controller import Controller
 from gmmstudio.ui.widgets import controls
+from gmmstudio.ui.widgets.boxes import row
 from gmmstudio.ui.widgets.controls import action, button, plain_label, sized, tool_button
-from gmmstudio.ui.widgets.layout import row
 
 MAX_ERROR_CHARACTERS = 900  # more would push the data off the screen
 PATIENCE_MILLISECONDS = 200  # quicker jobs show no progress bar, which would only flicker

@@ -13,8 +13,8 @@ from PySide6.QtWidgets import QFrame, QLabel, QListWidget, QListWidgetItem, QToo
 from gmmstudio.support.bundled import resource
 from gmmstudio.ui.files import preferences
 from gmmstudio.ui.widgets import controls, theme
+from gmmstudio.ui.widgets.boxes import column, holding, row
 from gmmstudio.ui.widgets.controls import centered, plain_label, text_button
-from gmmstudio.ui.widgets.layout import column, holding, row
 from gmmstudio.ui.widgets.lists import plain_list
 
 PAGE_WIDTH = 780

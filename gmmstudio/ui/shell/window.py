@@ -10,7 +10,7 @@ from PySide6.QtCore import QByteArray, QMimeData, QSize, QTimer, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication
 from PySide6.QtWidgets import QMainWindow, QStackedWidget, QWidget
 
-from gmmstudio.state import deferred, learned
+from gmmstudio.state import deferred, pretrained
 from gmmstudio.state.controller import Controller
 from gmmstudio.state.opening import Opener
 from gmmstudio.state.snapshot import State
@@ -22,7 +22,7 @@ from gmmstudio.ui.shell.messages import CrashDialog, ErrorBar, StatusBar
 from gmmstudio.ui.shell.threads import Threads
 from gmmstudio.ui.shell.welcome import Welcome
 from gmmstudio.ui.widgets import theme
-from gmmstudio.ui.widgets.layout import column, holding
+from gmmstudio.ui.widgets.boxes import column, holding
 from gmmstudio.ui.workspace import workspace_type
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class MainWindow(QMainWindow):
         self._may_close = False
         self._desk: Desk | None = None
         self._follow_theme()
-        learned.set_up(preferences.stored())
+        pretrained.set_up(preferences.stored())
         self.threads = Threads(self)
         self.controller = controller = Controller(self.threads.jobs, self.furnish)
         self.documents = Documents(controller, self)

@@ -21,9 +21,9 @@ from gmmstudio.ui.panels.feature_space.scene import under_cursor
 from gmmstudio.ui.speech.survey import Survey, SurveyPanel
 from gmmstudio.ui.speech.timeline import clock
 from gmmstudio.ui.widgets import theme
+from gmmstudio.ui.widgets.boxes import row, side_column
 from gmmstudio.ui.widgets.controls import plain_label
 from gmmstudio.ui.widgets.forms import ChoiceBox
-from gmmstudio.ui.widgets.layout import row, side_column
 from gmmstudio.ui.widgets.plots import Plot, ViewItem
 
 FRAMED_PERCENT = 0.3  # of the points may lie beyond each side of the first view

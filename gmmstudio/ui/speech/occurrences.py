@@ -6,9 +6,9 @@ from PySide6.QtCore import QSignalBlocker, Signal
 from gmmstudio.speech.units.inventory import Inventory
 from gmmstudio.support.words import counted
 from gmmstudio.ui.speech.survey import Survey, SurveyPanel
+from gmmstudio.ui.widgets.boxes import row, side_column
 from gmmstudio.ui.widgets.controls import plain_label, stepping, text_button
 from gmmstudio.ui.widgets.grid import Grid
-from gmmstudio.ui.widgets.layout import row, side_column
 
 HEADERS = ("File", "Start (s)", "Duration (ms)", "Confidence", "Reference")
 

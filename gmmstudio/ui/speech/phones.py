@@ -16,11 +16,11 @@ from gmmstudio.support.arrays import Array
 from gmmstudio.support.charts import Chart, label
 from gmmstudio.support.words import counted, listed
 from gmmstudio.ui.files.exporting import chart_actions
-from gmmstudio.ui.speech.lanes import draw_label, draw_pixels, rgb
+from gmmstudio.ui.speech.lane_painting import draw_label, draw_pixels, rgb
 from gmmstudio.ui.speech.survey import Survey, SurveyPanel
 from gmmstudio.ui.widgets import theme
+from gmmstudio.ui.widgets.boxes import column, holding, row, side_column
 from gmmstudio.ui.widgets.controls import Line, action, described, plain_label, text_button
-from gmmstudio.ui.widgets.layout import column, holding, row, side_column
 from gmmstudio.ui.widgets.lists import percent
 
 MOST_PHONES = 120  # the commonest; a tier of words would have thousands

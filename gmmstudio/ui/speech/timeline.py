@@ -13,8 +13,8 @@ from gmmstudio.speech.audio.sound import Sound
 from gmmstudio.speech.labels.tiers import Tier
 from gmmstudio.speech.options import RATE
 from gmmstudio.support.arrays import Array
-from gmmstudio.ui.speech import lanes
-from gmmstudio.ui.speech.lanes import LaneArea, UnitLooks
+from gmmstudio.ui.speech import lane_painting
+from gmmstudio.ui.speech.lane_painting import LaneArea, UnitLooks
 from gmmstudio.ui.widgets import theme
 from gmmstudio.ui.widgets.plots import Plot, ViewItem
 
@@ -265,20 +265,22 @@ class Timeline(Plot):
         if sound is None or not sound.duration:
             return
         above, below = (whole.part(top, bottom) for _, top, bottom in self.lanes[:2])
-        lanes.draw_waveform(painter, replace(above, columns=int(above.box.width())), sound)
+        lane_painting.draw_waveform(painter, replace(above, columns=int(above.box.width())), sound)
         if content.cepstra is not None and content.units:
-            lanes.draw_cepstra(painter, below, content.cepstra, content.units.track)
+            lane_painting.draw_cepstra(painter, below, content.cepstra, content.units.track)
         else:
-            lanes.draw_spectrogram(painter, below, sound, content.top_frequency, content.range_db)
+            lane_painting.draw_spectrogram(
+                painter, below, sound, content.top_frequency, content.range_db
+            )
 
     def _draw_labels(self, painter: QPainter, whole: LaneArea) -> None:
         for what, top, bottom in self.lanes if self.content.sound else ():
             area = whole.part(top, bottom)
             if isinstance(what, Tier):
-                lanes.draw_tier(painter, area, what)
+                lane_painting.draw_tier(painter, area, what)
             elif what == "units" and (units := self.content.units):
-                lanes.draw_units(painter, area, units)
-                lanes.draw_highlights(painter, whole.part(0, top), units)
+                lane_painting.draw_units(painter, area, units)
+                lane_painting.draw_highlights(painter, whole.part(0, top), units)
             painter.setPen(QColor(theme.colors().border))
             painter.drawLine(area.box.bottomLeft(), area.box.bottomRight())
 
@@ -291,7 +293,7 @@ class Timeline(Plot):
             return False
         edges = units.track.intervals.edges[1:-1]
         first, last = np.searchsorted(edges, self.span)
-        is_drawn = 0 < (last - first) * lanes.PIXELS_PER_BORDER < self._box.width()
+        is_drawn = 0 < (last - first) * lane_painting.PIXELS_PER_BORDER < self._box.width()
         reach = GRAB_PIXELS * self._box.viewPixelSize()[0]
         return bool(is_drawn and np.abs(edges[first:last] - point.x()).min() <= reach)
 

@@ -20,8 +20,8 @@ from gmmstudio.ui.files.exporting import chart_actions
 from gmmstudio.ui.speech.player import Player
 from gmmstudio.ui.speech.survey import Survey, SurveyPanel
 from gmmstudio.ui.widgets import theme
+from gmmstudio.ui.widgets.boxes import column, row
 from gmmstudio.ui.widgets.controls import action, plain_label, plain_tip, tool_button
-from gmmstudio.ui.widgets.layout import column, row
 from gmmstudio.ui.widgets.lists import percent
 from gmmstudio.ui.widgets.plots import Plot
 

@@ -22,10 +22,10 @@ from gmmstudio.state.controller import Controller
 from gmmstudio.state.jobs import Purpose
 from gmmstudio.state.snapshot import State
 from gmmstudio.state.speech import set_tier
-from gmmstudio.ui.panels.learned import speech_offer
+from gmmstudio.ui.panels.download_card import speech_offer
 from gmmstudio.ui.speech.cloud_panel import CloudPanel
 from gmmstudio.ui.speech.editing import Editor
-from gmmstudio.ui.speech.lanes import UnitLooks
+from gmmstudio.ui.speech.lane_painting import UnitLooks
 from gmmstudio.ui.speech.occurrences import OccurrenceList
 from gmmstudio.ui.speech.phones import PhonesPanel
 from gmmstudio.ui.speech.player import Player
@@ -33,8 +33,8 @@ from gmmstudio.ui.speech.survey import Survey
 from gmmstudio.ui.speech.timeline import MOST_TIERS, Timeline, clock
 from gmmstudio.ui.speech.transport import READABLE_SECONDS, Transport
 from gmmstudio.ui.speech.unit_details import EXAMPLES, UnitDetails
+from gmmstudio.ui.widgets.boxes import column
 from gmmstudio.ui.widgets.controls import action, add_choices, tool_button
-from gmmstudio.ui.widgets.layout import column
 from gmmstudio.ui.workspace import Readout, Workspace
 
 SOUND, REFERENCES, TIERS, CEPSTRA = Purpose(), Purpose(), Purpose(), Purpose()

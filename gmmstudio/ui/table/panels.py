@@ -8,10 +8,10 @@ from gmmstudio.support.errors import InputError
 from gmmstudio.support.task import Task
 from gmmstudio.table.groups import GroupAgreement, compare_groups
 from gmmstudio.table.reading.table import Table
+from gmmstudio.ui.widgets.boxes import SPACING, column, row
 from gmmstudio.ui.widgets.controls import described, plain_label
 from gmmstudio.ui.widgets.forms import ChoiceBox
 from gmmstudio.ui.widgets.grid import COLUMN_WIDTH, Grid
-from gmmstudio.ui.widgets.layout import SPACING, column, row
 from gmmstudio.ui.workspace import Panel, Workspace
 
 GROUPS = Purpose()

@@ -11,8 +11,8 @@ from gmmstudio.state.jobs import Purpose
 from gmmstudio.state.snapshot import State
 from gmmstudio.state.table import BOOTSTRAP, Overview, overview_of
 from gmmstudio.support.charts import Chart
+from gmmstudio.support.declarations import settings_of
 from gmmstudio.support.errors import InputError
-from gmmstudio.support.settings import settings_of
 from gmmstudio.support.words import counted
 from gmmstudio.table.features import TableFeatures
 from gmmstudio.table.groups import Groups, groups_of_points
@@ -22,13 +22,13 @@ from gmmstudio.table.options import TableOptions
 from gmmstudio.table.reading.source import TableSource
 from gmmstudio.ui.files.exporting import chart_actions
 from gmmstudio.ui.panels.feature_space.view import FeatureSpace
-from gmmstudio.ui.table.classes import BootstrapPanel, ChartView
+from gmmstudio.ui.table.class_views import BootstrapPanel, ChartView
+from gmmstudio.ui.table.column_form import ColumnList, ReadingControls
 from gmmstudio.ui.table.panels import ComparePanel, RowsPanel
-from gmmstudio.ui.table.settings import ColumnList, ReadingControls
+from gmmstudio.ui.widgets.boxes import holding, row
 from gmmstudio.ui.widgets.controls import action, plain_label, tool_button
 from gmmstudio.ui.widgets.forms import ChoiceBox
 from gmmstudio.ui.widgets.grid import Grid
-from gmmstudio.ui.widgets.layout import holding, row
 from gmmstudio.ui.workspace import Readout, Workspace
 
 OVERVIEW, COLORING, PROFILES = Purpose(), Purpose(), Purpose()

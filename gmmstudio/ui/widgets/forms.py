@@ -12,9 +12,9 @@ from PySide6.QtWidgets import QComboBox, QFormLayout, QWidget
 from gmmstudio.state.controller import Controller
 from gmmstudio.state.snapshot import State, declaration
 from gmmstudio.state.store import Condition
-from gmmstudio.support.settings import Setting
+from gmmstudio.support.declarations import Setting
+from gmmstudio.ui.widgets.boxes import SPACING, column
 from gmmstudio.ui.widgets.controls import Slot, Widget, check_box, described, plain_label
-from gmmstudio.ui.widgets.layout import SPACING, column
 from gmmstudio.workflow.kinds import KINDS
 
 Change = Callable[[str, Any], None]

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from gmmstudio.mixture.settings import DEFAULT_TOLERANCE, MAX_RESTARTS
+from gmmstudio.mixture.fit_settings import DEFAULT_TOLERANCE, MAX_RESTARTS
 
 
 def migrated(text: msgspec.Raw, version: int) -> bytes | msgspec.Raw:

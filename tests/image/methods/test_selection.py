@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 import gmmstudio
-from gmmstudio.image.features import learned
+from gmmstudio.image.features import patch_embeddings
 from gmmstudio.image.kind import KIND
 from gmmstudio.image.marks import Box, Stroke
 from gmmstudio.image.methods.selection import semantics
@@ -94,7 +94,7 @@ def test_a_click_selects_an_object_about_as_small_as_a_superpixel(radius):
 
 
 def test_learned_features_run_through_the_encoder(tiny_weights, monkeypatch):
-    monkeypatch.setattr(learned, "PATCHES", 96)
+    monkeypatch.setattr(patch_embeddings, "PATCHES", 96)
     item = as_input(discs()[0], Box(2, 10, 10, 70, 70), click(2, 40, 40))
     model = fit(item, features="learned")
     mask = labels(model, item)
@@ -113,7 +113,7 @@ def mock_encoder(tiny_weights, monkeypatch):
             abs(seen - colors).sum(axis=3).argmin(axis=2).clip(0, 2)
         ]
 
-    for module in (learned, semantics):
+    for module in (patch_embeddings, semantics):
         monkeypatch.setattr(module, "patches_of", patches_of)
 
 

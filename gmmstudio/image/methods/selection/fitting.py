@@ -10,8 +10,8 @@ from gmmstudio.image.features.working_grid import to_colors
 from gmmstudio.image.methods.selection.graph import VARIANCE_FLOOR
 from gmmstudio.image.methods.selection.select import marked_selection
 from gmmstudio.image.recipe import ColorsRecipe
+from gmmstudio.mixture.fit_settings import FitSettings
 from gmmstudio.mixture.results import Fit
-from gmmstudio.mixture.settings import FitSettings
 from gmmstudio.model.kind import Features
 from gmmstudio.model.supervised import ClassMixture, fit_classes
 from gmmstudio.support.arrays import Array

@@ -8,8 +8,8 @@ import numpy as np
 from gmmstudio.model.classes import class_color
 from gmmstudio.support.charts import Chart, add_legend, label
 from gmmstudio.support.task import UNWATCHED
+from gmmstudio.ui.panels.feature_space.point_pixels import ANOMALY_COLOR
 from gmmstudio.ui.panels.feature_space.projection import axis_titles
-from gmmstudio.ui.panels.feature_space.raster import ANOMALY_COLOR
 from gmmstudio.ui.panels.feature_space.scene import Request, Scene, category_colors, compose
 
 VECTOR_POINTS = 5_000  # more, or any that are marked, are drawn as a picture within the figure

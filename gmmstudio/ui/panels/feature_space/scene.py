@@ -13,8 +13,8 @@ from gmmstudio.model.kind import Features
 from gmmstudio.model.model import Class, Model
 from gmmstudio.support.arrays import Array, Floats, even_sample
 from gmmstudio.support.task import Task
+from gmmstudio.ui.panels.feature_space.point_pixels import ANOMALY_COLOR, FADED, Layers, Viewport
 from gmmstudio.ui.panels.feature_space.projection import Axis, Projection, project
-from gmmstudio.ui.panels.feature_space.raster import ANOMALY_COLOR, FADED, Layers, Viewport
 from gmmstudio.workflow.reports import anomaly_threshold
 
 MOVING_POINTS = 30_000  # drawn while the mixture moves; all of them once it rests

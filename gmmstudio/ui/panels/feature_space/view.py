@@ -16,13 +16,13 @@ from gmmstudio.state.jobs import Purpose
 from gmmstudio.support.arrays import Array
 from gmmstudio.support.charts import Chart
 from gmmstudio.ui.panels.feature_space.chart import space_chart
+from gmmstudio.ui.panels.feature_space.point_pixels import Viewport
 from gmmstudio.ui.panels.feature_space.projection import axis_titles, default_axes
-from gmmstudio.ui.panels.feature_space.raster import Viewport
 from gmmstudio.ui.panels.feature_space.scene import NAMED_GROUPS, Point, Request, Scene, compose
 from gmmstudio.ui.widgets import theme
+from gmmstudio.ui.widgets.boxes import column, row, side_column
 from gmmstudio.ui.widgets.controls import check_box, plain_label, tool_button
 from gmmstudio.ui.widgets.forms import ChoiceBox
-from gmmstudio.ui.widgets.layout import column, row, side_column
 from gmmstudio.ui.widgets.plots import Plot, ViewItem
 from gmmstudio.ui.workspace import Panel
 

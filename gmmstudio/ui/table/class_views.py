@@ -5,7 +5,7 @@ from dataclasses import replace
 from PySide6.QtCore import QEvent
 from PySide6.QtGui import QImage, QPainter
 
-from gmmstudio.model.evidence import Bootstrap
+from gmmstudio.model.bootstrap_results import Bootstrap
 from gmmstudio.model.settings import MAX_REPLICATES, MIN_REPLICATES, REPLICATES
 from gmmstudio.state.controller import Controller
 from gmmstudio.state.jobs import Purpose
@@ -13,10 +13,10 @@ from gmmstudio.state.table import BOOTSTRAP, start_bootstrap
 from gmmstudio.support.charts import Chart
 from gmmstudio.support.task import Task
 from gmmstudio.ui.widgets import theme
+from gmmstudio.ui.widgets.boxes import SPACING, holding, row, side_column
 from gmmstudio.ui.widgets.controls import action, described, plain_label, text_button
 from gmmstudio.ui.widgets.forms import NumberBox
 from gmmstudio.ui.widgets.grid import Grid, Prose
-from gmmstudio.ui.widgets.layout import SPACING, holding, row, side_column
 from gmmstudio.ui.workspace import Panel, Workspace
 
 DRAW = Purpose()

@@ -5,17 +5,17 @@ from typing import get_args
 
 from PySide6.QtWidgets import QWidget
 
-from gmmstudio.mixture.settings import COVARIANCE_TITLES, COVARIANCE_TYPES, GradientMethod
+from gmmstudio.mixture.fit_settings import COVARIANCE_TITLES, COVARIANCE_TYPES, GradientMethod
 from gmmstudio.model.settings import Settings
 from gmmstudio.model.sweep_curves import cell_of
 from gmmstudio.state.controller import Controller
 from gmmstudio.state.snapshot import State
 from gmmstudio.state.store import Condition
-from gmmstudio.support.settings import settings_of
+from gmmstudio.support.declarations import settings_of
 from gmmstudio.ui.widgets import theme
+from gmmstudio.ui.widgets.boxes import column, holding, row
 from gmmstudio.ui.widgets.controls import action, check_box, described, text_button
 from gmmstudio.ui.widgets.forms import SettingsForm, number_box
-from gmmstudio.ui.widgets.layout import column, holding, row
 from gmmstudio.ui.workspace import Workspace
 
 

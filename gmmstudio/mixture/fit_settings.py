@@ -4,8 +4,8 @@ from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct, structs
 
+from gmmstudio.support.declarations import Shown
 from gmmstudio.support.errors import InputError
-from gmmstudio.support.settings import Shown
 
 MAX_COMPONENTS = 1024
 MAX_FEATURES = 1024

@@ -3,8 +3,8 @@
 import numpy as np
 
 from gmmstudio.mixture.covariance import COVARIANCE_MODELS
+from gmmstudio.mixture.fit_settings import CovarianceType
 from gmmstudio.mixture.parameters import Mixture
-from gmmstudio.mixture.settings import CovarianceType
 from gmmstudio.support.arrays import Floats
 
 # Classes touch if their Bhattacharyya coefficient is above this, as at seven deviations apart.

@@ -2,12 +2,12 @@
 
 from PySide6.QtWidgets import QFrame
 
-from gmmstudio.state.learned import LearnedChoice
+from gmmstudio.state.pretrained import LearnedChoice
 from gmmstudio.state.snapshot import State
 from gmmstudio.state.store import Condition
 from gmmstudio.ui.files import dialogs, preferences
+from gmmstudio.ui.widgets.boxes import column, holding, row
 from gmmstudio.ui.widgets.controls import ProgressBar, button, plain_label
-from gmmstudio.ui.widgets.layout import column, holding, row
 from gmmstudio.ui.workspace import Workspace
 
 
