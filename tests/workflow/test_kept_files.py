@@ -5,9 +5,9 @@ import pytest
 
 import gmmstudio
 from gmmstudio.workflow.document.sources import source_state
-from tests.workflow.keep_files import FOLDER, MERGE, WORKS
+from tests.workflow.keep_files import FOLDER, MERGE
 
-KEPT = sorted({*FOLDER.parent.glob("*/*.gmm"), *(FOLDER / f"{name}.gmm" for name in WORKS)})
+KEPT = sorted(FOLDER.parent.glob("*/*.gmm"))
 
 
 @pytest.mark.parametrize("path", KEPT, ids=lambda path: f"{path.parent.name}-{path.stem}")

@@ -17,6 +17,7 @@ from gmmstudio import __version__
 from gmmstudio.model.classes import is_named_by_hand
 from gmmstudio.support.atomic import never, replacing
 from gmmstudio.support.errors import InputError
+from gmmstudio.support.notices import tell
 from gmmstudio.workflow.document.contents import AnyDocument, Document, SourceReference
 from gmmstudio.workflow.document.migrations import migrated
 from gmmstudio.workflow.document.packing import pack, unpack
@@ -26,7 +27,7 @@ from gmmstudio.workflow.inputs import check_readable, problem_with
 from gmmstudio.workflow.kinds import load_entry, load_kind
 
 FORMAT = "gmmstudio"
-VERSION = 3
+VERSION = 4
 MANIFEST, ARRAYS = "manifest.json", "arrays.bin"
 MAX_BYTES = {MANIFEST: 64 << 20, ARRAYS: 1 << 30}
 """What each member may unpack to."""
@@ -190,10 +191,19 @@ def _decode(text: msgspec.Raw, arrays: bytearray, version: int, for_use: bool) -
     generic: Any = Document
     try:
         entry = load_entry(msgspec.json.decode(text, type=_KindOnly).kind)
-        document: AnyDocument = unpack(migrated(text, version), arrays, generic[entry.record_types])
+        current: bytes | msgspec.Raw = text
+        may_differ = False
+        if version < VERSION:
+            current, arrays, may_differ = migrated(text, arrays, version)
+        document: AnyDocument = unpack(current, arrays, generic[entry.record_types])
         validate_document(document)
         if for_use:
             validate_for_use(load_kind(entry.name), document)
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise InputError(f"is not valid: {str(error).rstrip('.')}. {_DAMAGED}") from error
+    if may_differ and for_use:
+        tell(
+            "This model was saved by an earlier release, so a few of its labels may differ from "
+            "that release's. Save it again to keep it in today's form."
+        )
     return document

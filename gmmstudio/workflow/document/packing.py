@@ -53,10 +53,34 @@ def _as_json(value: object) -> object:
 
 def unpack(text: bytes | msgspec.Raw, block: bytearray, record_type: Any) -> Any:
     """Raises `msgspec.DecodeError`, which says where. The arrays are views of `block`."""
-    end = 0
+    # Not strict, so that "inf" and "nan" are read as numbers.
+    return msgspec.json.decode(text, type=record_type, dec_hook=_Arrays(block).fetch, strict=False)
 
-    def fetch(annotation: Any, place: object) -> Array:
-        nonlocal end
+
+def unpack_untyped(text: msgspec.Raw, block: bytearray) -> Any:
+    """As dicts, lists and arrays, for a record whose type this release no longer has."""
+    arrays = _Arrays(block)
+
+    def with_arrays(value: object) -> object:
+        match value:
+            case dict():
+                return {key: with_arrays(item) for key, item in value.items()}
+            case [str() as name, list(), int()] if name in _ON_DISK:
+                return arrays.fetch(Any, value)
+            case list():
+                return [with_arrays(item) for item in value]
+        return value
+
+    return with_arrays(msgspec.json.decode(text))
+
+
+class _Arrays:
+    """Gives out the arrays of a block, in the order in which they were packed."""
+
+    def __init__(self, block: bytearray) -> None:
+        self._block, self._end = block, 0
+
+    def fetch(self, annotation: Any, place: object) -> Array:
         try:
             name, shape, offset = msgspec.convert(place, _ArrayPlace)
         except msgspec.ValidationError as error:  # its own path would hide the array's
@@ -66,14 +90,11 @@ def unpack(text: bytes | msgspec.Raw, block: bytearray, record_type: Any) -> Any
             raise ValueError(f"An array of {name} does not belong here")
         size = math.prod(shape) * element.itemsize
         # Arrays that overlapped would let a small file stand for any amount of work.
-        if offset < end or offset % _ALIGNMENT or offset + size > len(block):
+        if offset < self._end or offset % _ALIGNMENT or offset + size > len(self._block):
             raise ValueError("An array is out of its place")
-        end = offset + size
-        stored: Array = np.ndarray(shape, element, block, offset)
+        self._end = offset + size
+        stored: Array = np.ndarray(shape, element, self._block, offset)
         return stored.astype(name, copy=False)
-
-    # Not strict, so that "inf" and "nan" are read as numbers.
-    return msgspec.json.decode(text, type=record_type, dec_hook=fetch, strict=False)
 
 
 def _element_class(annotation: Any) -> type:
