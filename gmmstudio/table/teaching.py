@@ -15,7 +15,7 @@ from gmmstudio.support.arrays import Integers, even_sample
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.task import Task
 from gmmstudio.support.words import counted, listed
-from gmmstudio.table.discriminant import discriminate
+from gmmstudio.table.designs import discriminate
 from gmmstudio.table.features import TableFeatures, table_features
 from gmmstudio.table.groups import OFFERED_GROUPS, cells_of, read_groups
 from gmmstudio.table.options import TableOptions
