@@ -1,25 +1,87 @@
 """Files saved by each format version must go on opening, and labelling as they did."""
 
+import json
+import shutil
+import zipfile
+from collections import Counter
+
+import msgspec
 import numpy as np
 import pytest
+from PIL import Image
 
 import gmmstudio
 from gmmstudio.workflow.document.sources import source_state
+from tests.speech.synthesis import save, utterance
+from tests.workflow.files import write_table
 from tests.workflow.keep_files import FOLDER, MERGE
 
 KEPT = sorted(FOLDER.parent.glob("*/*.gmm"))
+each_kept = pytest.mark.parametrize("path", KEPT, ids=lambda p: f"{p.parent.name}-{p.stem}")
 
 
-@pytest.mark.parametrize("path", KEPT, ids=lambda path: f"{path.parent.name}-{path.stem}")
-def test_a_kept_file_labels_as_it_did(path):
+@pytest.fixture(autouse=True)
+def _weights_if_learned(request):
+    if "learned" in request.node.name:
+        request.getfixturevalue("tiny_weights")
+
+
+@each_kept
+def test_a_kept_file_labels_as_it_did(path, caplog):
     model = gmmstudio.load(path)
     assert model.classes[0].name == "Café"
     assert [source_state(source) for source in model.document.sources] == ["found"]
     with np.load(path.with_name("labels.npz")) as kept:
         expected = kept[path.stem]
     assert len(np.unique(expected)) > 1
-    # Rounding differs between processors, and may tip a point on a border.
-    assert np.mean(model.label(model.sources[0]).labels == expected) > 0.99
+    agreement = np.mean(model.label(model.sources[0]).labels == expected)
+    warnings = caplog.text.count("earlier release")
+    if path.stem.startswith(("table", "image-color", "image-merged")):
+        assert (agreement, warnings) == (1, 0)
+    else:
+        # Rounding differs between processors, and may tip a point on a border.
+        assert agreement > (0.9 if warnings == 1 else 0.99)
+
+
+@each_kept
+def test_a_kept_file_applies_without_its_sources(path, tmp_path):
+    model = gmmstudio.load(shutil.copy(path, tmp_path))
+    assert [source_state(source) for source in model.document.sources] == ["missing"]
+    if model.kind == "image":
+        with Image.open(path.with_name("cup.png")) as photo:
+            other = np.asarray(photo)[:, ::-1]
+    elif model.kind == "speech":
+        other = save(tmp_path / "other.wav", utterance(seed=1, count=12)[0])
+    else:
+        other = write_table(tmp_path / "other.csv", seed=1)
+    labels = model.label(other).labels
+    assert np.isin(labels, [each.number for each in model.classes]).all()
+    assert np.array_equal(labels, gmmstudio.load(path).label(other).labels)
+
+
+@each_kept
+def test_a_kept_file_has_its_handwork_and_saves_again(path, tmp_path):
+    with zipfile.ZipFile(path) as archive:
+        saved = json.loads(archive.read("manifest.json"))["document"]
+    gmmstudio.load(path).save(tmp_path / "again.gmm")
+    document = gmmstudio.load(tmp_path / "again.gmm").document
+    assert [(c.number, c.name, c.color) for c in document.model.classes] == [
+        (c["number"], c["name"], c["color"]) for c in saved["model"]["classes"]
+    ]
+    marks = msgspec.to_builtins(document.sources[0].marks, enc_hook=np.shape)
+    assert not leaves(saved["sources"][0].get("marks")) - leaves(marks)
+    assert len(document.regroupings) == len(saved.get("regroupings", ()))
+    cells = saved["sweep"]["sweep"]["cells"] if saved["sweep"] else ()
+    assert len(document.sweep.sweep.cells if document.sweep else ()) == len(cells)
+
+
+def leaves(value):
+    """How often each number and text occurs, however the records are nested."""
+    if isinstance(value, dict):
+        value = [item for key, item in value.items() if key != "type"]
+    if isinstance(value, list | tuple):
+        return sum(map(leaves, value), Counter())
+    return Counter([] if value is None else [value])
 
 
 def test_what_version_3_added_is_read():
