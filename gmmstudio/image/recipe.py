@@ -203,23 +203,24 @@ class Everywhere(Labeler, frozen=True, kw_only=True, eq=False, tag="everywhere")
     """What a local mixture places the borders by. None: they are only smoothed, as in format 2."""
 
 
-class Near(Labeler, frozen=True, kw_only=True, eq=False, tag="near"):
-    """The `everywhere` form of a model whose own mixture needs the strokes."""
+class ClickSelection(Labeler, frozen=True, kw_only=True, eq=False, tag="click-selection"):
+    """On a marked picture, the objects are selected from its marks and its pixels alone.
+
+    The model's own mixture describes their colors. The first three fields label other pictures.
+    """
 
     mixture: Mixture
     labeler: Everywhere
-    twins: tuple[Index, ...]
+    counterparts: tuple[Index, ...]
     """For each component of this mixture, a component of the model's in the same class."""
-
-
-class Cut(Near, frozen=True, kw_only=True, eq=False, tag="cut"):
-    """The marked objects are found by a graph cut. A plain `Near` is format 1's, by distances."""
+    color_weight: Annotated[float, msgspec.Meta(ge=0, le=100)] = 0
+    """How much the model's own mixture counts in the cut. A fit leaves it at 0."""
 
 
 AnyRecipe = (
     Recipe | PatchRecipe | RoughnessRecipe | SurroundingsRecipe | TextureRecipe | LearnedRecipe
 )
-AnyLabeler = Independent | RegionSearch | RegionTree | Everywhere | Near | Cut
+AnyLabeler = Independent | RegionSearch | RegionTree | Everywhere | ClickSelection
 
 
 def check_array(name: str, array: Array, shape: tuple[int | None, ...], kinds: str = "f") -> None:

@@ -12,20 +12,19 @@ from gmmstudio.image.features.catalog import even_points, extractor_of
 from gmmstudio.image.features.picture import Picture, in_turn
 from gmmstudio.image.features.working_grid import color_names
 from gmmstudio.image.marks import BACKGROUND, FIRST_OBJECT
-from gmmstudio.image.methods import everywhere, near
+from gmmstudio.image.methods import everywhere
 from gmmstudio.image.methods.method import ImageFit, Method, PictureFeatures
 from gmmstudio.image.methods.seeds import marked_positions
 from gmmstudio.image.methods.selection.fitting import fit_colors
 from gmmstudio.image.methods.selection.select import selected_posterior
 from gmmstudio.image.posterior import Posterior
 from gmmstudio.image.recipe import (
+    ClickSelection,
     ColorsRecipe,
-    Cut,
     Everywhere,
     ImageSettings,
     Independent,
     Labeler,
-    Near,
     Recipe,
     SurroundingsRecipe,
 )
@@ -61,7 +60,7 @@ class StrokeFeatures(PictureFeatures):
 class Strokes(Method[StrokeFeatures]):
     default_recipe: type[Recipe] = SurroundingsRecipe
     base_recipe: type[Recipe] = ColorsRecipe
-    labelers: tuple[type[Labeler], ...] = (Cut, Near, Everywhere, Independent)
+    labelers: tuple[type[Labeler], ...] = (ClickSelection, Everywhere, Independent)
 
     def learns_from(self, pictures: Sequence[Picture]) -> Sequence[Picture]:
         return [picture for picture in pictures if picture.marks] or pictures[:1]
@@ -102,28 +101,28 @@ class Strokes(Method[StrokeFeatures]):
         if recipe.options.reach != "near":
             return Fitted(Model(recipe, looks.mixture, labeler, looks.classes(numbers, NAMES)), fit)
         colors, fit = fit_colors(features.pictures, features.taught, numbers, task)
-        twins = np.searchsorted(colors.owners, looks.owners)
-        form = Cut(mixture=looks.mixture, labeler=labeler, twins=tuple(twins.tolist()))
+        counterparts = tuple(np.searchsorted(colors.owners, looks.owners).tolist())
+        form = ClickSelection(mixture=looks.mixture, labeler=labeler, counterparts=counterparts)
         return Fitted(Model(recipe, colors.mixture, form, colors.classes(numbers, NAMES)), fit)
 
     @single_threaded()
     def label(self, model: AnyModel, picture: Picture, task: Task, *, preview: bool) -> Posterior:
         numbers = [c.number for c in model.classes]
-        if isinstance(model.labeler, Near) and numbers_in(picture.marks) & set(numbers):
-            if isinstance(model.labeler, Cut):
-                return selected_posterior(model, picture, task)
-            return near.posterior_near(model, picture, numbers)
+        if isinstance(model.labeler, ClickSelection) and numbers_in(picture.marks) & set(numbers):
+            return selected_posterior(model, picture, task)
         model = self.for_other_files(model)[0]
         return everywhere.posterior_everywhere(model, picture, task, preview=preview)
 
     def validate(self, model: AnyModel) -> None:
         labeler, levels = model.labeler, extractor_of(model.recipe).levels(model.recipe)
         sound = model.mixture.d in levels
-        if isinstance(labeler, Near):
+        if isinstance(labeler, ClickSelection):
             labeler.mixture.validate()
             sound &= model.mixture.d == model.recipe.colors and labeler.mixture.d == levels[-1]
-            sound &= len(labeler.twins) == labeler.mixture.k == labeler.mixture.component_count
-            sound &= all(twin < model.mixture.k for twin in labeler.twins)
+            sound &= (
+                len(labeler.counterparts) == labeler.mixture.k == labeler.mixture.component_count
+            )
+            sound &= all(each < model.mixture.k for each in labeler.counterparts)
             sound &= labeler.labeler.features in levels
         elif isinstance(labeler, Everywhere):
             sound &= labeler.features in levels and labeler.features <= model.mixture.d
@@ -132,10 +131,12 @@ class Strokes(Method[StrokeFeatures]):
 
     def for_other_files(self, model: AnyModel) -> tuple[AnyModel, str]:
         form = model.labeler
-        if not isinstance(form, Near):
+        if not isinstance(form, ClickSelection):
             return model, ""
         classes = tuple(
-            replace(c, members=tuple(np.flatnonzero(np.isin(form.twins, c.members)).tolist()))
+            replace(
+                c, members=tuple(i for i, own in enumerate(form.counterparts) if own in c.members)
+            )
             for c in model.classes
         )
         recipe = replace(model.recipe, options=replace(model.recipe.options, reach="everywhere"))

@@ -108,13 +108,19 @@ class _Colors:
         """(n, components). A color that is not found nearby is judged by the whole picture."""
         owned = self._amounts * shares[:, None]
         overall = RARE * (owned.sum(axis=0) + RARE / 2) / self._totals
-        return _logit((self._around(owned) + overall) / self._totals_nearby, 0.01)
+        return logit((self._around(owned) + overall) / self._totals_nearby, 0.01)
 
     def _around(self, values: Array) -> Array:
         return np.asarray(self._nearby @ (self._nearby.T @ values))
 
 
-def choose(graph: Graph, semantics: Semantics | None, marked: Marked, smoothing: float) -> Choice:
+def choose(
+    graph: Graph,
+    semantics: Semantics | None,
+    marked: Marked,
+    prior: Array | float,
+    smoothing: float,
+) -> Choice:
     own, other, colors, edges = marked.own, marked.other, _Colors(graph), graph.edges
     frame = _background_frame(graph, semantics, marked)
     # A click may only be mending an outline, but a stroke says more: there is a body here.
@@ -132,12 +138,12 @@ def choose(graph: Graph, semantics: Semantics | None, marked: Marked, smoothing:
         pull = COLOR_PULL * min(1 + (own.sum() / THOROUGH) ** 2, 9)
         losses += pull * graph.histograms @ (cubes / (cubes + 0.2))
     conductances = graph.borders * (_logistic(steepness * (WALK_EDGE - edges)) + floor)
-    cues["walk"] = _logit(walk_chances(graph.pairs, conductances, MARK_PULL * own, losses), 0.003)
+    cues["walk"] = logit(walk_chances(graph.pairs, conductances, MARK_PULL * own, losses), 0.003)
 
     def weighed(stage: int) -> Array:
         weights = (LEARNED if semantics else CLASSIC).items()
         odds = sum(weight[stage] * cues[name] for name, weight in weights if weight[stage])
-        return np.where(own, CERTAIN, np.where(other, -CERTAIN, odds))
+        return np.where(own, CERTAIN, np.where(other, -CERTAIN, odds + prior))
 
     cues["inside"] = colors.commonness(own, 0.3)
     cues["outside"] = colors.commonness(frame | other, 0.1, rest_share)
@@ -148,7 +154,7 @@ def choose(graph: Graph, semantics: Semantics | None, marked: Marked, smoothing:
         cues["inside"] = colors.commonness(shares.clip(0.1) ** SURE_POWERS[0], 0.03, USUAL_SHARE)
         cues["outside"] = colors.commonness((1 - shares).clip(0.5) ** SURE_POWERS[1], 0.03)
         cues["nearby"] = np.einsum("nk,nk->n", graph.histograms, color_odds)
-        cues["surrounded"] = _logit(nearby @ (shares @ nearby / nearby.sum(axis=0)), 0.01)
+        cues["surrounded"] = logit(nearby @ (shares @ nearby / nearby.sum(axis=0)), 0.01)
         odds = weighed(1)
     costs = smoothing * CUT_COST * graph.borders * (_logistic(CUT_EDGE - edges) + CUT_FLOOR)
     chosen = _attached(graph, minimum_cut(odds * graph.areas, graph.pairs, costs), own)
@@ -157,7 +163,7 @@ def choose(graph: Graph, semantics: Semantics | None, marked: Marked, smoothing:
         losses = MARK_PULL * other + frame_pull * frame + 1e-6
         chances = walk_chances(graph.pairs, conductances, MARK_PULL * idle, losses)
         gains = np.where(
-            other, -CERTAIN, IDLE_WALK * _logit(chances, 0.003) + IDLE_BIAS + CERTAIN * idle
+            other, -CERTAIN, IDLE_WALK * logit(chances, 0.003) + IDLE_BIAS + CERTAIN * idle
         )
         chosen |= _attached(graph, minimum_cut(gains * graph.areas, graph.pairs, costs), idle)
     return Choice(chosen, odds, color_odds)
@@ -226,5 +232,5 @@ def _logistic(odds: Array) -> Array:
     return np.asarray(1 / (1 + np.exp(-odds.clip(-12, 12))))
 
 
-def _logit(shares: Array, doubt: float) -> Array:
+def logit(shares: Array, doubt: float) -> Array:
     return np.asarray(np.log((shares + doubt) / (1 - shares + doubt)))

@@ -14,7 +14,7 @@ from gmmstudio.image.features.working_grid import (
 )
 from gmmstudio.image.marks import BACKGROUND
 from gmmstudio.image.methods.seeds import box_core, inside_box, rim_of
-from gmmstudio.image.methods.selection.choice import Marked, choose
+from gmmstudio.image.methods.selection.choice import Marked, choose, logit
 from gmmstudio.image.methods.selection.graph import Graph, graph_of
 from gmmstudio.image.methods.selection.outline import refined
 from gmmstudio.image.methods.selection.semantics import semantics_of
@@ -23,6 +23,8 @@ from gmmstudio.image.posterior import CoarsePosterior, Posterior
 from gmmstudio.image.recipe import ColorsRecipe, PretrainedRecipe
 from gmmstudio.image.spatial.smoothing import outlines, parts_touching, pinholes
 from gmmstudio.image.upsampling import RANGE_SIGMA, Upsampler
+from gmmstudio.mixture.scoring import responsibilities
+from gmmstudio.model.classes import class_indices
 from gmmstudio.model.model import AnyModel
 from gmmstudio.support.arrays import Array
 from gmmstudio.support.blas import single_threaded
@@ -65,10 +67,14 @@ class Selection:
 
 def selected_posterior(model: AnyModel, picture: Picture, task: Task) -> Posterior:
     """For a model whose mixture is over colors."""
-    selection = marked_selection(picture, model.recipe, [c.number for c in model.classes], task)
-    return selection.posterior(
-        model, picture, graph_of(picture, model.recipe.color_axes).cells.colors
-    )
+    recipe, numbers = model.recipe, [c.number for c in model.classes]
+    graph = graph_of(picture, recipe.color_axes)
+    if weight := model.labeler.color_weight:
+        shares = responsibilities(model.mixture, graph.colors, class_indices(model)).T
+        selection = select(picture, recipe, numbers, task, priors=weight * logit(shares, 0.01))
+    else:
+        selection = marked_selection(picture, recipe, numbers, task)
+    return selection.posterior(model, picture, graph.cells.colors)
 
 
 def marked_selection(
@@ -88,8 +94,12 @@ def select(
     numbers: Sequence[int],
     task: Task,
     hints: Array | None = None,
+    priors: Array | None = None,
 ) -> Selection:
-    """`numbers` are the classes, background first. `hints` marks each node with one, or with 0."""
+    """`numbers` are the classes, background first. `hints` marks each node with one, or with 0.
+
+    `priors` are (classes, nodes) log-odds, to which the marks' evidence is added.
+    """
     graph = graph_of(picture, recipe.color_axes)
     learned = isinstance(recipe, PretrainedRecipe)
     semantics = semantics_of(picture, graph, task) if learned else None
@@ -106,8 +116,9 @@ def select(
             barred |= ~allowed[number]
             other |= (graph.shares_of(allowed[number]) < 0.5) & ~own
         if own.any() or painted.any():
+            marked, prior = Marked(own, other, frame), 0 if priors is None else priors[index]
             with single_threaded():
-                choice = choose(graph, semantics, Marked(own, other, frame), recipe.smoothing)
+                choice = choose(graph, semantics, marked, prior, recipe.smoothing)
             area = refined(graph, choice, painted, barred, recipe.smoothing)
             area = parts_touching(area, painted | own.take(graph.nodes))
             if recipe.smoothing:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import msgspec
 
-from gmmstudio.workflow.document.migrations import fit_settings, speech
+from gmmstudio.workflow.document.migrations import clicks, fit_settings, speech
 from gmmstudio.workflow.document.migrations.records import Record
 from gmmstudio.workflow.document.packing import pack, unpack_untyped
 
@@ -13,6 +13,7 @@ Step = Callable[[Record, int], bool]
 
 STEPS: tuple[Step, ...] = (
     fit_settings.upgrade,
+    clicks.upgrade,
     speech.upgrade,
 )
 
