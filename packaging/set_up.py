@@ -51,10 +51,16 @@ QT_LIBRARIES = {
 
 FIRST_FIT = """
 import numpy as np
+from gmmstudio.mixture import hidden_markov
+from gmmstudio.mixture.kernel import ahead
 from gmmstudio.mixture.search.fit import fit_mixture
 from gmmstudio.mixture.scoring import classify
 points = np.random.default_rng(0).normal(size=(200, 3))
 classify(fit_mixture(points, 2).mixture, points)
+points[0, 0] = np.nan  # missing values have a pass of their own
+fit_mixture(points, 2)
+ahead.compile_search()
+hidden_markov.compile_kernels()
 """
 
 

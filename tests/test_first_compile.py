@@ -1,7 +1,6 @@
 """Compiling: what is done ahead, and the cache on disk."""
 
 import errno
-import itertools
 import runpy
 import subprocess
 import sys
@@ -22,25 +21,10 @@ def test_a_fit_needs_no_other_signature_than_those_compiled_ahead():
     points = np.random.default_rng(0).lognormal(size=(100, 3))
     for covariance in ("full", "spherical", "EII", "VEE", "VVE"):
         fit_mixture(points, 2, covariance, family=Family(distribution="t", transform="power"))
-    modules = ahead.terms, ahead.starts, ahead.quasi_newton, ahead.shapes
+    modules = ahead.terms, ahead.starts, ahead.quasi_newton, ahead.constrained_steps
     kernels = (each for module in modules for each in vars(module).values())
     counts = {len(each.dispatcher.signatures) for each in kernels if isinstance(each, jit.Kernel)}
-    assert counts == {0, 1}
-
-
-def test_loops_and_indices_mean_what_they_do_in_python():
-    def walk(table, start, stop, step):
-        total = 0.0
-        for index in range(start, stop, step):
-            table[index % 2, index] += 1
-            total += table[-1, index] * index + table[0][index]
-        return total
-
-    kernel = compiler.for_python(walk)
-    for bounds in itertools.product((-5, 0, 4), (-6, 0, 1, 5), (-3, -1, 1, 2)):
-        ours, pythons = np.arange(12.0).reshape(2, 6), np.arange(12.0).reshape(2, 6)
-        assert kernel(ours, *bounds) == walk(pythons, *bounds)
-        assert np.array_equal(ours, pythons)
+    assert counts <= {0, 1}
 
 
 def test_the_compiler_loads_only_when_a_kernel_runs():

@@ -1,6 +1,7 @@
 """Tell a program when kernels have to be compiled, and let it put a second core to that."""
 
 import atexit
+import os
 import sys
 from collections.abc import Callable
 
@@ -18,11 +19,11 @@ _ahead = [f"{_ENGINE}:compile_fit", f"{_ENGINE}:compile_search"]
 _waiting: dict[Callable[[], None], None] = {}
 
 if sys.platform == "win32":
-    import tempfile
+    from platformdirs import user_cache_dir
 
-    # numba tests each cache folder with a temporary file, for librosa too. Where it may not
-    # write, Python 3.11 would try two thousand million names.
-    tempfile.TMP_MAX = min(tempfile.TMP_MAX, 100)
+    # Otherwise numba tries the installation's own folder first, with a temporary file. If that
+    # is read-only, Python 3.11 on Windows goes on trying other names for hours.
+    os.environ.setdefault("NUMBA_CACHE_DIR", user_cache_dir("gmmstudio", appauthor=False))
 
 
 def on_first_compile(callback: Callable[[], None]) -> None:

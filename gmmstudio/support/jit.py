@@ -9,21 +9,24 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def compiled(function: Function) -> Function:
-    """Compile on first call, without the GIL, and cache the machine code on disk."""
-    return cast(Function, Kernel(function, allocates=True))
+    """For Python to call: compiled at the first call, cached on disk, and run without the GIL."""
+    return cast(Function, Kernel(function))
 
 
 def internal(function: Function) -> Function:
     """For a function that only compiled code calls, and that allocates no array.
 
-    It counts no references, which threads would contend for.
+    It counts no references, which threads would contend for. Defining one imports numba.
     """
-    return cast(Function, Kernel(function, allocates=False))
+    from gmmstudio.support import compiler
+
+    compiler.for_compiled_callers(function)
+    return function
 
 
 class Kernel:
-    def __init__(self, function: Callable[..., Any], *, allocates: bool) -> None:
-        self.__wrapped__, self._allocates = function, allocates
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.__wrapped__ = function
 
     __call__ = property(attrgetter("dispatcher"))  # a method would add a frame to every call
 
@@ -32,11 +35,3 @@ class Kernel:
         from gmmstudio.support import compiler
 
         return compiler.for_python(self.__wrapped__)
-
-    @cached_property
-    def _numba_type_(self) -> Any:
-        """What numba asks for when compiled code calls this."""
-        from gmmstudio.support import compiler
-
-        self._linked = compiler.for_linking(self.__wrapped__, allocates=self._allocates)
-        return self._linked._numba_type_

@@ -2,7 +2,7 @@
 
 `terms` turns parameters into coefficients, `fused` runs them over blocks of points, and `terms`
 turns the sums back into moments. `block`, `families` and `missing` are the steps of one block.
-No index here counts from the end, and none is checked.
+No index is checked.
 
 Write `kernel.fused.fused_pass`: a module loads at its first use, and only then does the compiler.
 """

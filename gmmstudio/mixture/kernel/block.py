@@ -42,7 +42,7 @@ def read_rows(points: Floats, rows: Integers, width: int, origin: Floats, out: F
     for column in range(0, width, WIDE):
         ahead = rows[column] + 2 * WIDE
         for j in range(points.shape[1]):
-            # The processor does not foresee reads that go down columns.
+            # The hardware prefetcher misses reads that go down a column, so ask for later rows.
             prefetch(points, ahead, j * WIDE)
             store(out, j, column, gather(points, rows, column, j) - origin[j])
 

@@ -52,7 +52,7 @@ def transform(table: Floats, origin: Floats, values: Floats, powers: Floats, wid
 
 @internal
 def weigh_derivatives(powers: Floats, d: int, weighed: Floats, width: int) -> None:
-    """Put them under the d + 1 rows that `block.weigh` wrote, weighed alike."""
+    """Append the derivatives by the powers to the d + 1 rows of `block.weigh`, weighted alike."""
     for j in range(d):
         for column in range(0, width, WIDE):
             store(weighed, d + 1 + j, column, load(powers, j, column) * load(weighed, d, column))
@@ -83,8 +83,8 @@ def _t_constant(freedom: float, observed: float) -> float:
 
 
 @internal
-def note_observed(freedom: float, d: int, ends: Integers, count: int, tails: Floats) -> None:
-    """How many values each point has, with the constant for that, and its slope by the freedom."""
+def count_observed(freedom: float, d: int, ends: Integers, count: int, tails: Floats) -> None:
+    """Write each point's number of observed values, its t constant and that one's derivative."""
     before, constant, slope, step = -1, 0.0, 0.0, 1e-4 * freedom
     for n in range(tails.shape[1]):
         observed = d - (ends[n + 1] - ends[n] if n < count else 0)
@@ -99,7 +99,8 @@ def note_observed(freedom: float, d: int, ends: Integers, count: int, tails: Flo
 def to_student(freedom: float, peaks: Floats, joint: Floats, tails: Floats, width: int) -> None:
     """Turn Gaussian log-joints, which are `peaks` (K,) at the means, into Student's.
 
-    Notes each point's pull on each component, and its log-density's slope by the freedom.
+    For each point and component, `tails` gets the E-step's robust weight u (Peel and McLachlan
+    2000), and the log-density's derivative by the degrees of freedom.
     """
     for k in range(peaks.shape[0]):
         peak = peaks[k]
@@ -108,15 +109,17 @@ def to_student(freedom: float, peaks: Floats, joint: Floats, tails: Floats, widt
             ratio = where_greater(ratio, 0.0, ratio, 0.0)
             exponent, logs = load(tails, OBSERVED, column) + freedom, log(ratio + 1.0)
             store(joint, k, column, peak + load(tails, CONSTANT, column) - 0.5 * exponent * logs)
-            pull = exponent / (freedom * (ratio + 1.0))
-            slope = load(tails, SLOPE, column) + 0.5 * (pull * ratio - logs)
-            store(tails, TAIL_ROWS + 2 * k, column, pull)
+            u = exponent / (freedom * (ratio + 1.0))
+            slope = load(tails, SLOPE, column) + 0.5 * (u * ratio - logs)
+            store(tails, TAIL_ROWS + 2 * k, column, u)
             store(tails, TAIL_ROWS + 2 * k + 1, column, slope)
 
 
 @internal
-def apply_pulls(tails: Floats, joint: Floats, count: int, width: int, sums: Floats) -> None:
-    """Scale the responsibilities by the pulls, after adding to the last two columns of `sums`."""
+def apply_robust_weights(
+    tails: Floats, joint: Floats, count: int, width: int, sums: Floats
+) -> None:
+    """Scale the responsibilities by u, after adding to the last two columns of `sums`."""
     for k in range(count):
         mass = slope = wide(0.0)
         for column in range(0, width, WIDE):

@@ -112,7 +112,7 @@ def _run_blocks(
     for n in range(BLOCK):
         values[d, n] = 1.0
     if student:
-        families.note_observed(terms.freedom, d, rows, 0, tails)
+        families.count_observed(terms.freedom, d, rows, 0, tails)
     for start in range(0, size, BLOCK):
         count = BLOCK if start + BLOCK <= size else size - start
         width = padded(count, WIDE)
@@ -123,7 +123,7 @@ def _run_blocks(
         if incomplete is not None:
             missing.condition(incomplete, values, count, width)
             if student:
-                families.note_observed(terms.freedom, d, incomplete.ends, count, tails)
+                families.count_observed(terms.freedom, d, incomplete.ends, count, tails)
         if expanding and terms.basis != LINEAR:
             block.add_quadratic_terms(values, d, terms.basis, width)
 
@@ -164,7 +164,7 @@ def _run_blocks(
         if incomplete is not None:
             missing.add_conditional_covariances(incomplete, joint, k, count, dots)
         if student:
-            families.apply_pulls(tails, joint, k, width, sums)
+            families.apply_robust_weights(tails, joint, k, width, sums)
         if transforming:
             families.add_logs(powers, notes, joint, k * has_noise, width, dots[k])
         if expanding:
@@ -238,7 +238,9 @@ def _sum_centered(
     d, transforming = points.shape[1], powers.shape[0] > 0
     side, row, width = d + 1 + d * transforming, k, padded(count, WIDE)
     if sparse:
-        kept = _choose(weights, k, NEGLIGIBLE * terms.weights[k], notes, start, count, rows)
+        kept = _rows_that_matter(
+            weights, k, NEGLIGIBLE * terms.weights[k], notes, start, count, rows
+        )
         if kept < SPARSE_SHARE * count:
             values, weights, row, width = deviations, notes, block.SCALE, padded(kept, WIDE)
             block.read_rows(points, rows, width, terms.origin, values)
@@ -281,7 +283,7 @@ def _write_outputs(
 
 
 @internal
-def _choose(
+def _rows_that_matter(
     joint: Floats, k: int, least: float, notes: Floats, start: int, count: int, chosen: Integers
 ) -> int:
     """List the rows that matter to component k, with their weights in `notes`; return how many."""

@@ -21,7 +21,7 @@ LAST, FIRST_PAIR, ROWS = 3, 6, 6 + 3 * PAIRS
 STRETCH = 2.0
 # A step leaves at least this share of each weight and variance.
 KEPT = 0.3
-# A pair counts if the slope along it fell by this share.
+# A step is remembered only if the slope along it fell by this share (the curvature condition).
 LEAST_CURVATURE = 1e-3
 # The longest Newton steps, of 1 / freedom and of a power.
 FREEDOM_STEP, POWER_STEP = 0.1, 0.5
@@ -59,7 +59,7 @@ def propose(
         return target, 0, 1.0
     # Where the likelihood curves upward, as it does leaving a saddle, steps grow instead.
     pairs, reach = (pairs + 1, 1.0) if curved else (pairs, 2 * reach)
-    _two_loops(memory, pairs, np.zeros((2, PAIRS)))
+    _two_loop_recursion(memory, pairs, np.zeros((2, PAIRS)))
 
     length, step, proposed, total = reach, memory[STEP], np.zeros(size), 0.0
     for i in range(k + 1):
@@ -128,7 +128,7 @@ def _remember(memory: Floats, pair: int, has_last: bool) -> bool:
 
 
 @internal
-def _two_loops(memory: Floats, pairs: int, notes: Floats) -> None:
+def _two_loop_recursion(memory: Floats, pairs: int, notes: Floats) -> None:
     """L-BFGS's recursion, which turns the new point's EM step into its own."""
     held = pairs if pairs < PAIRS else PAIRS
     for age in range(held):
@@ -190,7 +190,8 @@ def family_step(
     for i in range(d):
         free = _can_move(point[first + student + i], slopes[1, i], limits, student + i)
         out[0, first + student + i], slopes[1, i] = free * slopes[0, i] / size, free * slopes[1, i]
-        # The squared logs stand for what Gauss-Newton leaves out. An infinite curvature holds.
+        # The squared logs approximate the second-order term that Gauss-Newton leaves out.
+        # A power at its limit gets an infinite curvature, so that it does not move.
         curvature[i % rows, i] += dots[k, i, 1] + 1e-300 if free else 1e300
     invert(curvature, work[0], inverse)
     for i in range(d):

@@ -60,8 +60,8 @@ class _Emitter:
         if isinstance(kind, _Lanes):
             return self.builder.extract_value(value, self.register)
         if isinstance(kind, types.Array):
-            model = self.context.data_model_manager[kind]
-            return model.get(self.builder, value, "data"), model.get(self.builder, value, "shape")
+            array = cgutils.create_struct_proxy(kind)(self.context, self.builder, value=value)
+            return array.data, array.shape
         if isinstance(kind, types.Integer):
             return self.context.cast(self.builder, value, kind, types.int64)
         return self.repeat(value)
