@@ -21,7 +21,6 @@ PALETTE = (
 )
 # What fresh classes are called, before their number.
 DEFAULT_STEMS = ("Class ", "Cluster ", "Region ", "u")
-STOCK_NAMES = ("Noise", "Background", "Object", "sil")
 OUTLIERS = "Outliers"  # the name of a noise component that a search added
 NOISE_COLOR = "#8c8c8c"
 # Labelings are compared on at most this many points.
@@ -50,10 +49,6 @@ def default_name(number: int) -> str:
 def is_unnamed(each: Class) -> bool:
     """Whether its name is one that the program gave, like "Class 3" or "u3"."""
     return each.name in (f"{stem}{each.number}" for stem in DEFAULT_STEMS)
-
-
-def is_named_by_hand(each: Class) -> bool:
-    return not is_unnamed(each) and each.name not in STOCK_NAMES
 
 
 def default_classes(count: int, family: Family = GAUSSIAN) -> tuple[Class, ...]:

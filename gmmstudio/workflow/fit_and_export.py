@@ -91,7 +91,8 @@ class FitAndExport:
         self.on_fitted(outcome)
         if self.save is not None:
             with reporting(self.save, self.on_problem):
-                save_document(outcome.document(self.kind, self.settings, task), self.save)
+                document = outcome.document(self.kind, self.settings, task)
+                save_document(document, self.save, as_fitted=True)
         model = outcome.fitted.model
         evidence = self.examine(outcome, task.part(fit_share, FIT_SHARE)) if self.examine else None
         history = History(self.settings, outcome.fitted.sweep, evidence)

@@ -117,6 +117,8 @@ class SavedModel:
     """What the command line would have said of a new fit."""
     data: Any = field(default=None, kw_only=True)
     """The table in memory that it was just fitted on. A .gmm file does not keep it."""
+    fresh: AnyDocument | None = field(default=None, kw_only=True)
+    """The document as a fit has just made it, to tell whether it was edited since."""
 
     @property
     def kind(self) -> str:
@@ -241,7 +243,7 @@ class SavedModel:
 
     def save(self, path: PathLike) -> None:
         check_target(Path(path), self.sources)
-        save_document(self.document, Path(path))
+        save_document(self.document, Path(path), as_fitted=self.document is self.fresh)
 
     def __repr__(self) -> str:
         model = self.document.model

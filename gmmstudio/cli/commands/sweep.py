@@ -99,14 +99,11 @@ def command(
         else:
             _print_scores(rows, cell_row(best), terminal)
         terminal.notes(swept.notes)
-        if save is not None:
-            task = terminal.task
-            work = (
-                swept.extending(saved, kind, task)
-                if saved
-                else swept.document(kind, settings, task)
-            )
-            save_document(work, save)
+        if save is not None and saved is not None:
+            in_place = save.resolve() == paths[0].resolve()
+            save_document(swept.extending(saved, kind, terminal.task), save, overwrite=in_place)
+        elif save is not None:
+            save_document(swept.document(kind, settings, terminal.task), save, as_fitted=True)
         if csv is not None:
             sweep_table(sweep).write(csv)
 

@@ -14,7 +14,6 @@ import msgspec
 from msgspec.structs import replace
 
 from gmmstudio import __version__
-from gmmstudio.model.classes import is_named_by_hand
 from gmmstudio.support.atomic import never, replacing
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.notices import tell
@@ -48,6 +47,8 @@ class _Manifest(_Stamp):
     sha256: str
     """Of the bytes of `document`, then those of the arrays."""
     document: msgspec.Raw
+    as_fitted: bool = False
+    """It was written straight from a fit, so a person has had no chance to edit it."""
 
 
 class _KindOnly(msgspec.Struct):
@@ -63,17 +64,20 @@ class _ShortReads(io.BufferedReader):
         return super().read(size)
 
 
-def save_document(document: AnyDocument, path: Path, *, overwrite: bool = False) -> None:
+def save_document(
+    document: AnyDocument, path: Path, *, overwrite: bool = False, as_fitted: bool = False
+) -> None:
     """Write the file in one step: a failure leaves the old one whole.
 
-    Unless the user has agreed to `overwrite` it, one with work that this lacks is kept aside.
+    Unless the user has agreed to `overwrite` it, one that may hold handwork is kept aside.
     """
     folder = path.resolve().parent
     sources = tuple(_for_disk(source, folder) for source in document.sources)
     model = document.model
     names = load_kind(document.kind).feature_names(model.recipe) if model else ()
     text, arrays = pack(replace(document, sources=sources, feature_names=names))
-    manifest = _Manifest(FORMAT, VERSION, __version__, _digest(text, arrays), msgspec.Raw(text))
+    digest = _digest(text, arrays)
+    manifest = _Manifest(FORMAT, VERSION, __version__, digest, msgspec.Raw(text), as_fitted)
     members: dict[str, bytes | bytearray] = {
         MANIFEST: msgspec.json.encode(manifest),
         ARRAYS: arrays,
@@ -84,7 +88,7 @@ def save_document(document: AnyDocument, path: Path, *, overwrite: bool = False)
             "Save it with a smaller sweep or fewer sources.",
             path,
         )
-    is_precious = never if overwrite else partial(_holds_more_than, document)
+    is_precious = never if overwrite else partial(_may_hold_handwork, document, digest)
     with replacing(path, is_precious=is_precious) as draft, zipfile.ZipFile(draft, "w") as archive:
         for name, content in members.items():
             # A ZipInfo has a fixed date, so the same work gives the same bytes.
@@ -112,19 +116,24 @@ def _digest(text: bytes | msgspec.Raw, arrays: bytearray) -> str:
     return digest.hexdigest()
 
 
-def _holds_more_than(new: AnyDocument, path: Path) -> bool:
+def _may_hold_handwork(new: AnyDocument, new_digest: str, path: Path) -> bool:
+    """Any file may, but for a copy of the new one, or a bare fit to marks that the new one has.
+
+    Nothing here lists the kinds of handwork, so a new kind is safe from the start.
+    """
     try:
-        return not _handwork(load_document(path, for_use=False)) <= _handwork(new)
+        manifest, arrays = _read_archive(path)
+        if manifest.sha256 == new_digest:
+            return False
+        old = _decode(manifest, arrays, for_use=False)
     except InputError:  # of a newer version, or not ours at all
         return True
+    return not (manifest.as_fitted and _marks_of(old) <= _marks_of(new))
 
 
-def _handwork(document: AnyDocument) -> set[str]:
-    """What a person added: the marks on each source, and the names of classes."""
-    classes = document.model.classes if document.model else ()
+def _marks_of(document: AnyDocument) -> set[str]:
     marked = [source for source in document.sources if source.marks is not None]
-    marks = {_digest(*pack((source.sha256, source.marks))) for source in marked}
-    return marks | {each.name for each in classes if is_named_by_hand(each)}
+    return {_digest(*pack((source.sha256, source.marks))) for source in marked}
 
 
 def _for_disk(source: SourceReference[Any], folder: Path) -> SourceReference[Any]:
@@ -143,7 +152,7 @@ def _from_disk(source: SourceReference[Any], folder: Path) -> SourceReference[An
     return replace(source, path=os.path.normpath(folder / saved), quoted_path=None)
 
 
-def _read_archive(path: Path) -> tuple[msgspec.Raw, bytearray, int]:
+def _read_archive(path: Path) -> tuple[_Manifest, bytearray]:
     foreign = "is not a GMM Studio file, or it was cut short. Choose a whole .gmm file."
     try:
         with _ShortReads(io.FileIO(path)) as file, zipfile.ZipFile(file) as archive:
@@ -168,7 +177,7 @@ def _read_archive(path: Path) -> tuple[msgspec.Raw, bytearray, int]:
         raise InputError(foreign) from error
     if manifest.sha256 != _digest(manifest.document, arrays):
         raise InputError(f"was altered or damaged after it was saved. {_DAMAGED}")
-    return manifest.document, arrays, stamp.version
+    return manifest, arrays
 
 
 def _read_member(archive: zipfile.ZipFile, name: str) -> bytearray:
@@ -187,7 +196,8 @@ def _read_member(archive: zipfile.ZipFile, name: str) -> bytearray:
     return content
 
 
-def _decode(text: msgspec.Raw, arrays: bytearray, version: int, for_use: bool) -> AnyDocument:
+def _decode(manifest: _Manifest, arrays: bytearray, for_use: bool) -> AnyDocument:
+    text, version = manifest.document, manifest.version
     generic: Any = Document
     try:
         entry = load_entry(msgspec.json.decode(text, type=_KindOnly).kind)
