@@ -1,10 +1,13 @@
 """A failed write leaves the old file whole."""
 
 import errno
+import subprocess
+import sys
 
 import pytest
 
 from gmmstudio.support.atomic import replacing
+from gmmstudio.support.drafts import draft_beside
 from gmmstudio.support.errors import InputError
 
 
@@ -29,3 +32,22 @@ def test_a_replaced_file_keeps_its_permissions(tmp_path):
     with replacing(path) as draft:
         draft.write_text("new")
     assert (path.read_text(), path.stat().st_mode & 0o777) == ("new", 0o600)
+
+
+KILLED = """
+import os, pathlib, sys
+from gmmstudio.support.atomic import replacing
+with replacing(pathlib.Path(sys.argv[1])) as draft:
+    draft.write_text("half")
+    os._exit(1)
+"""
+
+
+def test_the_next_write_clears_a_killed_runs_draft_and_spares_a_live_one(tmp_path):
+    subprocess.run([sys.executable, "-c", KILLED, tmp_path / "a.csv"], check=False)
+    (abandoned,) = tmp_path.iterdir()
+    live = draft_beside(tmp_path / "b.csv")
+    live.write_text("half")
+    with replacing(tmp_path / "c.csv") as draft:
+        draft.write_text("whole")
+    assert (abandoned.exists(), live.exists()) == (False, True)

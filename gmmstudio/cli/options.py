@@ -112,7 +112,7 @@ def option_for(setting: Setting) -> click.Option:
     form: dict[str, Any] = {"metavar": "NAME"}
     flag = shown.flag or f"--{name}"
     if isinstance(default, bool):
-        flag, form = shown.flag or flag + f"/--no-{name}" * default, {"is_flag": True}
+        flag, form = shown.flag or (f"{flag}/--no-{name}" if default else flag), {"is_flag": True}
     elif shown.repeated:
         form = {"metavar": "TEXT", "multiple": True, "callback": lambda _, __, all: all or None}
     elif setting.takes(inspect.VarTupleType):
@@ -120,8 +120,8 @@ def option_for(setting: Setting) -> click.Option:
     elif setting.choices or setting.number:
         value = _Value(setting)
         form = {"metavar": shown.unit.upper() or value.name, "type": value}
-    usual = f"  [default: {'on' if default is True else default}]" * bool(default)
-    more = " May be repeated." * shown.repeated
+    usual = f"  [default: {'on' if default is True else default}]" if default else ""
+    more = " May be repeated." if shown.repeated else ""
     return click.Option([flag, setting.name], default=None, help=shown.help + more + usual, **form)
 
 

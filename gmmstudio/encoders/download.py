@@ -1,7 +1,7 @@
 """Fetch weights from the Hugging Face Hub. Nothing else in the program uses the internet."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from threading import Event, Lock
 from typing import Any
 
@@ -69,6 +69,10 @@ def download(weights: Weights, task: Task) -> None:
         place.resolve().unlink()
         place.unlink(missing_ok=True)
         raise InputError(f"{weights.title} arrived damaged, and was deleted. Try again.")
+    # The Hub's client gives each attempt a new draft, and leaves those of killed ones.
+    for draft in (place.parents[2] / "blobs").glob(f"{weights.sha256}*.incomplete"):
+        with suppress(OSError):
+            draft.unlink()
 
 
 @contextmanager

@@ -1,7 +1,7 @@
-"""The boundary between the window's quick start and what is slow to import.
+"""Load the window's slow modules by name, from a job, so that it opens before they are imported.
 
-Whatever lies behind it imports freely at the top. It is first reached from a job, never from the
-GUI thread.
+The kinds, the workspaces and `modelling` come through here. The command line and the kinds
+themselves defer their slow libraries on their own, by importing inside functions.
 """
 
 from collections.abc import Callable

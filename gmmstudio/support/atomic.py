@@ -17,11 +17,11 @@ from pathlib import Path
 from threading import Lock
 
 from gmmstudio.support.checksums import digest, sha256_of
+from gmmstudio.support.drafts import draft_beside, remove_abandoned_drafts
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.notices import tell
 
 RECORD_NAME = ".gmmstudio-written"
-DRAFT_PATTERN = f".gmmstudio-{'[0-9a-f]' * 12}*"
 
 _drafts: set[Path] = set()
 
@@ -52,6 +52,7 @@ class _Record:
 
 
 _record_in = lru_cache(maxsize=64)(_Record)
+_tidy_once = lru_cache(maxsize=4096)(remove_abandoned_drafts)
 
 
 def is_as_written(path: Path) -> bool:
@@ -67,13 +68,23 @@ def is_kept_aside(path: Path) -> bool:
 def keep_aside(path: Path) -> Path:
     """Rename `a.mask.png` to `a.edited-1.mask.png`, and tell the user."""
     role = Path(path.stem).suffix
-    ending = role * role[1:].isalpha() + path.suffix
+    ending = role + path.suffix if role[1:].isalpha() else path.suffix
     stem = path.name.removesuffix(ending)
     names = (path.with_name(f"{stem}.edited-{number}{ending}") for number in count(1))
     aside = next(name for name in names if not os.path.lexists(name))
     path.rename(aside)
     tell(f"{path.name} held work that would have been lost, so it is kept as {aside}.")
     return aside
+
+
+def retire(path: Path) -> None:
+    """Take away a result that a newer set lacks. One that a person changed is kept aside."""
+    if path.is_file():
+        refuse_protected(path)
+        if is_as_written(path):
+            path.unlink()
+        else:
+            keep_aside(path)
 
 
 def refuse_protected(path: Path) -> None:
@@ -84,11 +95,6 @@ def refuse_protected(path: Path) -> None:
         return
     if not is_writable:
         raise InputError("is write-protected, so it is not replaced. Choose another name.", path)
-
-
-def draft_beside(path: Path) -> Path:
-    """Unlike `tempfile`, which on Windows tries names for ever where it may not write."""
-    return path.with_name(f".gmmstudio-{os.urandom(6).hex()}{path.suffix}")
 
 
 @contextmanager
@@ -106,6 +112,7 @@ def replacing(
     try:
         refuse_protected(path)
         target.parent.mkdir(parents=True, exist_ok=True)
+        _tidy_once(target.parent)
         yield draft
         if durable:
             with draft.open("rb+") as written:

@@ -78,7 +78,7 @@ def naming(paths: Sequence[Path]) -> Iterator[None]:
     except InputError as error:
         if error.path is not None:
             raise
-        others = f" and {len(paths) - 1} more" * (len(paths) > 1)
+        others = f" and {len(paths) - 1} more" if len(paths) > 1 else ""
         raise InputError(f"{paths[0]}{others}: {error}") from error
 
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from gmmstudio.model.kind import AnyKind, Export, Labelled
-from gmmstudio.support.atomic import draft_beside, refuse_protected
+from gmmstudio.support.atomic import refuse_protected
+from gmmstudio.support.drafts import draft_beside
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.task import Task
 from gmmstudio.workflow.inputs import Found

@@ -54,6 +54,14 @@ def test_progress_rises_and_a_cancelled_download_leaves_nothing(hub):
     assert not cached_files()
 
 
+def test_the_draft_of_a_killed_download_is_deleted(hub):
+    blobs = weights.DINOV2.cached().parents[2] / "blobs"
+    blobs.mkdir(parents=True)
+    (draft := blobs / f"{weights.DINOV2.sha256}.0123abcd.incomplete").write_bytes(b"half")
+    download.download(weights.DINOV2, UNWATCHED)
+    assert not draft.exists()
+
+
 def test_a_download_that_arrives_damaged_is_deleted(hub):
     sound = hub.files[weights.DINOV2]
     hub.files[weights.DINOV2] = flipped(sound)

@@ -154,7 +154,7 @@ def test_a_new_recording_redoes_its_speaker_alone(tmp_path, out):
         (tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(speech[sample], tmp_path / f"in/{name}.flac")
     (tmp_path / "in/bob/empty.wav").touch()
-    model = gmmstudio.load(FOLDER / "speech.gmm")
+    model = gmmstudio.load(FOLDER.with_name("version-3") / "speech.gmm")
     alone = model.label(tmp_path / "in/bob/1.flac").log_density
     pair = model.label_files(sorted(tmp_path.glob("in/bob/*.flac")), speaker="folder")
     assert not np.allclose(alone, pair[0].log_density, equal_nan=True)

@@ -1,5 +1,6 @@
 """Nothing that a person made is written over, and a saved file tells the truth of its sources."""
 
+import dataclasses
 import os
 import subprocess
 import sys
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 
 import gmmstudio
 from gmmstudio.image.marks import Marks, Stroke
-from gmmstudio.model.classes import renamed
+from gmmstudio.model.classes import merged, recolored, renamed
 from gmmstudio.model.kind import Input
 from gmmstudio.model.settings import Settings
 from gmmstudio.support.bundled import resource
@@ -75,21 +76,48 @@ def test_an_export_from_python_keeps_a_file_that_is_not_ours(image_model, tmp_pa
     assert "mine.edited-1.png" in caplog.text
 
 
-def test_saving_keeps_a_file_with_names_or_marks_that_the_new_one_lacks(run, tmp_path):
+def _with_stroke(document):
+    marks = Marks((Stroke(2, 3.0, ((9.0, 9.0),)),))
+    return replace(document, sources=(replace(document.sources[0], marks=marks),))
+
+
+HANDWORK = {
+    "name": lambda work: replace(work, model=renamed(work.model, 1, "Red")),
+    "color": lambda work: replace(work, model=recolored(work.model, 1, "#123456")),
+    "merge": lambda work: replace(work, model=merged(work.model, (1, 2))),
+    "stroke": _with_stroke,
+    "setting": lambda work: replace(work, settings=replace(work.settings, k=5)),
+}
+
+
+@pytest.mark.parametrize("edit", HANDWORK.values(), ids=HANDWORK)
+def test_saving_keeps_a_file_with_handwork(run, tmp_path, edit):
+    fitted = gmmstudio.fit("flag.png", 2, by="color")
+    fitted.save("m.gmm")
     for _ in range(2):
-        run(f"{SEGMENT} --save m.gmm")
-    plain = gmmstudio.load("m.gmm").document
-    marked = replace(plain.sources[0], marks=Marks((Stroke(2, 3.0, ((9.0, 9.0),)),)))
-    for work in (
-        replace(plain, model=renamed(plain.model, 1, "Red")),
-        replace(plain, sources=(marked,)),
-    ):
-        for _ in range(2):
-            gmmstudio.SavedModel(work).save("m.gmm")
-        run(f"{SEGMENT} --save m.gmm")
-    assert len(list(tmp_path.glob("*.gmm"))) == 3
-    assert gmmstudio.load("m.edited-1.gmm").classes[0].name == "Red"
-    assert gmmstudio.load("m.edited-2.gmm").document.sources[0].marks == marked.marks
+        dataclasses.replace(fitted, document=edit(fitted.document)).save("m.gmm")
+    edited = (tmp_path / "m.gmm").read_bytes()
+    assert "m.edited-1.gmm" in run(f"{SEGMENT} --save m.gmm").stderr
+    assert len(list(tmp_path.glob("*.gmm"))) == 2
+    assert (tmp_path / "m.edited-1.gmm").read_bytes() == edited
+
+
+def test_bare_fits_and_extended_sweeps_replace_each_other(run, tmp_path):
+    run(f"{SEGMENT} --save m.gmm")
+    run(f"{CLUSTER} --save m.gmm")
+    run("sweep sizes.csv -k 1-2 --covariance diag --save m.gmm")
+    for ks in ("1-3", "1-4"):
+        run(f"sweep m.gmm -k {ks} --save m.gmm")
+    assert [path.name for path in tmp_path.glob("*.gmm")] == ["m.gmm"]
+
+
+def test_fewer_classes_leave_no_stale_masks(run, tmp_path):
+    command = "segment flag.png -o out --by color --export classes -k"
+    run(f"{command} 5")
+    (tmp_path / "out" / "flag.class5.mask.png").write_bytes(b"corrected")
+    run(f"{command} 3")
+    masks = [f"flag.class{n}.mask.png" for n in ("1", "2", "3", "5.edited-1")]
+    assert listing(tmp_path / "out") == [*masks, "flag.classes.csv"]
 
 
 def test_a_write_protected_file_is_refused_before_any_work(run, tmp_path):

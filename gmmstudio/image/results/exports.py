@@ -19,11 +19,12 @@ from gmmstudio.image.results.cutout import cut_out
 from gmmstudio.image.results.measurements import measure_all
 from gmmstudio.image.results.rendering import Look, palette_of, render
 from gmmstudio.image.spatial.drawing import rasterize
+from gmmstudio.mixture.fit_settings import MAX_COMPONENTS
 from gmmstudio.model.classes import rgb_of
 from gmmstudio.model.kind import Export, Labelled
 from gmmstudio.model.model import Class
 from gmmstudio.support.arrays import Array
-from gmmstudio.support.atomic import replacing
+from gmmstudio.support.atomic import replacing, retire
 from gmmstudio.support.spreadsheet import Spreadsheet
 from gmmstudio.support.task import Task
 
@@ -51,14 +52,21 @@ def write_classes(result: Result, path: Path, task: Task) -> None:
     """A black and white mask for each class, beside a table that lists them."""
     classes, rows = _classes(result), []
     stem, ending = path.stem.removesuffix(".classes"), "tif" if result.source.pages > 1 else "png"
+
+    def mask_path(number: int) -> Path:
+        return path.with_name(f"{stem}.class{number}.mask.{ending}")
+
     for each, step in task.each(classes):
 
         def draw(page: PageAssignment, task: Task, number: int = each.number) -> Array:
             return np.asarray((page.labels(task) == number) * np.uint8(255))
 
-        target = path.with_name(f"{stem}.class{each.number}.mask.{ending}")
+        target = mask_path(each.number)
         _write(result, target, step, draw)
         rows.append((each.number, each.name, each.color, target.name))
+    if path.exists():  # an earlier export, perhaps of more classes
+        for number in set(range(1, MAX_COMPONENTS + 1)) - {each.number for each in classes}:
+            retire(mask_path(number))
     Spreadsheet(("class", "name", "color", "file"), rows).write(path)
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
-from gmmstudio.support.atomic import DRAFT_PATTERN
 from gmmstudio.support.checksums import digest
+from gmmstudio.support.drafts import remove_abandoned_drafts
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.spreadsheet import Spreadsheet
 from gmmstudio.support.task import UNWATCHED, Task
@@ -34,15 +34,15 @@ class Batch:
         return sum(result.status == status for result in self.results)
 
     def sentence(self) -> str:
-        done, skipped, failed = self.count("done"), self.count("skipped"), self.count("failed")
-        doubtful = sum(bool(result.caution) for result in self.results)
-        return (
-            f"{counted(done, 'file')} done"
-            + f", {skipped} skipped (finished earlier)" * bool(skipped)
-            + f", {failed} failed" * bool(failed)
-            + "."
-            + f" Check {counted(doubtful, 'unfamiliar file')}." * bool(doubtful)
-        )
+        parts = [f"{counted(self.count('done'), 'file')} done"]
+        if skipped := self.count("skipped"):
+            parts.append(f"{skipped} skipped (finished earlier)")
+        if failed := self.count("failed"):
+            parts.append(f"{failed} failed")
+        sentence = ", ".join(parts) + "."
+        if doubtful := sum(bool(result.caution) for result in self.results):
+            sentence += f" Check {counted(doubtful, 'unfamiliar file')}."
+        return sentence
 
     def least_familiar_first(self) -> list[FileResult]:
         """The files that have results, in that order."""
@@ -107,16 +107,9 @@ def apply_document(
                     summary_table(list(results.values())).write(summary)
             raise
         for folder in {out, *(stem.parent for stem in stems.values())}:
-            _remove_drafts(folder)
+            remove_abandoned_drafts(folder)  # of workers that died during this run
         summary_table(list(results.values())).write(summary)
     return Batch(tuple(results.values()), summary, applier.note)
-
-
-def _remove_drafts(folder: Path) -> None:
-    """Delete what `atomic.replacing` left behind in a run or a worker that was killed."""
-    for draft in folder.glob(DRAFT_PATTERN):
-        with suppress(OSError):
-            draft.unlink()
 
 
 def _summary_path(out: Path) -> Path:
