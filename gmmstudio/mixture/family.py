@@ -34,12 +34,12 @@ class Family(NamedTuple):
     @property
     def title(self) -> str:
         name = "Student-t" if self.distribution == "t" else "Gaussian"
-        return name + " on power-transformed columns" * (self.transform == "power")
+        return f"{name} on power-transformed columns" if self.transform == "power" else name
 
     @property
     def extra_components(self) -> tuple[str, ...]:
         """The names of the components that follow the K clusters."""
-        return ("Noise",) * self.noise
+        return ("Noise",) if self.noise else ()
 
     @property
     def parameter_count(self) -> int:

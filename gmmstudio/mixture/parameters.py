@@ -102,7 +102,8 @@ class Mixture(msgspec.Struct, frozen=True, eq=False):
 
     def describe(self) -> str:
         """The covariance model, and any family but the Gaussian, in words."""
-        return describe(self.covariance_type) + f", {self.family.title}" * (not self.is_gaussian)
+        covariance = describe(self.covariance_type)
+        return covariance if self.is_gaussian else f"{covariance}, {self.family.title}"
 
     def with_weights(self, all_weights: Floats) -> "Mixture":
         noise = float(all_weights[self.k :].sum())

@@ -17,6 +17,7 @@ from gmmstudio.mixture.results import Fit
 from gmmstudio.mixture.rounding import rounding_steps
 from gmmstudio.mixture.search.fit import run_from, run_starts
 from gmmstudio.model.bootstrap_results import Bootstrap, RatioTest
+from gmmstudio.model.choose_k import RowFeatures
 from gmmstudio.model.classes import class_indices
 from gmmstudio.model.kind import AnyKind, Features
 from gmmstudio.model.model import AnyModel
@@ -33,7 +34,7 @@ def bootstrap(
     kind: AnyKind, features: Features[Any], model: AnyModel, replicates: int, seed: int, task: Task
 ) -> Bootstrap:
     """Publishes the result as it grows. If stopped, it returns the replicates that it has."""
-    if kind.point_name != "row":
+    if not isinstance(features, RowFeatures):
         raise InputError("A bootstrap needs independent points, such as a table's rows.")
     if kind.is_painted(model):
         raise InputError("Taught classes have a cross-validated error in place of a bootstrap.")
@@ -155,7 +156,7 @@ def _estimates(mixture: Mixture, places: Array) -> Floats:
 def _resample(
     refitter: Refitter, points: Floats, labels: Array, places: Array
 ) -> tuple[Floats, Floats]:
-    """Estimates follow the model's own optimum. Stability also lets a better one take over."""
+    """The estimates of a refit from the model, and the overlaps with the best of more starts."""
     model = refitter.model
     absent = np.isnan(points).all(axis=0)  # a column with few values may have none drawn
     points[0, absent] = (model.weights @ model.in_data_units().means)[absent]

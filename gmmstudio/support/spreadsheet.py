@@ -29,6 +29,11 @@ def safe_cell(text: str) -> str:
     return text
 
 
+def restored_cell(text: str) -> str:
+    """The text without the apostrophe that `safe_cell` would have put before it."""
+    return text[1:] if text.startswith("'") and safe_cell(text[1:]) == text else text
+
+
 def brief(cell: object) -> str:
     """For reading. A number keeps five digits, unless it was rounded to a decimal or none."""
     if isinstance(cell, float):

@@ -14,9 +14,10 @@ from gmmstudio.model.kind import Export, Labelled
 from gmmstudio.model.model import NO_CLASS
 from gmmstudio.support.arrays import Array
 from gmmstudio.support.atomic import replacing
-from gmmstudio.support.spreadsheet import FORMULA_PATTERN, HARMLESS_PATTERN, safe_cell
+from gmmstudio.support.spreadsheet import safe_cell
 from gmmstudio.support.task import Task
 from gmmstudio.table.columns import RESULT_COLUMNS
+from gmmstudio.table.reading.cells import is_formula
 from gmmstudio.table.reading.source import TableSource
 from gmmstudio.table.reading.table import Table
 from gmmstudio.table.recipe import TableModel
@@ -146,8 +147,7 @@ def _is_ascii(table: Table, names: list[str]) -> bool:
 def _safe(columns: list[pl.Series]) -> list[pl.Series]:
     """`safe_cell` for columns. Empty cells become nulls, which are written without quotes."""
     text = pl.all()
-    is_formula = text.str.contains(FORMULA_PATTERN) & ~text.str.contains(HARMLESS_PATTERN)
-    safe = pl.when(is_formula).then("'" + text).when(text != "").then(text).name.keep()
+    safe = pl.when(is_formula(text)).then("'" + text).when(text != "").then(text).name.keep()
     frame = pl.DataFrame({str(index): column for index, column in enumerate(columns)})
     return frame.select(safe).get_columns()
 

@@ -32,13 +32,18 @@ SERIAL_DAYS = (20_000, 70_000)
 
 _DATE = re.compile(r"(?:.* )?(?<!to )(?:date|datum|datetime|timestamp)(?: .*)?")
 _IDENTIFIER = re.compile(
-    r"(?:.* )?(?:ids?|identifier|key|code|zip|zipcode|postcode|phone|no|nr|num|number|#|uid|pk)"
-    r"|(?:id|unnamed:) .*"
+    r"(?:.* )?(?:ids?|identifier|key|code|zip|zipcode|postcode|phone|uid|pk)|(?:id|unnamed:) .*"
 )
 _CODE = re.compile(
     "index|idx|row|rownames|obs|observation|record|case|serial|subject|participant|patient|speaker"
     "|sample|specimen|item|trial|repetition|replicate|rep|run|session|batch|block|plate|site|class"
     "|label|cluster|group|category|type|target|year|month"
+)
+_NUMBER_OF = re.compile(r"(?:(.*) )?(?:no|nr|num|number|#)")
+"""Either which one, as in `patient number`, or how many, as in `leaf number`."""
+_NUMBERED = re.compile(
+    rf"(?:.* )?(?:{_CODE.pattern}|id|order|invoice|account|customer|respondent|student|employee"
+    "|phone|ticket|lot|plot|tag|accession|catalog|reference|registration|room)"
 )
 
 
@@ -103,6 +108,16 @@ def _are_dates(values: Floats) -> bool:
     return bool(((months >= 1) & (months <= 12) & (days >= 1) & (days <= 31)).all())
 
 
+def _look_assigned(values: Floats) -> bool:
+    """Numbers that were handed out rise down the table, recur equally often, or share a length."""
+    counts = np.unique(values, return_counts=True)[1]
+    is_of_one_length = values.min() >= 1e4 and len(f"{values.min():.0f}") == len(
+        f"{values.max():.0f}"
+    )
+    is_balanced = counts.min() == counts.max() and (counts[0] > 1 or is_of_one_length)
+    return bool(is_balanced or (np.diff(values) >= 0).all())
+
+
 def _reason_for_whole_numbers(table: Table, name: str, values: Floats) -> str:
     distinct = len(np.unique(values))
     all_differ = distinct == len(values) >= SHORTEST_RUN
@@ -119,6 +134,11 @@ def _reason_for_whole_numbers(table: Table, name: str, values: Floats) -> str:
             return "row numbers"
     elif _IDENTIFIER.fullmatch(words):
         return "identifiers"
+    elif numbered := _NUMBER_OF.fullmatch(words):
+        # In capitals, NO is nitric oxide.
+        is_named_so = _NUMBERED.fullmatch(numbered[1]) if numbered[1] else name.strip() != "NO"
+        if is_named_so or _look_assigned(values):
+            return "identifiers"
     if table.cells[name].head(TELLING_CELLS).cast(pl.String).str.contains(r"^ *0[0-9]+$").any():
         return "identifiers"
     if _are_dates(values):
@@ -129,6 +149,7 @@ def _reason_for_whole_numbers(table: Table, name: str, values: Floats) -> str:
         return "row numbers"
     if _CODE.fullmatch(words):
         return "codes, by its name"
-    if distinct <= MOST_CODES and len(values) >= ROWS_PER_CODE * distinct:
+    is_count = _NUMBER_OF.fullmatch(words) or {"number", "count"} & set(words.split())
+    if distinct <= MOST_CODES and len(values) >= ROWS_PER_CODE * distinct and not is_count:
         return CODES
     return ""

@@ -13,15 +13,16 @@ from gmmstudio.support.errors import InputError
 from gmmstudio.support.spreadsheet import Spreadsheet
 from gmmstudio.support.words import counted
 from gmmstudio.table.features import TableFeatures
-from gmmstudio.table.reading.table import Table
+from gmmstudio.table.reading.spelling import label_key, tidy_label
+from gmmstudio.table.reading.table import NO_CODES, Table
 
 MAX_GROUPS = 1_000
 FEW_GROUPS = 50
 OFFERED_GROUPS = 200
 """A column with more values than this holds names or measurements rather than groups."""
 
-_NO_GROUP = ("", "NA", "N/A", "#N/A", "NaN", "nan", "NULL")
-"""Fewer than a column of numbers has: "none" and "?" are fair names for a group."""
+_NO_GROUP = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "?", ".")
+"""Fewer than a column of numbers has: "none", "null" and "-" are fair names for a group."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +55,9 @@ class GroupAgreement:
 
 def group_columns(table: Table, names: Iterable[str]) -> tuple[str, ...]:
     """The named columns that are worth comparing with: first text, with few groups."""
-    samples = {name: table.filled(name) for name in names}
+    filled = {name: table.spread(name).cast(pl.String) for name in names}
+    filled = {name: cells.filter(~cells.is_in(["", *_NO_GROUP])) for name, cells in filled.items()}
+    samples = {n: max(cells, table.filled(n), key=len) for n, cells in filled.items()}
     counts = {name: cells.n_unique() for name, cells in samples.items()}
     worthy = [n for n in samples if 2 <= counts[n] <= min(OFFERED_GROUPS, len(samples[n]) / 2)]
     return tuple(sorted(worthy, key=lambda n: (counts[n] > FEW_GROUPS, n in table.numeric)))
@@ -69,22 +72,23 @@ def cells_of(table: Table, column: str) -> pl.Series:
     return table.cells[table.find([column])[0]].cast(pl.String)
 
 
-def read_groups(cells: pl.Series, table: Table, column: str, unknown: Iterable[str] = ()) -> Groups:
-    """Padding and the two ways to store an accent make no difference; letter case does."""
-    written = cells.unique()
-    tidied = written.str.normalize("NFC").str.strip_chars()
-    distinct = tidied.filter(~tidied.is_in([*_NO_GROUP, *unknown])).unique()
-    if len(distinct) > MAX_GROUPS:
+def read_groups(cells: pl.Series, table: Table, column: str) -> Groups:
+    """Cells with one `label_key` are one group, which takes the shortest of their spellings."""
+    written = cells.unique().drop_nulls()
+    if len(written) > MAX_GROUPS:
         raise InputError(
-            f"the column {column} has {len(distinct):,} different values, past the "
+            f"the column {column} has {len(written):,} different values, past the "
             f"limit of {MAX_GROUPS:,} groups. Choose a column of categories.",
             table.path,
         )
-    names = distinct.to_frame("name")
-    names = names.sort(pl.col("name").cast(pl.Float64, strict=False), "name", nulls_last=True)
-    index = {text: code for code, text in enumerate(names["name"])}
-    codes = cells.replace_strict(written, [index.get(n, -1) for n in tidied], return_dtype=pl.Int64)
-    return Groups(tuple(index), codes.to_numpy())
+    missing = set(table.reading.missing)
+    missing = missing - {NO_CODES} if NO_CODES in missing else missing | set(_NO_GROUP)
+    spellings = sorted(map(tidy_label, written), key=lambda name: (len(name), name), reverse=True)
+    names = {label_key(name): name for name in spellings}
+    index = {key: n for n, key in enumerate(sorted(names.keys() - map(label_key, ["", *missing])))}
+    codes = [index.get(label_key(cell), -1) for cell in written]
+    rows = cells.replace_strict(written, codes, default=-1, return_dtype=pl.Int64)
+    return Groups(tuple(names[key] for key in index), rows.to_numpy())
 
 
 def compare_groups(

@@ -13,19 +13,19 @@ from gmmstudio.model.model import Model
 from gmmstudio.model.settings import Settings
 from gmmstudio.support.arrays import Integers, even_sample
 from gmmstudio.support.errors import InputError
+from gmmstudio.support.notices import option
 from gmmstudio.support.task import Task
 from gmmstudio.support.words import counted, listed
 from gmmstudio.table.designs import discriminate
 from gmmstudio.table.features import TableFeatures, table_features
 from gmmstudio.table.groups import OFFERED_GROUPS, cells_of, read_groups
 from gmmstudio.table.options import TableOptions
+from gmmstudio.table.reading.spelling import label_key
 from gmmstudio.table.reading.table import Table
 from gmmstudio.table.recipe import Columns, EachRow, TableModel, Taught
 
-UNKNOWN = ("?", "-", ".", "n/a", "null")
-"""Besides the cells that are no group anywhere, these leave a row's class open."""
 KNOWN_ROWS = 100_000
-"""This many known rows of a table are fitted, even if its sample passes them by."""
+"""Up to this many known rows are added to the even sample of a large table."""
 
 
 def taught_features(
@@ -35,12 +35,12 @@ def taught_features(
     origins = []
     for table, drawn in features.origins:
         if len(drawn) < (usable := table.usable_rows(features.names)).sum():
-            codes = read_groups(cells_of(table, column), table, column, _unknown(table)).codes
+            codes = read_groups(cells_of(table, column), table, column).codes
             known = np.flatnonzero(usable & (codes >= 0))
             drawn = np.union1d(drawn, known[even_sample(len(known), KNOWN_ROWS)])
         origins.append((table, drawn))
     cells = pl.concat([cells_of(table, column).gather(rows) for table, rows in origins])
-    groups = read_groups(cells, tables[0], column, _unknown(tables[0]))
+    groups = read_groups(cells, tables[0], column)
     if not 2 <= len(groups.names) <= OFFERED_GROUPS:
         raise InputError(
             f"the column {column} names {counted(len(groups.names), 'class')}, and teaching takes "
@@ -72,6 +72,8 @@ def teach(
     taught = Taught(options.teach, groups, int(np.count_nonzero(known)), tested, wrong)
     classes = fitted.classes(range(1, len(names) + 1), dict(enumerate(names, 1)))
     notes = [f"Classes from {options.teach}: {listed(names)}.", taught.sentence()]
+    if "-" in names:
+        notes.append(f"If - stands for no class, name it with {option('--missing', 'Missing')}.")
     if isinstance(settings.k, int) or options.family or options.transform or settings.fit.noise:
         notes.append("Taught classes are Gaussian. K, family, transform and noise do not apply.")
     labels = scoring.labels(mixture, features.points[known > 0], owners + 1)
@@ -88,11 +90,7 @@ def known_classes(model: TableModel, table: Table) -> Integers | None:
     taught = model.labeler.taught
     if taught is None or not taught.keeps_known:
         return None
-    cells = cells_of(table, taught.column)
-    groups = read_groups(cells, table, taught.column, _unknown(table))
-    numbers = dict(zip(taught.groups, class_numbers(model.classes, model.mixture.k), strict=True))
-    return np.array([*(numbers.get(name, 0) for name in groups.names), 0])[groups.codes]
-
-
-def _unknown(table: Table) -> tuple[str, ...]:
-    return (*UNKNOWN, *table.reading.missing)
+    groups = read_groups(cells_of(table, taught.column), table, taught.column)
+    owners = class_numbers(model.classes, model.mixture.k)
+    numbers = dict(zip(map(label_key, taught.groups), owners, strict=True))
+    return np.array([*(numbers.get(label_key(name), 0) for name in groups.names), 0])[groups.codes]

@@ -89,3 +89,31 @@ def test_a_data_frame_teaches_as_its_file_does(tmp_path):
     )
     assert from_frame[0] == "Gentoo"
     np.testing.assert_array_equal(from_frame, from_file)
+
+
+@pytest.mark.parametrize(
+    ("spellings", "names"),
+    [
+        ([["+"], ["++"], ["-"]], ["+", "++", "-"]),
+        ([["1", "1.0"], ["2.5", "2.50"], ["10", " 10.00"]], ["1", "2.5", "10"]),
+        ([["none"], ["null"], ["\u00e9", "e\u0301"]], ["none", "null", "\u00e9"]),
+    ],
+)
+def test_labels_are_read_as_they_are_meant(tmp_path, spellings, names):
+    kinds = PENGUINS.species.astype("category").cat.codes
+    labels = [spellings[kind][row % len(spellings[kind])] for row, kind in enumerate(kinds)]
+    model = gmmstudio.fit(path := saved(tmp_path, PENGUINS.assign(kind=labels)), teach="kind")
+    assert [each.name for each in model.classes] == names
+    np.testing.assert_array_equal(model.label(path).labels, kinds + 1)
+
+
+def test_our_own_result_reads_as_its_input_did(tmp_path):
+    table = pd.DataFrame({"+a": PENGUINS.body_mass_g, "-b (mm)": PENGUINS.bill_length_mm})
+    table["=kind"] = PENGUINS.species.map({"Adelie": "+", "Chinstrap": "++", "Gentoo": "'t"})
+    model = gmmstudio.fit(path := saved(tmp_path, table), teach="=kind")
+    model.label(path).export(result := tmp_path / "result.csv")
+    assert result.read_text().startswith("'+a,'-b (mm),'=kind")
+    again = gmmstudio.fit(result, teach="=kind")
+    assert again.feature_names == ("+a", "-b (mm)")
+    assert [each.name for each in again.classes] == ["'t", "+", "++"]
+    np.testing.assert_array_equal(model.label(result).log_density, model.label(path).log_density)

@@ -21,8 +21,8 @@ def _names(profiles: Profiles) -> list[str]:
 
 def _of_all(shown: int, profiles: Profiles) -> str:
     count = len(profiles.names)
-    which = ": those that separate best" * (len(profiles.classes) > 1)
-    return f"{shown} of {count:,} columns{which}" * (shown < count)
+    which = ": those that separate best" if len(profiles.classes) > 1 else ""
+    return f"{shown} of {count:,} columns{which}" if shown < count else ""
 
 
 def profile_chart(profiles: Profiles) -> Chart:

@@ -117,7 +117,7 @@ def _method(labelled: LabelledTable, profiles: Profiles) -> Iterator[str]:
         yield "The model was fitted beforehand, and applied to this table."
     if len(model.classes) < mixture.component_count:
         yield f"The components are grouped into {counted(len(model.classes), 'class')}."
-    yield "Each row" + " without a known class" * bool(taught and taught.keeps_known)
+    yield "Each row without a known class" if taught and taught.keeps_known else "Each row"
     yield "has its most probable class, given the values that it has."
     if blank := labelled.source.table().rows - rows:
         yield f"{counted(blank, 'row')} had no value to go by."
@@ -130,7 +130,7 @@ def _choice(labelled: LabelledTable, history: History) -> Iterator[str]:
     criterion = history.settings.options.criterion
     features = table_features([labelled.source.table()], model.recipe.names)
     choice, shown = choose(features, sweep, criterion), cell_of(sweep, model.mixture)
-    other = " The model of this report is another, chosen by hand." * (shown is not choice.cell)
+    other = "" if shown is choice.cell else " The model of this report is another, chosen by hand."
     yield _text("The choice of the model", "h2")
     yield _text(
         f"The sweep has {counted(len(sweep.cells), 'fit')}. {' '.join(choice.notes)}{other}"

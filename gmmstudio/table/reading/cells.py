@@ -7,6 +7,7 @@ from typing import TextIO
 import polars as pl
 
 from gmmstudio.support.errors import GmmStudioError
+from gmmstudio.support.spreadsheet import FORMULA_PATTERN, HARMLESS_PATTERN
 from gmmstudio.support.task import Task
 from gmmstudio.support.words import counted
 from gmmstudio.table.options import Reading
@@ -64,10 +65,21 @@ def _read_cells(stream: TextIO, size: int, layout: Layout, task: Task) -> pl.Dat
         if frame is None:
             rows = list(read_rows(block, further_lines(), layout, lines))
             frame = pl.DataFrame(rows, schema, orient="row")
-        frames.append(frame)
+        frames.append(_without_apostrophes(frame) if "'" in block else frame)
         lines += block.count("\n")
         characters += len(block)
     return pl.concat(frames, rechunk=False)
+
+
+def is_formula(text: pl.Expr) -> pl.Expr:
+    """Whether `safe_cell` would put an apostrophe before each text."""
+    return text.str.contains(FORMULA_PATTERN) & ~text.str.contains(HARMLESS_PATTERN)
+
+
+def _without_apostrophes(cells: pl.DataFrame) -> pl.DataFrame:
+    """`restored_cell` for columns, so that our own results read as their inputs did."""
+    bare = pl.all().str.strip_prefix("'")
+    return cells.select(pl.when(is_formula(bare)).then(bare).otherwise(pl.all()).name.keep())
 
 
 def _read_regular(block: str, layout: Layout, schema: pl.Schema) -> pl.DataFrame | None:

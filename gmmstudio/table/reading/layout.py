@@ -10,6 +10,7 @@ from itertools import accumulate, pairwise, takewhile
 from pathlib import Path
 
 from gmmstudio.support.errors import InputError
+from gmmstudio.support.spreadsheet import restored_cell
 from gmmstudio.support.words import counted
 from gmmstudio.table.reading.spelling import is_number, is_word, quoted
 
@@ -214,7 +215,7 @@ def _distinct_names(cells: Row) -> tuple[str, ...]:
     names: dict[str, None] = {}
     repeats: Counter[str] = Counter()
     for number, cell in enumerate(cells, 1):
-        name = base = " ".join(cell.split()) or f"column {number}"
+        name = base = " ".join(restored_cell(cell).split()) or f"column {number}"
         while name in names:
             repeats[base] += 1
             name = f"{base} ({repeats[base] + 1})"

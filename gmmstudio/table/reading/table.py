@@ -34,6 +34,7 @@ FAR_SPANS = 3
 """A code for a missing value lies this many times the span of the real values beyond them."""
 _CODE = re.compile(r"-[789]|-?(?:9+[6-9]|77+|88+)(?:\.9+)?|-32768|32767|65535")
 NO_CODES = "none"
+"""Given as a missing value, it says that all which only looks like one is real."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,19 +165,20 @@ class Table:
 
     def filled(self, name: str) -> pl.Series:
         """Some of the column's cells that hold a value, from all along it."""
-        filled = tidy(self._spread(name), self.reading.missing).drop_nulls()
+        filled = tidy(self.spread(name), self.reading.missing).drop_nulls()
         if self.rows <= TELLING_CELLS or len(filled) > TELLING_CELLS // 100:
             return filled
         return tidy(self.cells[name], self.reading.missing).drop_nulls().head(TELLING_CELLS)
 
-    def _spread(self, name: str) -> pl.Series:
+    def spread(self, name: str) -> pl.Series:
+        """Some of the column's cells, from all along it."""
         rows = np.linspace(0, self.rows - 1, min(self.rows, TELLING_CELLS), dtype=np.int64)
         return self.cells[name].gather(rows)
 
     @cached_property
     def _samples(self) -> dict[str, Numbers]:
         return {
-            name: read_evident(self._spread(name), self.reading.missing)
+            name: read_evident(self.spread(name), self.reading.missing)
             or read_numbers(self.filled(name), ())
             for name in self.names
         }
@@ -287,7 +289,7 @@ class MemoryTable(Table):
 def _series(values: Array) -> pl.Series:
     """Numbers as they are, and all else as the text that a file would hold."""
     if values.dtype.kind not in "iuf":
-        return pl.Series([str(value) for value in values], dtype=pl.String)
+        return pl.Series(["" if v is None else str(v) for v in values], dtype=pl.String)
     if np.isinf(values).any():
         raise InputError("The data must hold finite numbers, or NaN for a missing value.")
     return pl.Series(values.astype(np.float64))

@@ -94,6 +94,6 @@ class ComparePanel(Panel):
             self.agreement.setText(found)
             self.counts.clear()
         else:
-            has_taught = self.column.value == self.state.options.teach
-            self.agreement.setText(found.sentence() + _TAUGHT * has_taught)
+            remark = _TAUGHT if self.column.value == self.state.options.teach else ""
+            self.agreement.setText(found.sentence() + remark)
             self.counts.show_table(found.confusion_table())
