@@ -8,7 +8,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from gmmstudio.speech.labels.tiers import Annotation
+from gmmstudio.speech.labels.tiers import Annotation, tidy
 from gmmstudio.speech.options import MAX_CHANNELS
 from gmmstudio.support.errors import InputError
 
@@ -97,5 +97,5 @@ def renamed(marks: Marks | None, names: Mapping[str, str]) -> Marks | None:
 
 def _marked(marks: Marks | None, track: int, *entries: Annotation) -> Marks:
     marks = marks or Marks()
-    new = [Correction(float(max(a, 0)), float(b), text.strip(), track) for a, b, text in entries]
+    new = [Correction(float(max(a, 0)), float(b), tidy(text), track) for a, b, text in entries]
     return replace(marks, corrections=overlaid(marks.corrections, new))

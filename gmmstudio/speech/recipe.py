@@ -13,7 +13,7 @@ from gmmstudio.speech.options import RATE, SpeechOptions
 from gmmstudio.support.arrays import Array, Floats
 
 
-class Voice(msgspec.Struct, frozen=True, eq=False):
+class SpeakerStatistics(msgspec.Struct, frozen=True, eq=False):
     """The mean (bands,) and the covariance (bands, bands) of log mel spectra, pauses aside."""
 
     mean: Floats
@@ -30,8 +30,6 @@ class SpectralRecipe(msgspec.Struct, frozen=True, eq=False, kw_only=True):
     """Hz: their lower edge. By default it leaves out hum alone."""
     silence_level: float | None = None
     """A component whose mean is less loud than this is silence. None: there were no pauses."""
-    hears_background: bool = False
-    """Background and bandwidth are measured. Format 1 went by the level and the sample rate."""
     closures_apart: bool = False
     """Whether the short gaps within speech may have units, or count as pauses."""
 
@@ -39,8 +37,8 @@ class SpectralRecipe(msgspec.Struct, frozen=True, eq=False, kw_only=True):
 class SpeechRecipe(SpectralRecipe, frozen=True, eq=False, kw_only=True, tag="mfcc"):
     """The recipe of the classic features, and the base of the others."""
 
-    voice: Voice
-    """The average of all the fitted speakers. Short clips lean on it."""
+    voice: SpeakerStatistics
+    """The average of all the fitted speakers. It is the prior for a speaker with little speech."""
     scales: Floats
     """(d,): what the features are divided by, to give the deltas unit variance too."""
     warp_mixture: Mixture | None = None
@@ -59,9 +57,9 @@ class LearnedRecipe(SpeechRecipe, frozen=True, eq=False, kw_only=True, tag="whis
 
 class UnitLabeler(msgspec.Struct, frozen=True, eq=False, tag="units"):
     evidence: Annotated[float, Meta(gt=0, le=1)] | None = None
-    """What a steady frame's density counts for in the hidden Markov model. None: no such model."""
+    """The acoustic scale: the power of a steady frame's density in the HMM. None: no HMM."""
     pauses: tuple[Annotated[int, Meta(ge=0)], ...] = ()
-    """The components that a frame's odds of being a pause speak for."""
+    """The silence components, whose log-densities gain each frame's log-odds of a pause."""
     taught: bool = False
     """Whether reference labels gave the classes."""
     labels: tuple[str, ...] = ()

@@ -94,8 +94,7 @@ def _inherited(old: SpeechModel, new: SpeechModel) -> SpeechModel:
     """Each taught label goes to the class that had it, with that one's number, name and color."""
     if not new.labeler.taught:
         return new
-    # Format 2 did not record the labels, but gave them their components in the same order.
-    labels = old.labeler.labels or new.labeler.labels * (old.mixture.k == new.mixture.k)
+    labels = old.labeler.labels
     owners = {each.name: each for each in old.classes}
     owners |= {labels[m]: each for each in old.classes for m in each.members if m < len(labels)}
     free = (n for n in count(1) if all(n != each.number for each in old.classes))

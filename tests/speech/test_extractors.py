@@ -45,7 +45,7 @@ class Mirrored(Cepstra):
 
 def test_the_order_of_an_extractors_columns_changes_nothing(corpus, model, monkeypatch):
     monkeypatch.setitem(EXTRACTORS, MirroredRecipe, Mirrored())
-    monkeypatch.setattr(corpus_module, "DEFAULT_RECIPE", MirroredRecipe)
+    monkeypatch.setitem(corpus_module.RECIPES, "classic", MirroredRecipe)
     monkeypatch.setattr(labelling, "PREVIEW_ROWS", 100)
     mirrored = fit(corpus, len(PHONES)).model
     np.testing.assert_allclose(mirrored.mixture.means[:, ::-1], model.mixture.means, atol=1e-4)

@@ -1,14 +1,12 @@
 import librosa
 import numpy as np
 import pytest
-from scipy import ndimage
 from scipy.signal import lfilter
 
 from gmmstudio.model.kind import Input
 from gmmstudio.speech.audio.recording import Recording
 from gmmstudio.speech.features import corpus as corpus_module
 from gmmstudio.speech.features.corpus import draw_evenly
-from gmmstudio.speech.features.filters import closed, opened, running, running_mean
 from gmmstudio.speech.features.spectra import Analysis, analyze
 from gmmstudio.speech.kind import KIND
 from gmmstudio.speech.marks import Marks, Stretch
@@ -46,20 +44,6 @@ def test_features_are_librosas_mfccs_and_deltas_up_to_scale_and_offset():
     expected = np.vstack([cepstra, slopes, librosa.feature.delta(slopes, width=5, mode="nearest")])
     found = features_of(SPEECH, normalize=False).points.T
     assert min(np.corrcoef(a, b)[0, 1] for a, b in zip(found, expected, strict=True)) > 0.99999
-
-
-@pytest.mark.parametrize("count", [1, 7, 200])
-@pytest.mark.parametrize("width", [1, 2, 5, 8, 50])
-def test_the_running_filters_are_scipys(count, width):
-    values = np.random.default_rng(0).normal(size=count)
-    for found, peer in (
-        (running(np.minimum, values, width), ndimage.minimum_filter1d),
-        (running(np.maximum, values, width), ndimage.maximum_filter1d),
-        (running_mean(values, width), ndimage.uniform_filter1d),
-        (opened(values, width), ndimage.grey_opening),
-        (closed(values, width), ndimage.grey_closing),
-    ):
-        np.testing.assert_allclose(found, peer(values, width), atol=1e-12)
 
 
 @pytest.mark.parametrize(("window", "hop"), [(25, 10), (40, 5), (10, 20)])

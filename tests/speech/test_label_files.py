@@ -128,7 +128,7 @@ def test_a_cut_textgrid_is_named(recording):
         (".txt", "0.1\t0.5\tsh\n\\\t100.0\t900.0\n0.5\t0.75\tiy"),
         (".txt", '0.1\t0.5\t"sh"\n0.5\t0.75\t"iy"\n'),
         (".txt", '"0.1"\t"0.5"\t"sh"\r\n"0.5"\t"0.75"\t"iy"\r\n'),
-        (".lab", "1000000 5000000 sh -2412.5 SHE -1.0\n5000000 7500000 iy -1733.25\n"),
+        (".lab", "1000000 5000000 sh -2412.5\n5000000 7500000 iy -20\n"),
         (".txt", "\ufeff0,500000\t0,750000\tiy\r\n\r\n0,100000\t0,500000\tsh\r\n"),
     ],
 )
@@ -136,6 +136,14 @@ def test_timit_and_audacity_labels_become_a_tier_without_gaps(recording, suffix,
     recording.path.with_suffix(suffix).write_bytes(text.encode())
     (tier,) = reference_tiers(recording)
     assert tier.entries == ((0, 0.1, ""), (0.1, 0.5, "sh"), (0.5, 0.75, "iy"), (0.75, 1, ""))
+
+
+def test_htks_auxiliary_labels_are_a_tier_and_only_its_first_alternative_counts(recording):
+    lines = "0 2200000 ay ice", "2200000 3600000 s -2e1", "3600000 10000000 k -20 cream -7"
+    recording.path.with_suffix(".lab").write_text("\n".join([*lines, "///", "0 9000000 x"]))
+    phones, words = reference_tiers(recording)
+    assert [entry.text for entry in phones.entries] == ["ay", "s", "k"]
+    assert words.entries == ((0, 0.36, "ice"), (0.36, 1, "cream"))
 
 
 def test_quotes_that_were_typed_into_some_labels_stay(recording):

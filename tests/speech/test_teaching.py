@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from itertools import cycle
 
 import numpy as np
 import pytest
@@ -9,13 +10,17 @@ from click.testing import CliRunner
 
 import gmmstudio
 from gmmstudio.cli import cli
+from gmmstudio.model.kind import Input
 from gmmstudio.speech.audio.recording import Recording
 from gmmstudio.speech.labels.phones import phone_tiers, reference_phones
 from gmmstudio.speech.labels.scores import Agreement
 from gmmstudio.speech.labels.textgrid import parse_textgrid, textgrid_text
 from gmmstudio.speech.labels.tiers import Annotation, Tier
+from gmmstudio.speech.marks import Correction, Marks
 from gmmstudio.speech.options import SpeechOptions
+from gmmstudio.speech.units.teaching import retaught
 from gmmstudio.support.errors import InputError
+from gmmstudio.support.task import UNWATCHED
 from tests.speech.synthesis import PHONES, RATE, save, utterance
 
 
@@ -61,6 +66,20 @@ def test_every_label_is_a_class_and_blank_pauses_become_silence(tmp_path):
     model = gmmstudio.fit(path, teach=True)
     assert {each.name for each in model.classes} == {*PHONES, "ŋ"}
     assert model.classes[model.label(path).labels[-20] - 1].name == "sil"
+
+
+def test_phones_with_tone_numbers_are_taught_and_two_encodings_are_one_letter(tmp_path):
+    samples, phones = utterance(count=60)
+    names = {"u": cycle(["u1"]), "i": cycle(["u4"]), "e": cycle(["\u00e9", "e\u0301"])}
+    entries = [(a, b, next(names[name]) if name in names else name) for a, b, name in phones]
+    path = save_with_tiers(tmp_path / "a.wav", samples, tier_of("phones", entries))
+    model = gmmstudio.fit(path, teach=True)
+    assert [each.name for each in model.classes] == ["a", "s", "sil", "u1", "u4", "\u00e9"]
+    assert model.score(path)["accuracy"] > 0.9
+    # u4 is a phone, so one correction does not rename it, as it would a numbered unit.
+    start, end, _ = next(entry for entry in entries if entry[2] == "u4")
+    marked = Input(Recording.open(path), Marks(corrections=(Correction(start, end, "a"),)))
+    assert retaught(model.document.model, [marked], UNWATCHED).classes == model.classes
 
 
 def test_a_tier_is_chosen_by_name_and_a_wrong_name_lists_the_others(tmp_path):

@@ -1,25 +1,12 @@
 """Where a new unit is likely to start: at the peaks of spectral change."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from gmmstudio.support.arrays import Array
 
-
-class Contrast(NamedTuple):
-    """How a change of the spectrum is measured."""
-
-    seconds: float
-    """The mean spectra over this long, before and after a frame, are compared."""
-    floor: float
-    """A power that is added to every band, so that faint sounds draw no boundary."""
-    typical: float
-    """Nats a band, root mean square: the average over read speech."""
-
-
-CONTRAST = Contrast(0.03, 1e-3, 1.3)
-FORMAT_1_CONTRAST = Contrast(0.02, 0, 1.35)
+COMPARED_SECONDS = 0.03  # of mean spectra, before and after a frame
+CHANGE_FLOOR = 1e-3  # a power that is added to every band, so that faint sounds draw no boundary
+TYPICAL_CHANGE = 1.3  # nats a band, root mean square: the average over read speech
 TYPICAL_SWITCH = 0.4  # the probability at a peak of typical height; it grows with the square
 HIGHEST_SWITCH = 0.9
 LOWEST_SWITCH = 1e-5  # between peaks, so that only strong evidence cuts a steady sound
@@ -27,13 +14,13 @@ UNSTEADINESS = 0.7  # a frame amid typical change counts 1 / 1.7 as much as a st
 ROWS_AT_ONCE = 20_000
 
 
-def pace_of(bands: Array, hop_seconds: float, contrast: Contrast) -> tuple[Array, Array]:
+def switches_and_steadiness(bands: Array, hop_seconds: float) -> tuple[Array, Array]:
     """For each row, the probability that the unit is drawn anew there, and its steadiness.
 
     Steadiness runs from 0 to 1: a frame in mid-change says little about its neighbors' units.
     """
-    width = max(1, round(contrast.seconds / hop_seconds))
-    change = _change(bands, width, contrast.floor) / contrast.typical**2
+    width = max(1, round(COMPARED_SECONDS / hop_seconds))
+    change = _change(bands, width) / TYPICAL_CHANGE**2
     peak = np.zeros(len(change), bool)
     peak[1:-1] = (change[1:-1] > change[:-2]) & (change[1:-1] >= change[2:])
     switches = np.clip(TYPICAL_SWITCH * change * peak, LOWEST_SWITCH, HIGHEST_SWITCH)
@@ -41,14 +28,13 @@ def pace_of(bands: Array, hop_seconds: float, contrast: Contrast) -> tuple[Array
     return switches, 1 / (1 + UNSTEADINESS * around)
 
 
-def _change(bands: Array, width: int, floor: float) -> Array:
+def _change(bands: Array, width: int) -> Array:
     """The mean square difference between the `width` rows from each row on and those before it."""
     change = np.empty(len(bands), np.float32)
     for start in range(0, len(bands), ROWS_AT_ONCE):
         count = min(ROWS_AT_ONCE, len(bands) - start)
         rows = bands.take(np.arange(start - width, start + count + width), axis=0, mode="clip")
-        if floor:
-            rows = np.log(np.exp(rows) + floor)
+        rows = np.log(np.exp(rows) + CHANGE_FLOOR)
         steps = rows[width:] - rows[:-width]
         difference = np.sum([steps[lag : lag + count] for lag in range(width)], axis=0) / width
         change[start : start + count] = np.square(difference).mean(axis=1)

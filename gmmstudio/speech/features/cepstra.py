@@ -31,8 +31,8 @@ class Tuning(NamedTuple):
     """What a frame's density counts for, beside that of its cepstra."""
     taught_evidence: float = 0.91
     """What `evidence` is multiplied by where labels gave the classes."""
-    taught_trust: float = 1.6
-    """What a labelled frame counts for, against the covariance that all classes share."""
+    taught_prior: float = 9.4
+    """Pseudo-frames for each feature, which shrink a class's covariance toward the pooled one."""
     taught_widening: float = 0.4
     """The share of that covariance's variances that is added to each class's."""
     tolerance: float = 0.02
@@ -62,7 +62,7 @@ class Cepstra(Extractor[Signal, SpectralRecipe, SpeechRecipe]):
         pooled = np.vstack(speeches)
         recipe = SpeechRecipe(
             **asdict(start),
-            voice=speakers.voice_of(pooled[even_sample(len(pooled), VOICE_ROWS)]),
+            voice=speakers.statistics_of(pooled[even_sample(len(pooled), VOICE_ROWS)]),
             scales=np.ones(len(self.names(start))),
         )
         return replace(recipe, warp_mixture=speakers.fit_warp_mixture(recipe, speeches, task))

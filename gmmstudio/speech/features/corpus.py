@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
+from scipy import ndimage
 
 from gmmstudio.model.kind import Features, Input
 from gmmstudio.speech.audio.recording import Recording
 from gmmstudio.speech.features import bandwidth
 from gmmstudio.speech.features.cepstra import Cepstra
-from gmmstudio.speech.features.filters import opened, running_mean
 from gmmstudio.speech.features.frame_embeddings import Learned
 from gmmstudio.speech.features.spectra import Signal, by_speaker, signals_of, top_frequency_of
 from gmmstudio.speech.marks import Marks, Stretch
@@ -28,14 +28,14 @@ Span = tuple[float, float]
 
 EXTRACTORS = {SpeechRecipe: Cepstra(), LearnedRecipe: Learned()}
 """By the type of the recipe that each learns."""
-DEFAULT_RECIPE = SpeechRecipe
+RECIPES = {"classic": SpeechRecipe, "learned": LearnedRecipe}
 
 SAMPLE_FRAMES = 60_000  # 10 minutes: some 130 examples of each of 50 units
 EXCERPTS = 180  # of a large corpus; at over 3 s, each is still a sequence
 MIN_FRAMES = 10
-# With a smaller share of its frames in quiet runs this long, a corpus has only fading edges.
+# A corpus gets a silence class if this share of its frames lies in quiet runs at least this long.
 MIN_PAUSE_SHARE, SHORTEST_PAUSE_SECONDS = 0.015, 0.06
-# A share of the quiet time. Where pauses outweigh closures, `sil` is kept for the pauses.
+# Stop closures get units of their own if they are less than this share of the quiet time.
 MOST_CLOSURE_SHARE = 0.3
 LONG_PAUSE_SECONDS = 0.4
 PAUSE_STRIDE = 20  # one frame in this many stands for the inside of a long pause
@@ -77,7 +77,7 @@ def extract(
     if sum(map(len, speech)) < MIN_FRAMES:
         speech = excerpts  # room tone
     task.report(0, "Adapting to the speakers")
-    new_type = LearnedRecipe if is_learned else DEFAULT_RECIPE
+    new_type = RECIPES[options.features]
     extractor = EXTRACTORS[type(recipe) if recipe else new_type]
     width = max(each.bands.shape[1] for each in speech)
     whole = [each for each in speech if each.bands.shape[1] == width]
@@ -141,14 +141,14 @@ def read_corpus(
     task: Task,
     recipe: SpectralRecipe | None = None,
 ) -> Corpus:
-    """Without a recipe, as far as the sample rates reach, and again if the sound is narrower."""
+    """With no recipe, read the band that the sample rates allow, and again if less is in use."""
     if recipe is not None:
         return _read(inputs, recipe, task)
     options.check()
     slowest = min((item.source for item in inputs), key=top_frequency_of)
     top, widest = top_frequency_of(slowest), max(top_frequency_of(item.source) for item in inputs)
     cause = f"{slowest.path.name} is sampled at {slowest.sample_rate} Hz" if top < widest else ""
-    recipe = SpectralRecipe(options=options, top_frequency=top, hears_background=True)
+    recipe = SpectralRecipe(options=options, top_frequency=top)
     _, speech, excerpts, notes = _read(inputs, recipe, task.part(0, 0.9))
     widths = [each.bandwidth for each in excerpts]
     measured = bandwidth.shared_top(widths, [len(each) for each in excerpts])
@@ -243,11 +243,11 @@ def _read(inputs: Sequence[SpeechInput], recipe: SpectralRecipe, task: Task) -> 
 def _thinned_pauses(quiet: Array, options: SpeechOptions) -> Array:
     """The rows to keep. Long pauses would shrink the pooled covariance, and the units flicker."""
     width = round(LONG_PAUSE_SECONDS * RATE / options.hop)
-    deep = running_mean(quiet, width, "constant") > 0.9 + 1e-9
+    deep = ndimage.uniform_filter1d(quiet, width, output=float, mode="constant") > 0.9 + 1e-9
     return np.asarray(~deep | (np.arange(len(quiet)) % PAUSE_STRIDE == 0))
 
 
 def _silence_level(loudness: Array, quiet: Array, options: SpeechOptions) -> float | None:
     shortest = round(SHORTEST_PAUSE_SECONDS * RATE / options.hop)
-    has_pauses = opened(np.pad(quiet, 1), shortest)[1:-1].mean() >= MIN_PAUSE_SHARE
+    has_pauses = ndimage.grey_opening(np.pad(quiet, 1), (shortest,))[1:-1].mean() >= MIN_PAUSE_SHARE
     return float(np.percentile(loudness[quiet], 95)) if has_pauses else None

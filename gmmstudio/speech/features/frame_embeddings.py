@@ -53,7 +53,7 @@ class Learned(Cepstra):
         covariance="tied",  # a unit has too few frames for a full one of this size
         evidence=0.3,  # neighboring vectors have heard the same sound
         taught_evidence=1.755,
-        taught_trust=0.65,
+        taught_prior=23,
         taught_widening=0.2,
         tolerance=0.005,
         start_weight=1.0,
@@ -68,7 +68,7 @@ class Learned(Cepstra):
         voices = [*by_speaker(signals).values()]
         voices = [voices[index] for index in strided(len(voices), CORPUS_SPEAKERS)]
         samples = []
-        for own in task.tracked(voices, "Listening"):
+        for own in task.tracked(voices, "Encoding the speech"):
             samples += _speech_vectors(own, start, CORPUS_TOKENS // len(voices), task)
         pooled = np.vstack(samples)
         center, variances = pooled.mean(axis=0), pooled.var(axis=0) + LEAST_VARIANCE
@@ -171,7 +171,7 @@ def _vectors(signal: Signal, recipe: SpectralRecipe, tokens: Array, task: Task) 
 
 
 def _cache() -> "LRUCache[object, Array]":
-    """What is too large for it takes all of it, rather than none."""
+    """Sizes are capped, so that an array larger than the cache evicts the rest, and is kept."""
     return LRUCache(CACHE_BYTES, getsizeof=lambda array: min(array.nbytes, CACHE_BYTES))
 
 

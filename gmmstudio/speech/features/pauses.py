@@ -1,8 +1,8 @@
 """Tell pauses from speech by how far a frame rises above the recording's own background."""
 
 import numpy as np
+from scipy import ndimage
 
-from gmmstudio.speech.features.filters import closed, opened, running, running_mean
 from gmmstudio.support.arrays import Array
 
 NATS_PER_DB = float(np.log(10) / 10)
@@ -11,7 +11,8 @@ BACKGROUND_SECONDS = 5.0  # even fluent speech falls back to the background with
 BACKGROUND_MARGIN = 0.25  # nats: the swing of steady noise's level, over all bands and 50 ms
 SMOOTHING_SECONDS = 0.05
 BLOCK_SECONDS = 0.5  # the background's spectrum is estimated this often
-# A background this near to the speech's level may be a held vowel, or all of a trimmed clip.
+# A steady sound within this of the speech's level is background only if it flutters as noise does.
+# Otherwise it is a held vowel, or the whole of a trimmed clip.
 NEAR_DB = 12
 NOISE_FLUTTER = 0.35  # nats: a band of noise changes by more than this from window to window
 SHORTEST_NOISE_SECONDS = 0.5
@@ -31,9 +32,6 @@ NOISE_HEADROOM = 1.2  # noise swings about its mean
 CLEAR_DB = 24  # of the background below the speech
 MOST_ODDS = 8.0  # nats a frame, for a pause or against one
 LONG_PAUSE_SECONDS = 0.2  # longer than the closure of a stop
-# In format 1, a pause lies in this lowest part of the way from the background to loud speech,
-# and at least this far below loud speech: a steady vowel has no pause.
-QUIET_SHARE, QUIET_DB = 0.1, 8
 FAINTEST = 1e-9  # of a power, so that it has a logarithm
 ROWS_AT_ONCE = 20_000
 
@@ -45,7 +43,7 @@ def find_pauses(power: Array, loudness: Array, hop_seconds: float) -> tuple[Arra
     """
     block = max(1, round(BLOCK_SECONDS / hop_seconds))
     background = _background(power, loudness, hop_seconds, block)
-    nearby = closed(loudness, round(TURN_SECONDS / hop_seconds))
+    nearby = ndimage.grey_closing(loudness, (round(TURN_SECONDS / hop_seconds),))
     nearby = np.clip(nearby, 10 ** (-SOFTEST_SPEAKER_DB / 10), 1)
     inaudible = nearby * 10 ** (-INAUDIBLE_DB / 10)
     rise, is_voiced = np.empty(len(power), np.float32), np.empty(len(power), bool)
@@ -54,8 +52,8 @@ def find_pauses(power: Array, loudness: Array, hop_seconds: float) -> tuple[Arra
         ratios = power[rows] / (NOISE_HEADROOM * background[rows // block] + inaudible[rows, None])
         rise[rows] = np.sqrt(np.square(np.log(np.maximum(ratios, 1))).mean(axis=1))
         is_voiced[rows] = ratios[:, : 1 + power.shape[1] // 6].mean(axis=1) > VOICING_RATIO
-    lasting = running(np.minimum, rise, max(1, round(SMOOTHING_SECONDS / hop_seconds)))
-    is_spoken = running(np.maximum, lasting, round(WORD_SECONDS / hop_seconds)) > VOWEL_RISE
+    lasting = ndimage.minimum_filter1d(rise, max(1, round(SMOOTHING_SECONDS / hop_seconds)))
+    is_spoken = ndimage.maximum_filter1d(lasting, round(WORD_SECONDS / hop_seconds)) > VOWEL_RISE
     rise[~is_spoken] = 0
     is_faint = power.mean(axis=1) < nearby * 10 ** (-BREATH_DB / 10)
     rise[_breaths(is_faint & ~is_voiced, hop_seconds)] = 0
@@ -65,27 +63,20 @@ def find_pauses(power: Array, loudness: Array, hop_seconds: float) -> tuple[Arra
     return odds, (odds > 0) & ~long_pauses(odds > 0, hop_seconds) & is_clear
 
 
-def format_1_pauses(log_power: Array, loud: Array) -> Array:
-    if not loud.any():
-        return loud
-    energy = log_power.mean(axis=1)
-    background, speech = np.percentile(energy, 3), energy[loud].mean()
-    threshold = background + QUIET_SHARE * (speech - background)
-    return np.asarray(energy < min(threshold, speech - QUIET_DB * NATS_PER_DB))
-
-
 def long_pauses(quiet: Array, hop_seconds: float) -> Array:
     """The quiet runs that are long, or that reach either end."""
     width = round(LONG_PAUSE_SECONDS / hop_seconds)
     padded = np.pad(quiet, width, constant_values=True)
-    return opened(padded, width)[width:-width]
+    return ndimage.grey_opening(padded, (width,))[width:-width]
 
 
 def _breaths(faint: Array, hop_seconds: float) -> Array:
     """The faint runs that outlast any phone, less the ends that may be a word's weak edge."""
     edge = round(WEAK_EDGE_SECONDS / hop_seconds)
     width = round(BREATH_SECONDS / hop_seconds) | 1
-    return running(np.maximum, running(np.minimum, faint, width), max(1, width - 2 * edge))
+    return ndimage.maximum_filter1d(
+        ndimage.minimum_filter1d(faint, width), max(1, width - 2 * edge)
+    )
 
 
 def _background(power: Array, loudness: Array, hop_seconds: float, block: int) -> Array:
@@ -93,15 +84,15 @@ def _background(power: Array, loudness: Array, hop_seconds: float, block: int) -
     smoothing = max(1, round(SMOOTHING_SECONDS / hop_seconds))
     parts = np.array_split(power, 1 + len(power) // ROWS_AT_ONCE)
     level = np.concatenate([np.log(part + FAINTEST).mean(axis=1) for part in parts])
-    level = running_mean(level, smoothing)
-    bottom = opened(level, round(BACKGROUND_SECONDS / hop_seconds))
+    level = ndimage.uniform_filter1d(level, smoothing)
+    bottom = ndimage.grey_opening(level, (round(BACKGROUND_SECONDS / hop_seconds),))
     rows = np.flatnonzero(level < bottom + BACKGROUND_MARGIN)
 
     near = loudness[rows] > 10 ** (-NEAR_DB / 10)
     if near.any():
         parts = np.array_split(rows[near], 1 + len(rows) // ROWS_AT_ONCE)
         steps = np.concatenate([_steps(power, part, smoothing) for part in parts])
-        flutter = running_mean(steps, block)
+        flutter = ndimage.uniform_filter1d(steps, block)
         is_long = len(power) * hop_seconds >= SHORTEST_NOISE_SECONDS
         near[near] = ~(is_long & (flutter > NOISE_FLUTTER))
     rows = rows[~near]
@@ -111,7 +102,7 @@ def _background(power: Array, loudness: Array, hop_seconds: float, block: int) -
     if len(rows):
         sums[blocks] = np.column_stack([np.add.reduceat(power[rows], firsts), sizes])
     width = 2 * round(BACKGROUND_SECONDS / BLOCK_SECONDS) + 1
-    sums = running_mean(sums, width, "constant") * width
+    sums = ndimage.uniform_filter1d(sums, width, axis=0, mode="constant") * width
     return np.asarray(sums[:, :-1] / np.maximum(sums[:, -1:], 1), np.float32)
 
 

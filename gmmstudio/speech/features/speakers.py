@@ -13,7 +13,7 @@ from gmmstudio.mixture.search.fit import fit_mixture
 from gmmstudio.speech.features.pauses import NATS_PER_DB
 from gmmstudio.speech.features.spectra import FLOOR_DB, MEL_CORNER, Analysis, strided
 from gmmstudio.speech.options import RATE
-from gmmstudio.speech.recipe import SpeechRecipe, Voice
+from gmmstudio.speech.recipe import SpeakerStatistics, SpeechRecipe
 from gmmstudio.support.arrays import Array, Floats, even_sample
 from gmmstudio.support.parallel import parallel_map
 from gmmstudio.support.task import Task
@@ -42,13 +42,15 @@ class Adaptation(NamedTuple):
         return np.asarray(bands @ self.matrix + self.offset)
 
 
-def voice_of(speech: Array) -> Voice:
+def statistics_of(speech: Array) -> SpeakerStatistics:
     mean = speech.mean(axis=0, dtype=np.float64)
     centered = speech - mean
-    return Voice(mean, centered.T @ centered / len(speech) + BAND_RIDGE * np.eye(len(mean)))
+    return SpeakerStatistics(
+        mean, centered.T @ centered / len(speech) + BAND_RIDGE * np.eye(len(mean))
+    )
 
 
-def widened(bands: Array, voice: Voice) -> Array:
+def widened(bands: Array, voice: SpeakerStatistics) -> Array:
     """Bands above a recording's sample rate are predicted from those that it has."""
     known = bands.shape[1]
     if known == len(voice.mean):
@@ -87,14 +89,14 @@ class Speaker:
     def __init__(self, speech: Array, recipe: SpeechRecipe) -> None:
         self.rows = speech[strided(len(speech), min(len(speech) // WARP_STRIDE + 1, WARP_ROWS))]
         self._analysis, self._count = Analysis.of(recipe), recipe.options.cepstra
-        own, prior = voice_of(speech), recipe.voice
+        own, prior = statistics_of(speech), recipe.voice
         # One held vowel says nothing of a speaker's average, however long it lasts. So time counts
         # only as far as the shape of the spectrum varies as much as it does in the whole corpus.
         shape = _cosines(self._analysis, self._count, 1.0)[:, 1:]
         own_spread, spread = (float(np.vdot(v.covariance @ shape, shape)) for v in (own, prior))
         seconds = len(speech) * recipe.options.hop / RATE * min(1.0, own_spread / spread) ** 2
         self._trust = trust = seconds / (seconds + PRIOR_SECONDS)
-        self._voice = Voice(
+        self._voice = SpeakerStatistics(
             trust * own.mean + (1 - trust) * prior.mean,
             trust * own.covariance + (1 - trust) * prior.covariance,
         )
@@ -115,7 +117,7 @@ class Speaker:
         return float(WARPS[np.argmax(scores.mean(axis=1) + volumes)] ** self._trust)
 
 
-def _standardizing(voice: Voice, cosines: Floats) -> Adaptation:
+def _standardizing(voice: SpeakerStatistics, cosines: Floats) -> Adaptation:
     matrix = cosines / np.sqrt(((voice.covariance @ cosines) * cosines).sum(axis=0))
     return Adaptation(matrix, -voice.mean @ matrix)
 

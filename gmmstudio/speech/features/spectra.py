@@ -16,8 +16,8 @@ from cachetools import LRUCache, cached
 
 from gmmstudio.speech.audio.recording import Recording
 from gmmstudio.speech.features.bandwidth import USABLE_BANDWIDTH, bandwidth_of, summed_spectrum
-from gmmstudio.speech.features.boundaries import CONTRAST, FORMAT_1_CONTRAST, pace_of
-from gmmstudio.speech.features.pauses import MOST_ODDS, find_pauses, format_1_pauses
+from gmmstudio.speech.features.boundaries import switches_and_steadiness
+from gmmstudio.speech.features.pauses import MOST_ODDS, find_pauses
 from gmmstudio.speech.options import RATE, Channel
 from gmmstudio.speech.recipe import SpectralRecipe
 from gmmstudio.support.arrays import Array, Floats, power_spectra
@@ -38,10 +38,6 @@ FRAMES_AT_ONCE = 200  # whose transforms fit in the processor's cache
 CACHE_BYTES = 300_000_000  # five hours at the default settings
 MAX_VALUES = 200_000_000  # frames x bands x tracks of one file: its longest at the defaults
 
-# glibc keeps freed memory only up to the size of the largest block that it has seen freed. Without
-# this one, each step's arrays would be paged in anew, which takes a fifth of a long job's time.
-np.empty(16_000_000, np.uint8)
-
 
 @dataclass(frozen=True)
 class Analysis:
@@ -53,14 +49,13 @@ class Analysis:
     bands: int
     low_frequency: float
     top_frequency: float
-    hears_background: bool
 
     @classmethod
     def of(cls, recipe: SpectralRecipe) -> "Analysis":
         options = recipe.options
         sizes = (options.window, options.hop, options.mel_bands)
         band = (recipe.low_frequency, recipe.top_frequency)
-        return cls(options.channel, *sizes, *band, recipe.hears_background)
+        return cls(options.channel, *sizes, *band)
 
     @property
     def edges(self) -> Floats:
@@ -85,19 +80,21 @@ class Spectrum:
     """(rows, bands), float32: the natural log of the power, relative to the speech's level."""
     frames: Array
     """(rows,): the frame that each row belongs to."""
-    quiet: Array
-    """(rows,): whether the row looks like a pause."""
     pause_odds: Array
-    """(rows,): the log-odds that it is one."""
+    """(rows,): the log-odds that the row is a pause."""
     closures: Array
     """(rows,): whether that pause is so short that it may be the closure of a stop."""
     switches: Array
     steadiness: Array
-    """(rows,) each, from `pace_of`."""
+    """(rows,) each, from `switches_and_steadiness`."""
     duration: float
     frame_count: int
     bandwidth: float
     """Hz, as measured."""
+
+    @property
+    def quiet(self) -> Array:
+        return self.pause_odds > 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,7 +155,7 @@ def top_frequency_of(recording: Recording) -> float:
 
 
 def _size(spectra: tuple[Spectrum, ...]) -> int:
-    """A recording that is too long for the cache takes all of it, rather than none."""
+    """Capped, so that a recording larger than the cache evicts the rest and is still kept."""
     return min(CACHE_BYTES, sum(s.bands.nbytes + 21 * len(s.frames) + 1000 for s in spectra))
 
 
@@ -194,10 +191,9 @@ def analyze(recording: Recording, analysis: Analysis, task: Task) -> tuple[Spect
         raise InputError(f"{cause}. Leave it out.", recording.path)
     power = np.concatenate(powers, axis=1)
     powers.clear()
-    widths = [bandwidth_of(each) if analysis.hears_background else RATE / 2 for each in summed]
     spectra = tuple(
         _spectrum(track[:, : analysis.bands_below(width)], analysis, duration, width)
-        for track, width in zip(power, widths, strict=True)
+        for track, width in zip(power, map(bandwidth_of, summed), strict=True)
     )
     if not any(len(spectrum.frames) for spectrum in spectra):
         chosen = isinstance(analysis.channel, int) and recording.channels > 1
@@ -259,13 +255,12 @@ def _spectrum(power: Array, analysis: Analysis, duration: float, bandwidth: floa
     bands /= level
     loudness, hop_seconds = loudness[frames] / level, analysis.hop / RATE
     odds, closures = np.zeros(len(frames), np.float32), np.zeros(len(frames), bool)
-    if analysis.hears_background and len(frames):
+    if len(frames):
         odds, closures = find_pauses(bands, loudness, hop_seconds)
     bands += 10 ** (-FLOOR_DB / 10)
     np.log(bands, out=bands)
-    quiet = odds > 0 if analysis.hears_background else format_1_pauses(bands, loudness >= 1)
-    pace = pace_of(bands, hop_seconds, CONTRAST if analysis.hears_background else FORMAT_1_CONTRAST)
-    return Spectrum(bands, frames, quiet, odds, closures, *pace, duration, len(power), bandwidth)
+    pace = switches_and_steadiness(bands, hop_seconds)
+    return Spectrum(bands, frames, odds, closures, *pace, duration, len(power), bandwidth)
 
 
 def speech_level(loudness: Array) -> float:

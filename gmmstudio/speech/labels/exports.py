@@ -64,17 +64,16 @@ def write_textgrid(labelled: LabelledSpeech, path: Path, task: Task) -> None:
 
 def write_audacity(labelled: LabelledSpeech, path: Path, task: Task) -> None:
     tiers = unit_tiers(labelled)
-    lines = [
-        f"{start:.6f}\t{end:.6f}\t{f'{channel}: ' * (len(tiers) > 1)}{' '.join(text.split())}\n"
-        for channel, tier in enumerate(tiers, start=1)
-        for start, end, text in tier.entries
-    ]
+    lines = []
+    for channel, tier in enumerate(tiers, start=1):
+        prefix = f"{channel}: " if len(tiers) > 1 else ""
+        lines += [f"{a:.6f}\t{b:.6f}\t{prefix}{' '.join(t.split())}\n" for a, b, t in tier.entries]
     _write_text("".join(lines), path)
 
 
 def write_csv(labelled: LabelledSpeech, path: Path, task: Task) -> None:
     tracks, options = labelled.assignment.tracks, labelled.model.recipe.options
-    several = len(tracks) > 1
+    extra = ["channel"] if len(tracks) > 1 else []
 
     def rows() -> Iterator[tuple[object, ...]]:
         for channel, (track, step) in enumerate(task.each(tracks), start=1):
@@ -82,13 +81,13 @@ def write_csv(labelled: LabelledSpeech, path: Path, task: Task) -> None:
             times = (found.edges[:-1], found.edges[1:], np.diff(found.edges).round(9))
             names = np.array(found.names(labelled.model.classes), object)
             scores = (found.confidence.round(4), found.log_density.round(3))
-            channels = [np.full(len(names), channel)] * several
+            channels = [np.full(len(names), channel) for _ in extra]
             middles = (times[0] + times[1]) / 2
             measures = measure(labelled.source, options.channel, channel - 1, middles, step)
             columns = (*times, found.units, names, *scores, *channels, *np.round(measures, 1))
             yield from zip(*(column.tolist() for column in columns), strict=True)
 
-    header = (*CSV_HEADER, *["channel"] * several, *MEASURES_HEADER)
+    header = (*CSV_HEADER, *extra, *MEASURES_HEADER)
     Spreadsheet(header, rows()).write(path, durable=False)
 
 

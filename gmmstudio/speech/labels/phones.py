@@ -8,7 +8,7 @@ import numpy as np
 
 from gmmstudio.speech.audio.recording import Recording
 from gmmstudio.speech.labels.references import reference_tiers
-from gmmstudio.speech.labels.tiers import NO_TIER, Annotation, Tier
+from gmmstudio.speech.labels.tiers import NO_TIER, Annotation, Tier, tidy
 from gmmstudio.speech.options import SpeechOptions
 from gmmstudio.support.arrays import Array
 from gmmstudio.support.errors import InputError
@@ -34,8 +34,8 @@ def phone_tiers(tiers: Sequence[Tier], name: str | None = None) -> tuple[Tier, .
     """
     labelled = [t for t in tiers if not t.has_points and any(e.text.strip() for e in t.entries)]
     if name:
-        named = [tier for tier in labelled if tier.name == name]
-        named = named or [tier for tier in labelled if name.casefold() in tier.name.casefold()]
+        named = [tier for tier in labelled if tidy(tier.name) == tidy(name)]
+        named = named or [t for t in labelled if tidy(name).casefold() in tidy(t.name).casefold()]
     else:
         named = [tier for tier in labelled if PHONE_TIER.search(tier.name)]
         named = named or sorted(labelled, key=_fineness)[:1]

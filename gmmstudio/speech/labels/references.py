@@ -12,7 +12,7 @@ from pathlib import Path
 
 from gmmstudio.speech.audio.recording import Recording
 from gmmstudio.speech.labels.textgrid import BINARY_START, parse_textgrid
-from gmmstudio.speech.labels.tiers import Annotation, Tier
+from gmmstudio.speech.labels.tiers import Annotation, Tier, tidy
 from gmmstudio.speech.marks import Correction
 from gmmstudio.speech.options import Channel
 from gmmstudio.support.atomic import is_as_written
@@ -33,8 +33,6 @@ _TWO_TIMES = re.compile(rf'^"?{_TIME}"?[\t;,]"?{_TIME}"?(?:[\t;,]|\r?$)', re.MUL
 _START_AND_END = re.compile(rf"\s*{_NUMBER}\s+{_NUMBER}\s+(\S.*?)\s*")
 _END_AND_COLOR = re.compile(rf"\s*{_NUMBER}\s+-?\d+(?:\s+(.*?))?\s*")
 _HTK_TICKS = 10_000_000  # in a second
-# HTK's aligner writes a score after each label, and may add the word that starts there.
-_HTK_SCORE = re.compile(r"\s+-?\d+\.\d+(?:\s.*)?$")
 _QUOTED_CELL = re.compile(r'(?<![^\t\r\n])"((?:[^"\r\n]|"")*+)"(?![^\t\r\n])')
 
 
@@ -65,7 +63,7 @@ def as_corrections(tiers: Iterable[Tier]) -> tuple[Correction, ...]:
         reached = 0.0
         for start, end, text in tier.entries:
             if text.strip() and end > (start := max(start, reached)):
-                corrections.append(Correction(start, reached := end, text.strip(), track))
+                corrections.append(Correction(start, reached := end, tidy(text), track))
     return tuple(corrections)
 
 
@@ -96,34 +94,46 @@ def _tiers_in(path: Path, recording: Recording) -> tuple[Tier, ...]:
         return ()
     text = data.decode(encoding)
     if suffix in (".phn", ".lab"):
-        entries = _timed_lines(text, recording, is_lab=suffix == ".lab")
-        return _as_tiers("phones", entries, recording.duration)
+        levels = _timed_lines(text, recording, is_lab=suffix == ".lab")
+        named = zip(("phones", "words"), levels, strict=False)
+        return tuple(t for name, own in named for t in _as_tiers(name, own, recording.duration))
     # R and spreadsheets may quote every label. A few in quotes were typed so.
     if all(line.rstrip().endswith('"') for line in _lines(text) if line.strip()):
         text = _QUOTED_CELL.sub(lambda cell: cell[1].replace('""', '"'), text)
     return _as_tiers("labels", _entries(text, _AUDACITY), recording.duration)
 
 
-def _timed_lines(text: str, recording: Recording, *, is_lab: bool) -> list[Annotation]:
-    """Whole numbers may count samples or, in a .lab, HTK's ticks: whichever fits the recording."""
+def _timed_lines(text: str, recording: Recording, *, is_lab: bool) -> list[list[Annotation]]:
+    """By level. Whole numbers count samples or, in a .lab, HTK's ticks: whichever fits."""
     lines = _lines(text)
     if is_lab and "#" in map(str.strip, lines):  # ESPS: after a header, each label's end
         found = [_END_AND_COLOR.fullmatch(line) for line in lines]
         ends = [(float(match[1].replace(",", ".")), match[2] or "") for match in found if match]
         starts = [0.0, *(end for end, _ in ends)]
-        return [
-            Annotation(a, b, label) for a, (b, label) in zip(starts, ends, strict=False) if a < b
-        ]
+        return [[Annotation(a, *b) for a, b in zip(starts, ends, strict=False) if a < b[0]]]
     if is_lab and not _START_AND_END.match(text):
         return []
-    entries, rate = _entries(text, _START_AND_END), 1
+    likeliest = re.split(r"(?m)^\s*///", text)[0]  # of HTK's alternative transcriptions
+    entries, rate = _entries(likeliest, _START_AND_END), 1
     if all(entry.start % 1 == entry.end % 1 == 0 for entry in entries):
         last = max((entry.end for entry in entries), default=0)
-        rates = (1, recording.sample_rate, *[_HTK_TICKS] * is_lab)
+        rates = (1, recording.sample_rate, _HTK_TICKS) if is_lab else (1, recording.sample_rate)
         rate = next((r for r in rates if last / r < 2 * recording.duration + 1), rates[-1])
-    if rate == _HTK_TICKS:
-        entries = [entry._replace(text=_HTK_SCORE.sub("", entry.text)) for entry in entries]
-    return [Annotation(start / rate, end / rate, label) for start, end, label in entries]
+    entries = [Annotation(start / rate, end / rate, label) for start, end, label in entries]
+    return _htk_levels(entries) if rate == _HTK_TICKS else [entries]
+
+
+def _htk_levels(entries: list[Annotation]) -> list[list[Annotation]]:
+    """After its name, a label may have a score, and then the name of the word that starts there."""
+    phones, words = [], list[Annotation]()
+    for start, end, text in entries:
+        name, *others = text.split()
+        phones.append(Annotation(start, end, name))
+        if word := next((each for each in others if not re.fullmatch(_NUMBER, each)), None):
+            words.append(Annotation(start, end, word))
+        elif words:
+            words[-1] = words[-1]._replace(end=end)
+    return [phones, words]
 
 
 def _lines(text: str) -> list[str]:
@@ -137,7 +147,7 @@ def _entries(text: str, form: re.Pattern[str]) -> list[Annotation]:
         if not line.strip() or line.startswith("\\"):
             continue
         if not (match := form.fullmatch(line)):
-            between = ", with tabs between them" * (form is _AUDACITY)
+            between = ", with tabs between them" if form is _AUDACITY else ""
             raise ValueError(f"line {number} is not a start, an end and a label{between}")
         start, end = (float(time.replace(",", ".")) for time in match.group(1, 2))
         if not -math.inf < start <= end < math.inf:

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from msgspec.structs import replace
+from scipy import ndimage
 
 from gmmstudio.mixture.agreement import contingency
-from gmmstudio.model.classes import with_classes
+from gmmstudio.model.classes import is_unnamed, with_classes
 from gmmstudio.model.kind import Scored
 from gmmstudio.model.model import Class
 from gmmstudio.speech.audio.recording import Recording
-from gmmstudio.speech.features.filters import running
 from gmmstudio.speech.labels.phones import reference_phones, why_no_phones
 from gmmstudio.speech.labels.tiers import NO_TIER, Tier
 from gmmstudio.speech.recipe import SpeechModel
@@ -62,7 +62,7 @@ class Agreement:
             (self.pairs if pair[0] else self.blank)[pair] += int(counts[row, column])
         expected, found = (np.flatnonzero(np.diff(labels)) for labels in (phones, units))
         # In blank time a boundary is neither right nor wrong, unless it marks a phone's edge.
-        judged = running(np.maximum, phones, 2 * BOUNDARY_TOLERANCE + 2, mirrored=True)
+        judged = ndimage.maximum_filter1d(phones, 2 * BOUNDARY_TOLERANCE + 2, origin=-1)
         found = found[judged[found] > 0]
         self.boundaries += len(expected) + len(found)
         self.hits += _matches(expected.tolist(), found.tolist())
@@ -132,6 +132,8 @@ def named_for_phones(model: SpeechModel, agreement: Agreement) -> SpeechModel:
 
     def name_of(unit: Class) -> str:
         phone = phones.get(unit.number, unit.name)
+        if unit.number not in phones and is_unnamed(unit) and phone in phones.values():
+            return f"unit {unit.number}"  # or it would merge with a phone such as Mandarin's u3
         is_blank = agreement.blank["", unit.number] > agreement.pairs[phone, unit.number]
         return unit.name if is_blank and unit.name.startswith(SILENCE_NAME) else phone
 

@@ -1,5 +1,6 @@
 """Labelled stretches and points of time, as label files hold them."""
 
+import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -7,6 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gmmstudio.support.arrays import Array
+
+
+def tidy(label: str) -> str:
+    """As labels are compared: without spaces around it, and with accents composed."""
+    return unicodedata.normalize("NFC", label).strip()
 
 
 class Annotation(NamedTuple):
@@ -39,8 +45,8 @@ class Tier:
         return np.where(times < np.append(ends, -np.inf)[index], index, -1)
 
     def texts_at(self, times: Array) -> Array:
-        """The label at each time, without spaces around it; "" where there is none."""
-        texts = np.array([*(entry.text.strip() for entry in self.entries), ""], object)
+        """The tidied label at each time; "" where there is none."""
+        texts = np.array([*(tidy(entry.text) for entry in self.entries), ""], object)
         return np.asarray(texts[self.index_at(times)])
 
 

@@ -1,6 +1,5 @@
 """A mixture's components as named, colored units, with silence among them."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,10 +9,10 @@ from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.model.classes import default_classes, with_classes
 from gmmstudio.model.model import Class, Model
 from gmmstudio.speech.features.corpus import extractor_for
+from gmmstudio.speech.labels.tiers import tidy
 from gmmstudio.speech.recipe import SpeechModel, SpeechRecipe, UnitLabeler
 from gmmstudio.support.arrays import Array, Floats, principal_axes
 
-AUTOMATIC_NAME = re.compile(r"u[0-9]+")
 SILENCE_NAME = "sil"
 SILENCE_COLOR = "#a3a8b0"
 # Neighboring frames repeat each other, so each counts only in part.
@@ -64,8 +63,9 @@ def merged_by_name(model: SpeechModel, before: Sequence[Class] = ()) -> SpeechMo
     held = {(each.number, each.name) for each in before}
     classes: dict[str, Class] = {}
     for each in sorted(model.classes, key=lambda c: (c.number, c.name) not in held):
-        first = classes.get(each.name, replace(each, members=()))
-        classes[each.name] = replace(first, members=tuple(sorted(first.members + each.members)))
+        name = tidy(each.name)
+        first = classes.get(name, replace(each, name=name, members=()))
+        classes[name] = replace(first, members=tuple(sorted(first.members + each.members)))
     return with_classes(model, classes.values())
 
 

@@ -38,7 +38,7 @@ SILENCE_COMPONENTS = 3  # the background, and the ways into and out of it
 STRETCHES_PER_UNIT = 10
 START_ROWS = 30_000
 KMEANS_STEPS = 10  # Baum-Welch does the rest
-# Frames x units x restarts. One unlucky unit matters among few, and hardly among fifty.
+# Frames x units x restarts. Small fits are restarted, since one bad unit matters more there.
 RESTART_BUDGET = 150_000
 MOST_RESTARTS = 4
 
@@ -146,7 +146,7 @@ def _start(
     emphasis[extractor.static_columns(recipe)] = 1
     emphasis *= extractor.orders(recipe)[: len(emphasis)] ** -tuning.start_decay
     states = np.zeros(len(quiet), np.int64)
-    # Fading edges that are too few for a class of their own must not found a unit either.
+    # Where there is no silence class, the few quiet frames are kept from seeding a unit.
     founders = ~features.quiet | quiet | (_variety(features, ~features.quiet) < units)
     for rows, count, first in ((~quiet, units, 0), (quiet, pauses, units)):
         if count:

@@ -11,7 +11,7 @@ from gmmstudio.speech.options import RATE
 from gmmstudio.speech.recipe import SpeechModel
 from gmmstudio.support.arrays import Array, Floats, Integers
 
-# Units are made to change where the spectrum does. Phones that people label also change elsewhere.
+# Labelled phones also change where the spectrum does not, so a taught model switches more freely.
 TAUGHT_SWITCH_GAIN, LOWEST_TAUGHT_SWITCH = 2, 0.01
 
 
@@ -35,7 +35,7 @@ class Frames(Sequences):
         labeler, ones = model.labeler, np.ones(len(points))
         if labeler.evidence is None:  # where every step is a switch, the model is the plain mixture
             switches = steadiness = 1.0
-        if labeler.taught:  # the labels have said whether a stop's closure is a pause
+        if labeler.taught:  # the labels decide what short gaps, such as closures, are
             pause_odds = pause_odds * long_pauses(pause_odds > 0, model.recipe.options.hop / RATE)
             raised = np.clip(TAUGHT_SWITCH_GAIN * switches, LOWEST_TAUGHT_SWITCH, HIGHEST_SWITCH)
             switches = np.maximum(switches, raised)

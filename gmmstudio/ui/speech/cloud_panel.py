@@ -18,7 +18,7 @@ from gmmstudio.support.task import Task
 from gmmstudio.support.words import counted
 from gmmstudio.ui.files.exporting import chart_actions
 from gmmstudio.ui.panels.feature_space.scene import under_cursor
-from gmmstudio.ui.speech.survey import Survey, SurveyPanel
+from gmmstudio.ui.speech.inventory_cache import InventoryCache, InventoryPanel
 from gmmstudio.ui.speech.timeline import clock
 from gmmstudio.ui.widgets import theme
 from gmmstudio.ui.widgets.boxes import row, side_column
@@ -34,14 +34,18 @@ TIP = (
 )
 
 
-class CloudPanel(SurveyPanel):
+class CloudPanel(InventoryPanel):
     chosen = Signal(object, int)
     """An `Example`, and its unit."""
 
     def __init__(
-        self, survey: Survey, title: str, compute: Callable[[Inventory, Task], Cloud], noun: str
+        self,
+        cache: InventoryCache,
+        title: str,
+        compute: Callable[[Inventory, Task], Cloud],
+        noun: str,
     ) -> None:
-        super().__init__(survey)
+        super().__init__(cache)
         self._title, self._compute, self._noun = title, compute, noun
         self._purpose = Purpose("Describing the intervals")
         self._wanted: Inventory | None = None
@@ -66,7 +70,7 @@ class CloudPanel(SurveyPanel):
         """The last points stay on show until there are new ones."""
         if self.isVisible() and not self.layout():
             self._build()
-        found = self.survey.latest() if self.isVisible() else None
+        found = self.cache.latest() if self.isVisible() else None
         if found is None:
             self.jobs.cancel(self._purpose)
             self._cloud = None

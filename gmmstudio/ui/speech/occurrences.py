@@ -5,7 +5,7 @@ from PySide6.QtCore import QSignalBlocker, Signal
 
 from gmmstudio.speech.units.inventory import Inventory
 from gmmstudio.support.words import counted
-from gmmstudio.ui.speech.survey import Survey, SurveyPanel
+from gmmstudio.ui.speech.inventory_cache import InventoryCache, InventoryPanel
 from gmmstudio.ui.widgets.boxes import row, side_column
 from gmmstudio.ui.widgets.controls import plain_label, stepping, text_button
 from gmmstudio.ui.widgets.grid import Grid
@@ -13,12 +13,12 @@ from gmmstudio.ui.widgets.grid import Grid
 HEADERS = ("File", "Start (s)", "Duration (ms)", "Confidence", "Reference")
 
 
-class OccurrenceList(SurveyPanel):
+class OccurrenceList(InventoryPanel):
     chosen = Signal(object)
     """An `Example`."""
 
-    def __init__(self, survey: Survey) -> None:
-        super().__init__(survey)
+    def __init__(self, cache: InventoryCache) -> None:
+        super().__init__(cache)
         self._inventory: Inventory | None = None
         self._selected: tuple[int, ...] = ()
         self._rows = np.zeros(0, int)
@@ -36,7 +36,7 @@ class OccurrenceList(SurveyPanel):
         self._fill()
 
     def refresh(self, _: object = None) -> None:
-        inventory = self.survey.latest() if (selected := self.state.selected) else None
+        inventory = self.cache.latest() if (selected := self.state.selected) else None
         if (inventory, selected) != (self._inventory, self._selected):
             line = self.table.currentIndex().row() if selected == self._selected else -1
             # After a correction the steps go on from there, and skip nothing if it has left.
@@ -62,7 +62,7 @@ class OccurrenceList(SurveyPanel):
         def cells(at: int) -> tuple[object, ...]:
             recording, track, start, end = found.example(at)
             name = "/".join(recording.path.parts[-min(len(folders), 2) :])
-            name += f", channel {track + 1}" * bool(track)
+            name += f", channel {track + 1}" if track else ""
             sure = "corrected" if found.corrected[at] else f"{found.confidence[at]:.2f}"
             return name, f"{start:.3f}", round(1000 * (end - start)), sure, found.phones[at]
 

@@ -16,8 +16,8 @@ from gmmstudio.support.arrays import Array
 from gmmstudio.support.charts import Chart, label
 from gmmstudio.support.words import counted, listed
 from gmmstudio.ui.files.exporting import chart_actions
+from gmmstudio.ui.speech.inventory_cache import InventoryCache, InventoryPanel
 from gmmstudio.ui.speech.lane_painting import draw_label, draw_pixels, rgb
-from gmmstudio.ui.speech.survey import Survey, SurveyPanel
 from gmmstudio.ui.widgets import theme
 from gmmstudio.ui.widgets.boxes import column, holding, row, side_column
 from gmmstudio.ui.widgets.controls import Line, action, described, plain_label, text_button
@@ -125,11 +125,11 @@ class HeatMap(QAbstractScrollArea):
         return Chart(TITLE, draw, (width + 2, height + 1))
 
 
-class PhonesPanel(SurveyPanel):
-    def __init__(self, survey: Survey) -> None:
-        super().__init__(survey)
+class PhonesPanel(InventoryPanel):
+    def __init__(self, cache: InventoryCache) -> None:
+        super().__init__(cache)
         tip = "Name each unit for its commonest reference phone, so that the model writes phones"
-        naming = partial(survey.with_inventory, self._name_units)
+        naming = partial(cache.with_inventory, self._name_units)
         self.name_units = action(self, "Name units for &phones", tip, naming)
         self.message, self.heat_map = plain_label(role="muted", wrap=True), HeatMap()
         self.scores = {name: described(plain_label(), name, tip) for name, tip in SCORES.items()}
@@ -143,7 +143,7 @@ class PhonesPanel(SurveyPanel):
         self.setLayout(column(self.message, self._body, margin=6))
 
     def refresh(self, _: object = None) -> None:
-        state, found = self.state, self.survey.latest() if self.isVisible() else None
+        state, found = self.state, self.cache.latest() if self.isVisible() else None
         self.name_units.setEnabled(bool(state.model) and not (state.fitting or state.is_painted))
         is_shown = bool(found and state.model and self._show(found.agreement, state.model.classes))
         self.message.setText(_why_none(found) if found else "Looking for reference labels…")
@@ -165,7 +165,7 @@ class PhonesPanel(SurveyPanel):
             return False
         tiers = listed([f"“{name}”" for name in agreement.tiers], 4)
         self.scored.say(f"Tier {tiers} of {counted(agreement.recordings, 'file')}")
-        self._cell.say("These labels taught the model." * self.state.is_painted)
+        self._cell.say("These labels taught the model." if self.state.is_painted else "")
         values = agreement.pnmi, agreement.purity, agreement.boundary_f1, agreement.accuracy(known)
         for (name, score), value in zip(self.scores.items(), values, strict=True):
             score.setText(f"{name}  {value:.3f}")

@@ -96,7 +96,7 @@ def clock(seconds: float) -> str:
         return f"{round(seconds, 4) + 0:g} s"
     hours, minutes = divmod(int(minutes), 60)
     front = f"{hours}:{minutes:02}" if hours else str(minutes)
-    return f"{front}:{'0' * (rest < 10)}{round(rest, 4):g}"
+    return f"{front}:{rest:07.4f}".rstrip("0").removesuffix(".")
 
 
 class _Layer(ViewItem):

@@ -17,8 +17,8 @@ from gmmstudio.state.snapshot import State
 from gmmstudio.support.arrays import Floats
 from gmmstudio.support.task import Task
 from gmmstudio.ui.files.exporting import chart_actions
+from gmmstudio.ui.speech.inventory_cache import InventoryCache, InventoryPanel
 from gmmstudio.ui.speech.player import Player
-from gmmstudio.ui.speech.survey import Survey, SurveyPanel
 from gmmstudio.ui.widgets import theme
 from gmmstudio.ui.widgets.boxes import column, row
 from gmmstudio.ui.widgets.controls import action, plain_label, plain_tip, tool_button
@@ -35,9 +35,9 @@ PLOT_HEIGHT = 58
 DURATION_EDGES = np.arange(5, 316, 20)  # ms; longer intervals count in the last bin
 
 
-class UnitDetails(SurveyPanel):
-    def __init__(self, survey: Survey, player: Player) -> None:
-        super().__init__(survey)
+class UnitDetails(InventoryPanel):
+    def __init__(self, cache: InventoryCache, player: Player) -> None:
+        super().__init__(cache)
         self._player, made = player, partial(action, self)
         self._heard: tuple[int, ...] = ()
         tip = "Hear the selected unit's most typical examples, from all files"
@@ -63,13 +63,13 @@ class UnitDetails(SurveyPanel):
         is_new = len(state.selected) == 1 and state.selected[0] not in self._heard
         self._heard = selected = state.selected
         if is_new and self.autoplay.isChecked() and not self._player.problem:
-            self.survey.with_inventory(
+            self.cache.with_inventory(
                 lambda _: self.play.trigger() if self._heard == selected else None
             )
 
     def refresh(self, _: object = None) -> None:
         state, problem, unit = self.state, self._player.problem, self._unit()
-        found = self.survey.latest() if unit else None
+        found = self.cache.latest() if unit else None
         durations = found.durations(unit.number) if found and unit else np.zeros(0)
         self._body.setVisible(unit is not None)
         for each in (*self.figures, self.save):
@@ -130,7 +130,7 @@ class UnitDetails(SurveyPanel):
         self._plots["spectrum"].getAxis("bottom").setTicks([[*ticks]])
 
     def _examples(self) -> Callable[[Task], Sound]:
-        found, model, unit = self.survey.latest(), self.state.model, self.state.selected[0]
+        found, model, unit = self.cache.latest(), self.state.model, self.state.selected[0]
         assert found is not None
         assert model is not None
         return lambda task: join_examples(found.examples(unit), model.recipe.options.channel, task)

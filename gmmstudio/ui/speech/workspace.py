@@ -25,11 +25,11 @@ from gmmstudio.state.speech import set_tier
 from gmmstudio.ui.panels.download_card import speech_offer
 from gmmstudio.ui.speech.cloud_panel import CloudPanel
 from gmmstudio.ui.speech.editing import Editor
+from gmmstudio.ui.speech.inventory_cache import InventoryCache
 from gmmstudio.ui.speech.lane_painting import UnitLooks
 from gmmstudio.ui.speech.occurrences import OccurrenceList
 from gmmstudio.ui.speech.phones import PhonesPanel
 from gmmstudio.ui.speech.player import Player
-from gmmstudio.ui.speech.survey import Survey
 from gmmstudio.ui.speech.timeline import MOST_TIERS, Timeline, clock
 from gmmstudio.ui.speech.transport import READABLE_SECONDS, Transport
 from gmmstudio.ui.speech.unit_details import EXAMPLES, UnitDetails
@@ -62,11 +62,11 @@ class SpeechWorkspace(Workspace):
         self.timeline = Timeline()
         self.player = Player(self)
         self.transport = Transport(self.timeline, self.player)
-        self.survey = survey = Survey(self)
-        self.class_details = self.details = UnitDetails(survey, self.player)
-        self.vowels = CloudPanel(survey, "Vowel chart", vowel_cloud, "vowel")
-        self.space = CloudPanel(survey, "Intervals", feature_cloud, "interval")
-        self.occurrences, self.phones = OccurrenceList(survey), PhonesPanel(survey)
+        self.cache = cache = InventoryCache(self)
+        self.class_details = self.details = UnitDetails(cache, self.player)
+        self.vowels = CloudPanel(cache, "Vowel chart", vowel_cloud, "vowel")
+        self.space = CloudPanel(cache, "Intervals", feature_cloud, "interval")
+        self.occurrences, self.phones = OccurrenceList(cache), PhonesPanel(cache)
         self.editor = Editor(self, self.timeline, self.player)
         self._shown: LabelledSpeech | None = None
         self._awaited: Example | None = None
@@ -120,7 +120,7 @@ class SpeechWorkspace(Workspace):
         self.next_track = made("Next &channel", tip, self._show_next_track)
         tip = "Hear the interval of this file that the model is least sure of; again for the next"
         here = made("Least certain interval", tip, self._doubt_here, keys="U")
-        tip, anywhere = "The same, in all files", partial(self.survey.with_inventory, self._doubt)
+        tip, anywhere = "The same, in all files", partial(self.cache.with_inventory, self._doubt)
         doubts = [here, made("Least certain of all files", tip, anywhere, keys="Shift+U")]
         self.editor.menu.addSeparator()
         self.editor.menu.addActions(doubts)
@@ -233,7 +233,7 @@ class SpeechWorkspace(Workspace):
         self.jobs.cancel(EXAMPLES)
         self._visited.clear()
         self._awaited, self._sources = None, []
-        self.survey.forget()
+        self.cache.forget()
 
     def _clear(self) -> None:
         self.player.stop()

@@ -11,10 +11,10 @@ from gmmstudio.ui.widgets import theme
 from gmmstudio.ui.workspace import Panel, Workspace
 from gmmstudio.workflow.label import label_inputs
 
-SURVEY = Purpose("Going through the recordings")
+INVENTORY = Purpose("Going through the recordings")
 
 
-class Survey:
+class InventoryCache:
     """Labelling every recording takes time, so it waits until something asks for the inventory."""
 
     def __init__(self, workspace: Workspace) -> None:
@@ -40,18 +40,18 @@ class Survey:
                 found = label_inputs(state.open_kind, model, inputs, options, task, lambda _: None)
                 return take_inventory(found, options.tier or "")
 
-            self.controller.jobs.run(SURVEY, work, self._take)
+            self.controller.jobs.run(INVENTORY, work, self._take)
         return self._inventory
 
     def with_inventory(self, then: Callable[[Inventory], None]) -> None:
         """With that of the present model, now or once it is there."""
-        if (found := self.latest()) and not self.controller.jobs.job(SURVEY):
+        if (found := self.latest()) and not self.controller.jobs.job(INVENTORY):
             then(found)
         elif self._begun:
             self._then = then
 
     def forget(self) -> None:
-        self.controller.jobs.cancel(SURVEY)
+        self.controller.jobs.cancel(INVENTORY)
         self._inventory = self._begun = self._then = None
         self.changed.emit()
 
@@ -68,18 +68,18 @@ class Survey:
         if (known := self._begun) and known.model:
             is_same = same(known.inputs, state.inputs) and known.options.tier == state.options.tier
             if not (is_same and labels_alike(known.model, state.model)):
-                self.controller.jobs.cancel(SURVEY)
+                self.controller.jobs.cancel(INVENTORY)
                 self._begun = None
         if self._then:
             self.latest()
         self.changed.emit()
 
 
-class SurveyPanel(Panel):
+class InventoryPanel(Panel):
     kind_name = "speech"
 
-    def __init__(self, survey: Survey) -> None:
-        super().__init__(survey.controller)
-        self.survey = survey
-        survey.changed.connect(self.refresh)
+    def __init__(self, cache: InventoryCache) -> None:
+        super().__init__(cache.controller)
+        self.cache = cache
+        cache.changed.connect(self.refresh)
         theme.on_change(self.refresh)

@@ -1,5 +1,6 @@
 """The frames whose names are known: from corrections and, when teaching, from reference labels."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,7 +15,6 @@ from gmmstudio.speech.labels.tiers import NO_TIER
 from gmmstudio.speech.marks import Correction, Marks, overlaid
 from gmmstudio.speech.options import RATE
 from gmmstudio.speech.recipe import SpeechRecipe
-from gmmstudio.speech.units.classes import AUTOMATIC_NAME
 from gmmstudio.speech.units.labelling import CHUNK_ROWS, adapt_speaker, points_at
 from gmmstudio.support.arrays import Array, Floats, Integers, even_sample
 from gmmstudio.support.errors import InputError
@@ -22,31 +22,33 @@ from gmmstudio.support.parallel import for_each
 from gmmstudio.support.task import Task
 from gmmstudio.support.words import counted, listed
 
+UNIT_NUMBER = re.compile(r"u[0-9]+")
 MOST_SECONDS = 1200  # of more labelled speech than this, each label's intervals are sampled
 MOST_NAMES = 500  # no language has more phones; a tier of words does
 MOST_ROWS = 30  # of one interval: a long pause teaches no more than a short one
 
 
-class Lessons(NamedTuple):
+class LabelledFrames(NamedTuple):
     """Named intervals, with their frames laid end to end."""
 
     names: Array
-    """(intervals,)"""
+    is_reference: Array
+    """(intervals,) each: the name, and whether some reference label has it."""
     lengths: Integers
     """(intervals,): each has at least one frame."""
     points: Floats
     pause_odds: Array
     """(frames,), as in a spectrum."""
 
-    def take(self, chosen: Array) -> "Lessons":
+    def take(self, chosen: Array) -> "LabelledFrames":
         rows = np.repeat(chosen, self.lengths)
-        by_interval = self.names[chosen], self.lengths[chosen]
-        return Lessons(*by_interval, self.points[rows], self.pause_odds[rows])
+        by_interval = self.names[chosen], self.is_reference[chosen], self.lengths[chosen]
+        return LabelledFrames(*by_interval, self.points[rows], self.pause_odds[rows])
 
-    def usable(self, classes: Sequence[Class]) -> "Lessons":
-        """A name like u7 means nothing outside its own model, so it never founds a class."""
+    def usable(self, classes: Sequence[Class]) -> "LabelledFrames":
+        """Without the corrections that name a unit of another model by its number."""
         own = {each.name for each in classes}
-        new = {name for name in set(self.names) - own if not AUTOMATIC_NAME.fullmatch(name)}
+        new = {name for name in set(self.names) - own if not self.is_unit_number(name)}
         if len(new) > MOST_NAMES:
             raise InputError(
                 f"The labels have {len(new):,} different names; the limit is {MOST_NAMES}. "
@@ -54,22 +56,27 @@ class Lessons(NamedTuple):
             )
         return self.take(np.array([name in own or name in new for name in self.names], bool))
 
+    def is_unit_number(self, name: str) -> bool:
+        """Whether it is like u7, unless reference labels have that name, as Mandarin's may."""
+        is_numbered = UNIT_NUMBER.fullmatch(name)
+        return bool(is_numbered and not self.is_reference[self.names == name].any())
 
-def lessons_of(
+
+def labelled_frames(
     inputs: Sequence[SpeechInput], recipe: SpeechRecipe, task: Task, *, references: bool
-) -> tuple[Lessons | None, list[str]]:
-    """The inputs' lessons, and sentences that say where they come from."""
-    known, notes = _known_intervals(inputs, recipe, task.part(0, 0.2), references)
+) -> tuple[LabelledFrames | None, list[str]]:
+    """The inputs' labelled frames, and sentences that say where they come from."""
+    known, phones, notes = _known_intervals(inputs, recipe, task.part(0, 0.2), references)
     share = MOST_SECONDS / max(sum(c.end - c.start for own in known for c in own), MOST_SECONDS)
     speakers = [speaker_key(inputs, index, recipe.options) for index in range(len(inputs))]
     groups: dict[object, list[int]] = {speakers[i]: [] for i, own in enumerate(known) if own}
     for index, speaker in enumerate(speakers):
         groups.get(speaker, []).append(index)
 
-    def describe(group: list[int], task: Task) -> list[Lessons]:
+    def describe(group: list[int], task: Task) -> list[LabelledFrames]:
         adaptations = adapt_speaker(recipe, [inputs[i].source for i in group], task.quiet())
         return [
-            _frames_of(signal, own, recipe, task)
+            _frames_of(signal, own, phones, recipe, task)
             for index in group
             if (sample := _sampled(known[index], share))
             for signal in signals_of(inputs[index].source, recipe, task.quiet(), adaptations)
@@ -78,13 +85,16 @@ def lessons_of(
 
     found = for_each(describe, list(groups.values()), task.part(0.2, 1), "Reading the labels")
     parts = [part for group in found for part in group if len(part.names)]
-    return Lessons(*map(np.concatenate, zip(*parts, strict=True))) if parts else None, notes
+    return LabelledFrames(*map(np.concatenate, zip(*parts, strict=True))) if parts else None, notes
 
 
 def _known_intervals(
     inputs: Sequence[SpeechInput], recipe: SpeechRecipe, task: Task, references: bool
-) -> tuple[list[tuple[Correction, ...]], list[str]]:
-    """Each input's named intervals. Marks override a corrected file, and that the references."""
+) -> tuple[list[tuple[Correction, ...]], set[str], list[str]]:
+    """Each input's named intervals, the references' names, and notes.
+
+    Marks override a corrected file, which overrides the references.
+    """
     options, notes = recipe.options, []
     phones, corrected = [], []
     for item in task.tracked(inputs, "Reading the labels"):
@@ -101,7 +111,8 @@ def _known_intervals(
     if files := [item.source.path.name for item, own in zip(inputs, corrected, strict=True) if own]:
         notes.append(f"Corrected units were read back for {listed(files, 4)}.")
     marks = [(item.marks or Marks()).corrections for item in inputs]
-    return list(map(overlaid, map(overlaid, taught, corrected), marks)), notes
+    known = list(map(overlaid, map(overlaid, taught, corrected), marks))
+    return known, {each.name for own in taught for each in own}, notes
 
 
 def _sampled(known: Sequence[Correction], share: float) -> list[Correction]:
@@ -114,8 +125,8 @@ def _sampled(known: Sequence[Correction], share: float) -> list[Correction]:
 
 
 def _frames_of(
-    signal: Signal, known: Sequence[Correction], recipe: SpeechRecipe, task: Task
-) -> Lessons:
+    signal: Signal, known: Sequence[Correction], phones: set[str], recipe: SpeechRecipe, task: Task
+) -> LabelledFrames:
     """An interval has the frames whose centers it covers, or else the one that it lies in."""
     spans = np.array([(c.start, c.end) for c in known]) * RATE / recipe.options.hop
     bounds = np.ceil(spans - 0.5 - 1e-6)
@@ -133,4 +144,5 @@ def _frames_of(
         run = points_at(recipe, signal, slice(own.min(), own.max() + 1))
         points[chunks == chunk] = run[own - own.min()]
     names = np.array([each.name for each in known], object)
-    return Lessons(names, lengths, points, signal.odds_for(recipe)[rows]).take(lengths > 0)
+    is_reference, odds = np.array([name in phones for name in names]), signal.odds_for(recipe)
+    return LabelledFrames(names, is_reference, lengths, points, odds[rows]).take(lengths > 0)

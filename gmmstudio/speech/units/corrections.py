@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from gmmstudio.mixture.fit_settings import MAX_COMPONENTS
 from gmmstudio.mixture.hidden_markov import emissions
-from gmmstudio.model.classes import class_indices, new_class, with_classes
+from gmmstudio.model.classes import class_indices, is_unnamed, new_class, with_classes
 from gmmstudio.speech.recipe import SpeechModel
-from gmmstudio.speech.units.classes import AUTOMATIC_NAME, merged_by_name
+from gmmstudio.speech.units.classes import merged_by_name
 from gmmstudio.speech.units.frames import Frames, sums_of
-from gmmstudio.speech.units.lessons import Lessons
+from gmmstudio.speech.units.labelled_frames import LabelledFrames
 from gmmstudio.support.arrays import Array, Floats, Integers
 
 MODEL_FRAMES = 1500  # the whole model counts as this many corrected frames
@@ -21,13 +21,13 @@ NEW_FRAMES = 2  # of those, a new name's component: its own corrections decide w
 TYPICAL_DISTANCE = 1.5
 
 
-def renumbered(model: SpeechModel, lessons: Lessons) -> SpeechModel:
-    """If the corrections speak of another fit's units, these take the numbers of those."""
-    units = [each for each in model.classes if AUTOMATIC_NAME.fullmatch(each.name)]
+def renumbered(model: SpeechModel, labelled: LabelledFrames) -> SpeechModel:
+    """If most corrections name units by an earlier fit's numbers, take over that numbering."""
+    units = [each for each in model.classes if is_unnamed(each)]
     places = {each.name: place for place, each in enumerate(units)}
-    found = _names(model)[_likelihoods(model, lessons).argmax(axis=1)]
+    found = _names(model)[_likelihoods(model, labelled).argmax(axis=1)]
     shared = np.zeros((len(units), len(units)))
-    for own, given, length in zip(found, lessons.names, lessons.lengths, strict=True):
+    for own, given, length in zip(found, labelled.names, labelled.lengths, strict=True):
         if own in places and given in places:
             shared[places[own], places[given]] += length
     if 2 * shared.trace() >= shared.sum():
@@ -42,27 +42,27 @@ def renumbered(model: SpeechModel, lessons: Lessons) -> SpeechModel:
     return with_classes(model, [*moved, *(c for c in model.classes if c.name not in places)])
 
 
-def following(model: SpeechModel, lessons: Lessons) -> SpeechModel:
-    """Components take new names, or are added for them; then means move toward their lessons."""
-    lessons = lessons.usable(model.classes)
-    if not len(lessons.names):
+def adapted_to(model: SpeechModel, labelled: LabelledFrames) -> SpeechModel:
+    """Components take new names, or are added for them; then means move toward their frames."""
+    labelled = labelled.usable(model.classes)
+    if not len(labelled.names):
         return model
-    parents = _likelihoods(model, lessons).argmax(axis=1)
-    for component in np.unique(parents[_names(model)[parents] != lessons.names]).tolist():
-        if name := _new_name(model, component, lessons.take(parents == component)):
+    parents = _likelihoods(model, labelled).argmax(axis=1)
+    for component in np.unique(parents[_names(model)[parents] != labelled.names]).tolist():
+        if name := _new_name(model, component, labelled.take(parents == component)):
             model = _with_component_renamed(model, component, name)
-    for name in sorted(set(lessons.names) - {each.name for each in model.classes}):
+    for name in sorted(set(labelled.names) - {each.name for each in model.classes}):
         if model.mixture.k < MAX_COMPONENTS:
-            parent = np.bincount(parents[lessons.names == name]).argmax()
+            parent = np.bincount(parents[labelled.names == name]).argmax()
             model = _with_copy(model, int(parent), name)
-    return _shifted(model, lessons)
+    return _shifted(model, labelled)
 
 
-def _likelihoods(model: SpeechModel, lessons: Lessons) -> Floats:
+def _likelihoods(model: SpeechModel, labelled: LabelledFrames) -> Floats:
     """(intervals, K): the log-joint of each whole interval."""
-    frames = Frames.of(model, lessons.points, lessons.pause_odds)
+    frames = Frames.of(model, labelled.points, labelled.pause_odds)
     table, weights = frames.log_densities(model.mixture, slice(None))
-    return np.asarray(sums_of(table, lessons.lengths) + np.log(weights))[:, : model.mixture.k]
+    return np.asarray(sums_of(table, labelled.lengths) + np.log(weights))[:, : model.mixture.k]
 
 
 def _names(model: SpeechModel) -> Array:
@@ -71,23 +71,24 @@ def _names(model: SpeechModel) -> Array:
     return names[class_indices(model)[: model.mixture.k]]
 
 
-def _new_name(model: SpeechModel, component: int, lessons: Lessons) -> str | None:
-    """The name that the whole component should have, by the lessons that it now labels.
+def _new_name(model: SpeechModel, component: int, labelled: LabelledFrames) -> str | None:
+    """The name that the whole component should have, by the corrections that it now labels.
 
-    People mark a named class only where it is wrong, so it yields only to a name that is new.
+    Users correct a named class only where it is wrong, so those votes are biased against it.
+    Its component is therefore renamed only to a name that has no real component yet.
     """
     mixture, names = model.mixture, _names(model)
-    points = np.vstack([mixture.means[component], lessons.points])
+    points = np.vstack([mixture.means[component], labelled.points])
     densities = emissions(mixture.select(np.array([component])), points)[0][:, 0]
-    distances = np.split(2 * (densities[0] - densities[1:]), np.cumsum(lessons.lengths)[:-1])
+    distances = np.split(2 * (densities[0] - densities[1:]), np.cumsum(labelled.lengths)[:-1])
     is_typical = np.array([np.median(each) < TYPICAL_DISTANCE * mixture.d for each in distances])
-    for name, votes in Counter(lessons.names[is_typical]).most_common(1):
-        if AUTOMATIC_NAME.fullmatch(names[component]):
-            is_clear = votes > int(np.count_nonzero(lessons.names == names[component]))
+    for name, votes in Counter(labelled.names[is_typical]).most_common(1):
+        if is_unnamed(model.classes[class_indices(model)[component]]) and not model.labeler.taught:
+            is_clear = votes > int(np.count_nonzero(labelled.names == names[component]))
         else:
             is_new = mixture.weights[names == name].sum() * MODEL_FRAMES <= NEW_FRAMES
-            is_clear = is_new and votes > 1 and bool((lessons.names == name).all())
-        if is_clear and not AUTOMATIC_NAME.fullmatch(name):
+            is_clear = is_new and votes > 1 and bool((labelled.names == name).all())
+        if is_clear and not any(c.name == name and is_unnamed(c) for c in model.classes):
             return str(name)
     return None
 
@@ -114,20 +115,20 @@ def _with_copy(model: SpeechModel, parent: int, name: str) -> SpeechModel:
     return with_classes(replace(model, mixture=grown, labeler=labeler), classes)
 
 
-def _shifted(model: SpeechModel, lessons: Lessons) -> SpeechModel:
-    """Each interval draws the likeliest component of its class: the means' MAP estimate.
+def _shifted(model: SpeechModel, labelled: LabelledFrames) -> SpeechModel:
+    """MAP adaptation of the means. An interval counts for the likeliest component of its class.
 
     The labeler keeps the shifts, so that a correction counts once, however often this is done.
     """
-    mixture, own = model.mixture, lessons.names[:, None] == _names(model)
+    mixture, own = model.mixture, labelled.names[:, None] == _names(model)
     shifts = np.zeros_like(mixture.means)
     if (earlier := model.labeler.shifts) is not None:
         shifts[: len(earlier)] = earlier
     first = replace(mixture, means=mixture.means - shifts)
-    table = np.where(own, _likelihoods(replace(model, mixture=first), lessons), -np.inf)
+    table = np.where(own, _likelihoods(replace(model, mixture=first), labelled), -np.inf)
     drawn = own & (table == table.max(axis=1, keepdims=True))
-    frames: Integers = lessons.lengths @ drawn
-    offsets = drawn.T @ sums_of(lessons.points, lessons.lengths) - frames[:, None] * first.means
+    frames: Integers = labelled.lengths @ drawn
+    offsets = drawn.T @ sums_of(labelled.points, labelled.lengths) - frames[:, None] * first.means
     taught = own.any(axis=0)
     shifts[taught] = (offsets / (frames + MODEL_FRAMES * mixture.weights + 1)[:, None])[taught]
     moved = replace(mixture, means=first.means + shifts)
