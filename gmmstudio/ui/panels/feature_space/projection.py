@@ -10,6 +10,7 @@ from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.scoring import impute
 from gmmstudio.model.kind import Features
 from gmmstudio.support.arrays import Floats, even_sample, principal_axes
+from gmmstudio.support.drawing import Limits, padded
 
 PRINCIPAL_COMPONENTS = 6
 STUDIED_POINTS = 20_000  # enough to find the principal components
@@ -42,7 +43,7 @@ class Projection:
     offset: Floats
     positions: Floats
     """NaN where a chosen feature is missing."""
-    bounds: Floats
+    bounds: tuple[Limits, ...]
     """For each axis, the range that shows all but the far strays."""
     absent: int
     """How many points have no position."""
@@ -73,7 +74,7 @@ def project(features: Features[Any], axes: tuple[Axis, ...], *, rough: bool) -> 
         else:
             matrix[place, axis.index] = 1
             positions[:, place] = points[:, axis.index]
-    bounds = np.array([_bounds(values) for values in positions.T])
+    bounds = tuple(_bounds(values) for values in positions.T)
     absent = int(np.isnan(positions).any(axis=1).sum())
     return Projection(features, axes, matrix, offset, positions, bounds, absent)
 
@@ -93,13 +94,12 @@ def _principal_directions(points: Floats) -> tuple[Mixture, Floats]:
     return overall, principal_axes(correlations)[1].T / spread
 
 
-def _bounds(values: Floats) -> tuple[float, float]:
+def _bounds(values: Floats) -> Limits:
     values = values[np.isfinite(values)]
     if not len(values):
-        return 0.0, 1.0
+        return padded(values)
     low, high = np.quantile(values[even_sample(len(values), STUDIED_POINTS)], [0.02, 0.98])
     if high > low:
         reach = STRAY_SPANS * (high - low)
         values = values[(values >= low - reach) & (values <= high + reach)]
-    margin = 0.06 * np.ptp(values) or 0.5
-    return float(values.min() - margin), float(values.max() + margin)
+    return padded(values)

@@ -1,9 +1,10 @@
 """All that the feature space draws, worked out off the GUI thread."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
+import contourpy
 import numpy as np
 
 from gmmstudio.mixture.parameters import Mixture
@@ -12,18 +13,22 @@ from gmmstudio.model.classes import class_color, class_indices, rgb_of
 from gmmstudio.model.kind import Features
 from gmmstudio.model.model import Class, Model
 from gmmstudio.support.arrays import Array, Floats, even_sample
+from gmmstudio.support.charts import label
+from gmmstudio.support.drawing import Cloud, Drawing, Layer, Limits, Line, Markers, Scale, bars, key
 from gmmstudio.support.task import Task
-from gmmstudio.ui.panels.feature_space.point_pixels import ANOMALY_COLOR, FADED, Layers, Viewport
-from gmmstudio.ui.panels.feature_space.projection import Axis, Projection, project
+from gmmstudio.ui.panels.feature_space.projection import Axis, Projection, axis_titles, project
 from gmmstudio.workflow.reports import anomaly_threshold
 
 MOVING_POINTS = 30_000  # drawn while the mixture moves; all of them once it rests
 ELLIPSE_DEVIATIONS = 2
-NAMED_GROUPS = 12  # of a text column, in the legend and the histogram
+CONTOUR_SHARES = (0.25, 0.5, 0.75, 0.95)  # each contour holds this much of the mixture
+NAMED_GROUPS = 12  # of a text column, in the histogram
 CURVE_POINTS = 300
 _TURN = np.linspace(0, 2 * np.pi, 65)
-NEUTRAL = "#8b93a1"
-REACH = 7  # pixels within which the cursor is on a point
+NEUTRAL, ANOMALY_COLOR = "#8b93a1", "#eb1e4b"
+UNSELECTED_OPACITY = 0.35  # so that the selected class can be found among fifty
+CROWD = 5000  # among more points than this, an ellipse needs a halo
+MANY_OUTLINES = 24  # beyond this they are hairlines
 CHUNK_CELLS = 2**20  # responsibilities held at once
 
 
@@ -73,43 +78,18 @@ class Request:
     mixture: Mixture | None
     classes: tuple[Class, ...]
     """Groups of the mixture's components."""
-    are_model_classes: bool
-    moving: bool
-    codes: Array | None
-    selected: tuple[int, ...]
-    invisible: frozenset[int]
-    anomaly_share: float
-    ellipses: bool
-    contours: bool
-    ink: str
-    view: Viewport
-    framed: tuple[object, ...]
-    """The axes and feature names that `view` was chosen for. Others get a view of their own."""
-
-    @property
-    def subject(self) -> tuple[object, ...]:
-        return (self.axes, self.features.names)
-
-
-@dataclass(frozen=True)
-class Outline:
-    xs: Floats
-    ys: Floats
-    color: str
-    strong: bool = False
-    filled: bool = False
-
-
-def under_cursor(offsets: Array, pixel_ratio: float = 1) -> int | None:
-    """The nearest of the points at these (n, 2) offsets in pixels, if it is within reach."""
-    nearest = int((distances := np.hypot(*offsets.T)).argmin())
-    return nearest if distances[nearest] <= REACH * pixel_ratio else None
-
-
-class Point(NamedTuple):
-    row: int = -1
-    shares: Mapping[int, float] = {}
-    """Its responsibilities, by the numbers of the model's classes."""
+    are_model_classes: bool = True
+    moving: bool = False
+    codes: Array | None = None
+    """Color each point by its index into `code_names`, -1 for none, in place of its class."""
+    code_names: Sequence[str] = ()
+    selected: tuple[int, ...] = ()
+    invisible: frozenset[int] = frozenset()
+    anomaly_share: float = 0.0
+    ellipses: bool = True
+    contours: bool = False
+    zoom: tuple[Limits, Limits] | None = None
+    """What the user has in view, if not all the points."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,26 +98,22 @@ class Scene:
     projection: Projection
     stride: int
     coloring: Coloring
-    view: Viewport
-    outlines: list[Outline] = field(default_factory=list)
-    pixels: Array | None = None
-    rows: Array | None = None
-    """Of the points that are drawn."""
+    drawing: Drawing
 
-    def point_near(self, x: float, y: float) -> Point:
-        request, view, rows = self.request, self.view, self.rows
-        if rows is None or not len(rows):
-            return Point()
-        pixel = (view.right - view.left) / view.width, (view.top - view.bottom) / view.height
-        offsets = (self.projection.positions[rows] - (x, y)) / pixel
-        if (nearest := under_cursor(offsets, view.pixel_ratio)) is None:
-            return Point()
-        row, mixture, classes = int(rows[nearest]), request.mixture, request.classes
-        if mixture is None or not request.are_model_classes:
-            return Point(row)
-        point = request.features.points[row : row + 1]
+    def shares_of(self, row: int | None) -> dict[int, float]:
+        """A point's responsibilities, by the numbers of the model's classes."""
+        request, mixture, classes = self.request, self.request.mixture, self.request.classes
+        point = request.features.points[row or 0 :][:1]
+        if row is None or not len(point) or mixture is None or not request.are_model_classes:
+            return {}
         shares = responsibilities(mixture, point, class_places(mixture, classes))[0].tolist()
-        return Point(row, dict(zip((each.number for each in classes), shares, strict=False)))
+        return dict(zip((each.number for each in classes), shares, strict=False))
+
+
+def under_cursor(offsets: Array) -> int | None:
+    """The nearest of the points at these (n, 2) offsets in pixels, if it is within reach."""
+    nearest = int((distances := np.hypot(*offsets.T)).argmin())
+    return nearest if distances[nearest] <= 7 else None
 
 
 def compose(request: Request, last: Scene | None, task: Task) -> Scene:
@@ -156,74 +132,100 @@ def compose(request: Request, last: Scene | None, task: Task) -> Scene:
         coloring = last.coloring
     else:
         coloring = color_points(features.points[::stride], request.mixture, request.classes, task)
-    view = request.view
-    if request.framed != request.subject:
-        (left, right), (bottom, top) = projection.bounds[[0, -1]].tolist()
-        view = replace(view, left=left, right=right, bottom=bottom, top=top)
-    scene = Scene(request, projection, stride, coloring, view)
-    return _scatter(scene) if len(request.axes) == 2 else _histogram(scene)
+    titles = [label(axis_titles(features.names)[axis]) for axis in request.axes]
+    limits = request.zoom or projection.bounds
+    x = Scale(titles[0], projection.bounds[0])
+    if len(request.axes) == 2:
+        y = Scale(titles[1], projection.bounds[1])
+        layers = _scatter(request, projection, coloring, stride, limits)
+    else:
+        layers, tallest = _histogram(request, projection, coloring, limits[0])
+        y = Scale("Density", (0.0, 1.25 * tallest or 1.0))
+    drawing = Drawing("Feature space", x, y, [*layers, *_keys(request)], (7.0, 4.8))
+    return Scene(request, projection, stride, coloring, drawing)
 
 
-def _components(request: Request) -> list[tuple[int, str, bool]]:
-    """The index and color of each visible component, and whether it is selected."""
-    if request.mixture is None:
-        return []
-    by_class = request.codes is None  # else the classes' colors would stand for other groups
-    owners = [request.classes[place] for place in class_places(request.mixture, request.classes)]
-    return [
-        (index, owner.color if by_class else request.ink, owner.number in request.selected)
-        for index, owner in enumerate(owners[: request.mixture.k])
-        if owner.number not in request.invisible
-    ]
-
-
-def _anomalous(scene: Scene) -> Array:
-    density, share = scene.coloring.log_density, scene.request.anomaly_share
-    if density is None or not share:
-        return np.zeros(len(scene.coloring.numbers), bool)
-    return density <= anomaly_threshold(density, share)
-
-
-def _scatter(scene: Scene) -> Scene:
-    request, view, numbers = scene.request, scene.view, scene.coloring.numbers
-    seen, cells = view.cells(scene.projection.positions[:: scene.stride])
-    if request.invisible:
-        visible = ~np.isin(numbers[seen], list(request.invisible))
-        seen, cells = seen[visible], cells[visible]
-    colors = scene.coloring.colors[:, seen]
+def _keys(request: Request) -> list[Markers]:
+    keys = [key(c.name, c.color) for c in request.classes if c.number not in request.invisible]
     if request.codes is not None:
-        colors = category_colors(request.codes[:: scene.stride][seen])
-    layers = Layers(view)
-    flat = scene.projection.of(request.mixture) if request.mixture else None
-    if flat is not None and request.contours:
-        layers.add_contours(flat, rgb_of(request.ink))
-    if request.selected:
-        chosen = np.isin(numbers[seen], request.selected)
-        layers.add_dots(cells[~chosen], colors[:, ~chosen], len(seen), FADED)
-        layers.add_dots(cells[chosen], colors[:, chosen], len(seen))
-    else:
-        layers.add_dots(cells, colors, len(seen))
-    if request.mixture is not None and request.mixture.has_noise:
-        outliers = [c.number for c in request.classes if min(c.members) >= request.mixture.k]
-        layers.add_rings(cells[np.isin(numbers[seen], outliers)], request.ink)
+        keys = [key(name, class_color(code)) for code, name in enumerate(request.code_names)]
     if request.anomaly_share:
-        layers.add_rings(cells[_anomalous(scene)[seen]])
-    outlines = _ellipses(flat, request) if flat is not None and request.ellipses else []
-    return replace(scene, outlines=outlines, pixels=layers.pixels(), rows=seen * scene.stride)
+        keys.append(key("Anomalies", ANOMALY_COLOR, hollow=True))
+    return keys
 
 
-def _ellipses(flat: Mixture, request: Request) -> list[Outline]:
-    if flat.is_gaussian:  # which may lie on a line, along a feature and a principal component
-        variances, directions = np.linalg.eigh(flat.covariances)
-        radii = ELLIPSE_DEVIATIONS * np.sqrt(np.maximum(variances, 0))
-        circle = np.array([np.cos(_TURN), np.sin(_TURN)])
-        rims = (directions * radii[:, None, :]) @ circle + flat.means[:, :, None]
-    else:
-        rims = flat.outlines(1 - np.exp(-(ELLIPSE_DEVIATIONS**2) / 2)).swapaxes(1, 2)
-    return [
-        Outline(rims[index, 0], rims[index, 1], color, selected)
-        for index, color, selected in _components(request)
+def _component_lines(request: Request, xs: Array, ys: Array, *, halo: bool = False) -> list[Line]:
+    """A line for each visible component, from its row of `xs` and `ys`. The selected come last."""
+    assert request.mixture is not None
+    places = class_places(request.mixture, request.classes)[: request.mixture.k]
+    is_crowded, lines = len(places) > MANY_OUTLINES, []
+    for across, up, place in zip(xs, ys, places, strict=False):
+        owner = request.classes[place]
+        color = owner.color if request.codes is None else "ink"
+        is_selected = owner.number in request.selected
+        width = 3 if is_selected else 1 if is_crowded else 1.6
+        opacity = UNSELECTED_OPACITY if request.selected and not is_selected else 1
+        if owner.number not in request.invisible:
+            lines.append(Line(across, up, color, width, opacity=opacity, halo=halo and width > 1))
+    return sorted(lines, key=lambda line: line.width)
+
+
+def _anomalous(coloring: Coloring, share: float) -> Array:
+    if coloring.log_density is None:
+        return np.zeros(len(coloring.numbers), bool)
+    return coloring.log_density <= anomaly_threshold(coloring.log_density, share)
+
+
+def _scatter(
+    request: Request,
+    projection: Projection,
+    coloring: Coloring,
+    stride: int,
+    limits: Sequence[Limits],
+) -> list[Layer]:
+    mixture, numbers, positions = request.mixture, coloring.numbers, projection.positions[::stride]
+    if request.invisible:
+        positions = np.where(np.isin(numbers, list(request.invisible))[:, None], np.nan, positions)
+    colors = coloring.colors if request.codes is None else category_colors(request.codes[::stride])
+    rings = []
+    if mixture is not None and mixture.has_noise:
+        outliers = [c.number for c in request.classes if min(c.members) >= mixture.k]
+        rings.append((np.isin(numbers, outliers), "ink"))
+    if request.anomaly_share:
+        rings.append((_anomalous(coloring, request.anomaly_share), ANOMALY_COLOR))
+    chosen = np.isin(numbers, request.selected) if request.selected else None
+    layers: list[Layer] = [
+        Cloud(positions, colors, chosen, rings, np.arange(len(numbers)) * stride)
     ]
+    if mixture is not None:
+        flat = projection.of(mixture)
+        if request.contours:
+            layers += _contours(flat, limits)
+        if request.ellipses:
+            rims = _ellipses(flat)
+            layers += _component_lines(request, rims[:, 0], rims[:, 1], halo=len(numbers) > CROWD)
+    return layers
+
+
+def _contours(flat: Mixture, limits: Sequence[Limits]) -> list[Line]:
+    xs, ys = np.meshgrid(*(np.linspace(*span, CURVE_POINTS) for span in limits))
+    heights = log_density(flat, np.column_stack([xs.ravel(), ys.ravel()])).reshape(xs.shape)
+    drawn = log_density(flat, flat.sample(4000, np.random.default_rng(0))[0])
+    tracer = contourpy.contour_generator(xs, ys, heights)
+    levels = np.quantile(drawn, 1 - np.array(CONTOUR_SHARES))
+    paths = (np.asarray(path) for level in levels for path in tracer.lines(level))
+    return [Line(path[:, 0], path[:, 1], "muted", 1) for path in paths]
+
+
+def _ellipses(flat: Mixture) -> Floats:
+    """(K, 2, m) points on each component's rim."""
+    if not flat.is_gaussian:
+        return flat.outlines(1 - np.exp(-(ELLIPSE_DEVIATIONS**2) / 2)).swapaxes(1, 2)
+    # Along a feature and a principal component, a covariance may be singular.
+    variances, directions = np.linalg.eigh(flat.covariances)
+    radii = ELLIPSE_DEVIATIONS * np.sqrt(np.maximum(variances, 0))
+    circle = np.array([np.cos(_TURN), np.sin(_TURN)])
+    return np.asarray((directions * radii[:, None, :]) @ circle + flat.means[:, :, None])
 
 
 def _bin_edges(values: Floats, left: float, right: float) -> Floats:
@@ -238,28 +240,25 @@ def _bin_edges(values: Floats, left: float, right: float) -> Floats:
     return edges
 
 
-def _histogram(scene: Scene) -> Scene:
-    request, view = scene.request, scene.view
-    values, weights = scene.projection.positions[:, 0], request.features.weights
+def _histogram(
+    request: Request, projection: Projection, coloring: Coloring, limits: Limits
+) -> tuple[list[Layer], float]:
+    """The layers, and the height of the tallest bar."""
+    values, weights = projection.positions[:, 0], request.features.weights
     weights = np.where(np.isfinite(values), 1.0 if weights is None else weights, 0.0)
-    edges = _bin_edges(values, view.left, view.right)
+    edges = _bin_edges(values, *limits)
     scale = 1 / (max(weights.sum(), 1e-300) * (edges[1] - edges[0]))
-
-    def bars(rows: Array | slice, color: str) -> Outline:
-        sums = np.histogram(values[rows], edges, weights=weights[rows])[0]
-        return Outline(edges.repeat(2), np.pad(scale * sums.repeat(2), 1), color, filled=True)
-
-    outlines = [bars(slice(None), NEUTRAL)]
+    parts: list[tuple[Array | slice, str]] = [(slice(None), NEUTRAL)]
     if (codes := request.codes) is not None:
         named = range(min(int(codes.max()) + 1, NAMED_GROUPS))
-        outlines += [bars(codes == code, class_color(code)) for code in named]
-    if request.anomaly_share and scene.stride == 1:
-        outlines.append(bars(_anomalous(scene), ANOMALY_COLOR))
+        parts += [(codes == code, class_color(code)) for code in named]
+    if request.anomaly_share and len(coloring.numbers) == len(values):
+        parts.append((_anomalous(coloring, request.anomaly_share), ANOMALY_COLOR))
+    heights = [scale * np.histogram(values[at], edges, weights=weights[at])[0] for at, _ in parts]
+    layers: list[Layer] = [bars(edges, h, part[1]) for h, part in zip(heights, parts, strict=True)]
     if request.mixture is not None:
-        xs = np.linspace(view.left, view.right, CURVE_POINTS)
-        curves = np.exp(log_joint(scene.projection.of(request.mixture), xs[:, None]))
-        outlines.append(Outline(xs, curves.sum(axis=1), request.ink))
-        outlines += [Outline(xs, curves[:, i], c, strong) for i, c, strong in _components(request)]
-    if request.framed != request.subject:
-        view = replace(view, bottom=0.0, top=1.25 * float(outlines[0].ys.max()) or 1.0)
-    return replace(scene, view=view, outlines=outlines)
+        xs = np.linspace(*limits, CURVE_POINTS)
+        curves = np.exp(log_joint(projection.of(request.mixture), xs[:, None])).T
+        layers.append(Line(xs, curves.sum(axis=0)))
+        layers += _component_lines(request, np.broadcast_to(xs, curves.shape), curves)
+    return layers, float(heights[0].max())
