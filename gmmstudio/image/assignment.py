@@ -30,8 +30,6 @@ PREVIEW_PIXELS = 40_000
 PREVIEW_PAGES = 4
 KEPT_PAGES = 4
 TILE_SIDE = 512
-LARGEST_REUSED_BYTES = 32_000_000
-"""glibc maps fresh pages for every large array until it has freed a larger one, up to this."""
 SAMPLED_PAGES, SAMPLED_BANDS = 8, 32
 """For a sample of densities; the bands are shared among the pages."""
 
@@ -279,7 +277,6 @@ def by_bands(
 
     It is given square tiles, which need the least margin for filters.
     """
-    np.empty(LARGEST_REUSED_BYTES, np.uint8)  # page faults would take a third of the time
     whole = np.empty((*pixels.shape, *depth), dtype)
 
     def fill(tile: tuple[slice, ...]) -> None:

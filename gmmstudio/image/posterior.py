@@ -2,13 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import cache, partial, reduce
-from typing import Any
+from functools import cache, reduce
 
 import numpy as np
 
-from gmmstudio.image.features.extractor import ImageExtractor, Reader
 from gmmstudio.image.features.picture import Picture, Pixels
+from gmmstudio.image.features.reader import FeatureReader
 from gmmstudio.image.features.working_grid import (
     WORKING_PIXELS,
     as_table,
@@ -27,7 +26,6 @@ from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.model.model import AnyModel
 from gmmstudio.support.arrays import Array
 from gmmstudio.support.blas import single_threaded
-from gmmstudio.support.task import Task
 
 SMOOTHING_PIXELS = 500_000
 SMOOTHING_VALUES = 8_000_000
@@ -78,27 +76,29 @@ class PixelPosterior(Posterior):
 
     bounds: Sequence[tuple[float, float]] = ()
 
-    def __init__(self, model: AnyModel, read: Reader, mixture: Mixture, owners: Array) -> None:
+    def __init__(
+        self, model: AnyModel, reader: FeatureReader, mixture: Mixture, owners: Array
+    ) -> None:
         super().__init__(model)
-        self._read, self._mixture, self._owners = read, mixture, owners
+        self._reader, self._mixture, self._owners = reader, mixture, owners
 
     def probabilities(self, pixels: Pixels) -> Array:
         table = np.zeros((*pixels.shape, len(self.numbers)), np.float32)
-        points = self._bounded(self._read(pixels))
+        points = self._bounded(self._reader.on(pixels))
         found = scoring.responsibilities(self._mixture, points, self._owners)
         as_table(table)[:, : found.shape[1]] = found
         return table
 
     def labels(self, pixels: Pixels) -> Array:
-        points, numbers = self._bounded(self._read(pixels)), self.numbers.take(self._owners)
+        points, numbers = self._bounded(self._reader.on(pixels)), self.numbers.take(self._owners)
         return scoring.labels(self._mixture, points, numbers).reshape(pixels.shape)
 
     def log_density(self, pixels: Pixels) -> Array:
-        points = as_table(self._read(pixels))
+        points = as_table(self._reader.on(pixels))
         return scoring.log_density(self._mixture, points).reshape(pixels.shape)
 
     @single_threaded()
-    def scores(self, pixels: Pixels) -> Array:
+    def scores(self, pixels: Pixels, halvings: int = 0) -> Array:
         """(classes, h, w): the log-odds of each class's likeliest component, against the best.
 
         They are sums of a pixel's features and their products, and so need no compiled code.
@@ -110,7 +110,9 @@ class PixelPosterior(Posterior):
         bends = precisions[:, rows, columns] * np.where(rows == columns, -0.5, -1)
         heights = np.log(mixture.weights + 1e-300) + np.linalg.slogdet(precisions).logabsdet / 2
         axes = np.column_stack([heights - (slopes * means).sum(axis=1) / 2, slopes, bends])
-        planes = np.moveaxis(self._read(pixels), 2, 0) - origin.astype(np.float32)[:, None, None]
+        planes = (
+            np.moveaxis(self._reader.on(pixels), 2, 0) - origin.astype(np.float32)[:, None, None]
+        )
         terms = np.concatenate([np.ones_like(planes[:1]), planes, planes[rows] * planes[columns]])
         joint = weighted_sums(axes.astype(np.float32), terms)
         scores = _class_maxima(joint, self._owners, len(self.numbers))
@@ -123,26 +125,11 @@ class PixelPosterior(Posterior):
         return points
 
 
-class TiedPosterior(Posterior):
+class TiedPosterior(PixelPosterior):
     """Under one covariance the odds are weighted sums, so no pixel's features are ever gathered.
 
     A patch that is too coarse to show some features is judged by the marginal of the others.
     """
-
-    def __init__(
-        self,
-        model: AnyModel,
-        extractor: ImageExtractor[Any],
-        picture: Picture,
-        mixture: Mixture,
-        owners: Array,
-        task: Task,
-    ) -> None:
-        super().__init__(model)
-        self._mixture, self._owners = mixture, owners
-        self._visible = partial(extractor.visible, picture, model.recipe)
-        self._project = extractor.projector(picture, model.recipe, mixture.d, task)
-        self._read = extractor.reader(picture, model.recipe, mixture.d, task)
 
     def probabilities(self, pixels: Pixels) -> Array:
         shares = self._class_shares(self._log_odds(pixels))
@@ -163,35 +150,31 @@ class TiedPosterior(Posterior):
 
     @single_threaded()
     def log_density(self, pixels: Pixels) -> Array:
-        visible = self._visible(pixels)[: self._mixture.d]
+        visible = self._reader.visible(pixels)
         marginal = self._mixture.project(np.eye(len(visible))[visible]).as_type("tied")
-        points = as_table(self._read(pixels)[..., visible])
+        points = as_table(self._reader.on(pixels)[..., visible])
         return scoring.log_density(marginal, points).reshape(pixels.shape)
 
     @single_threaded()
     def _log_odds(self, pixels: Pixels, halvings: int = 0) -> Array:
         """(K, h, w): of each component against the first."""
-        mixture, visible = self._mixture, self._visible(pixels, halvings)[: self._mixture.d]
+        mixture, visible = self._mixture, self._reader.visible(pixels, halvings)
         axes, means = np.zeros(mixture.means.shape), mixture.means[:, visible]
         covariance = mixture.covariances[np.ix_(visible, visible)]
         axes[:, visible] = np.linalg.solve(covariance, means.T).T
         constants = np.log(mixture.weights + 1e-300) - (axes * mixture.means).sum(axis=1) / 2
         odds = np.zeros((mixture.k, *pixels.shape), np.float32)
         if mixture.k > 1:
-            sums = self._project(pixels, (axes[1:] - axes[0]).astype(np.float32))
+            sums = self._reader.weighted_sums(pixels, axes[1:] - axes[0])
             np.add(sums, (constants[1:] - constants[0]).astype(np.float32)[:, None, None], odds[1:])
         return odds
-
-
-OwnPosterior = PixelPosterior | TiedPosterior
-"""Each pixel by its own features, whatever its neighbors' classes."""
 
 
 class LocalPosterior(Posterior):
     """Another's scores, after a mixture was fitted anew around every pixel."""
 
     def __init__(
-        self, posterior: OwnPosterior, model: AnyModel, picture: Picture, borders: Borders
+        self, posterior: PixelPosterior, model: AnyModel, picture: Picture, borders: Borders
     ) -> None:
         super().__init__(model)
         self._posterior, self._picture, self._borders = posterior, picture, borders
@@ -234,7 +217,7 @@ class LocalPosterior(Posterior):
     def _rough_scores(self, pixels: Pixels) -> Array:
         """From the halved picture, at a third of the cost, where the colors add the detail."""
         shape, (height, width) = self._picture.shape, pixels.shape
-        if pixels.grid != shape or min(shape) < 2 or isinstance(self._posterior, PixelPosterior):
+        if pixels.grid != shape or min(shape) < 2 or not isinstance(self._posterior, TiedPosterior):
             return self._posterior.scores(pixels)
         top, left = pixels.top // 2, pixels.left // 2
         window = slice(top, top + height // 2 + 1), slice(left, left + width // 2 + 1)

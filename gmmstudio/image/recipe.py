@@ -22,8 +22,7 @@ Measure = Literal[
 ]
 SHAPES: tuple[Measure, ...] = ("edge", "valley", "crest", "roughness", "pit", "peak")
 """The measures that grow with the contrast, and so have a unit."""
-Octaves = tuple[tuple[Measure, ...], ...]
-FORMAT_2_MEASURES: Octaves = ((*SHAPES[:4], "valley size", "crest size", "grain"),) * 5
+Octaves = Annotated[tuple[tuple[Measure, ...], ...], msgspec.Meta(max_length=12)]
 Borders = Literal["colors", "odds", "neighbors"]
 Extended = TypeVar("Extended", bound="Recipe")
 
@@ -129,26 +128,16 @@ class TextureRecipe(ColorsRecipe, frozen=True, kw_only=True, eq=False, tag="text
     """The features are (measures - center) @ axes."""
 
 
-class Taught(msgspec.Struct, frozen=True, eq=False):
-    """How the painted pictures were lit, and how strong their detail was."""
-
-    tones: Mixture
-    units: Array
-    """(octaves, shapes): what counts as 1 for each of the leading `SHAPES`."""
-    energies: Array
-    """The median response at each of the Gabor filters' wavelengths."""
-    measures: Octaves = FORMAT_2_MEASURES
-    """What each octave measures, from the finest on."""
-
-
 class SurroundingsRecipe(ColorsRecipe, frozen=True, kw_only=True, eq=False, tag="strokes"):
     reduction: Reduction
-    taught: Taught | None = None
-    """None, as in format 1: there are no octaves, and the light is left as it is."""
-
-    @property
-    def octaves(self) -> Octaves:
-        return () if self.taught is None else self.taught.measures
+    octaves: Octaves
+    """What each octave measures, from the finest on."""
+    tones: Mixture
+    """The painted pictures' colors and noise, to which another picture's lighting is matched."""
+    units: Array
+    """(octaves, shapes): what counts as 1 for each of the `SHAPES`."""
+    energies: Array
+    """The median response at each of the Gabor filters' wavelengths."""
 
 
 class PretrainedRecipe(ColorsRecipe, frozen=True, kw_only=True, eq=False):
@@ -197,10 +186,8 @@ class RegionTree(Labeler, frozen=True, kw_only=True, eq=False, tag="region-tree"
 class Everywhere(Labeler, frozen=True, kw_only=True, eq=False, tag="everywhere"):
     features: Count
     """How many of the leading features it takes to tell the strokes apart."""
-    smoothing: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.5
-    """At the normal setting. At 0.5, neighbors never outvote a sure pixel: small objects stay."""
-    borders: Borders | None = None
-    """What a local mixture places the borders by. None: they are only smoothed, as in format 2."""
+    borders: Borders
+    """What a local mixture places the borders by."""
 
 
 class ClickSelection(Labeler, frozen=True, kw_only=True, eq=False, tag="click-selection"):

@@ -46,7 +46,7 @@ def even_points(
     def make() -> Array:
         places = np.add(np.unravel_index(picture.sample_positions(size), picture.shape), shift)
         positions = np.ravel_multi_index(tuple(places), picture.shape, "clip")
-        return extractor_of(recipe).at(picture, recipe, positions, task, count)
+        return extractor_of(recipe).reader(picture, recipe, count, task).at(positions)
 
     key = "even points", recipe.key, recipe.options.fixed_scale, size, count, shift
     return picture.memo(key, make)

@@ -1,12 +1,13 @@
 """Extractors that start from a pixel's color: alone, or with roughness."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from gmmstudio.image.features import working_grid as working
-from gmmstudio.image.features.extractor import ANY, ImageExtractor, Reader
+from gmmstudio.image.features.extractor import ImageExtractor
 from gmmstudio.image.features.picture import Picture
+from gmmstudio.image.features.reader import FeatureGroup, PixelValues
 from gmmstudio.image.features.scale import SPAN, scaled_names
 from gmmstudio.image.recipe import Recipe, RoughnessRecipe
 from gmmstudio.image.spatial.smoothing import EdgeSmoother, gradient, resize
@@ -27,13 +28,8 @@ class Channels(ImageExtractor[Recipe]):
     def points(self, signal: Picture, recipe: Recipe, task: Task) -> Array:
         return signal.reduced(self.GRID_PIXELS).values
 
-    def at(
-        self, picture: Picture, recipe: Recipe, positions: Array, task: Task, count: int = ANY
-    ) -> Array:
-        return picture.features_at(positions)
-
-    def reader(self, picture: Picture, recipe: Recipe, count: int, task: Task) -> Reader:
-        return lambda pixels: pixels.values
+    def groups(self, picture: Picture, recipe: Recipe, task: Task) -> Iterator[FeatureGroup]:
+        yield PixelValues(picture)
 
     def names(self, recipe: Recipe) -> tuple[str, ...]:
         return scaled_names(recipe.scale)

@@ -1,50 +1,32 @@
 """What an extractor of image features provides, beyond its points on a grid."""
 
-import sys
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Iterator
 
 import numpy as np
 
-from gmmstudio.image.features.picture import Picture, Pixels
-from gmmstudio.image.features.working_grid import cells_at, interpolated_cells
+from gmmstudio.image.features.picture import Picture
+from gmmstudio.image.features.reader import FeatureGroup, FeatureReader, GridValues
 from gmmstudio.image.recipe import Recipe
 from gmmstudio.model.extractor import Extractor
 from gmmstudio.model.model import RecipeT
 from gmmstudio.support.arrays import Array
 from gmmstudio.support.task import UNWATCHED, Task
 
-Reader = Callable[[Pixels], Array]
-"""Gives the (h, w, d) features of any patch of one picture."""
-ANY = sys.maxsize
-"""As a count of features: all."""
-
 
 class ImageExtractor(Extractor[Picture, Recipe, RecipeT]):
     """It learns from a bare `Recipe`. By default, all that it gives is read from its `points`."""
 
-    def at(
-        self, picture: Picture, recipe: RecipeT, positions: Array, task: Task, count: int = ANY
-    ) -> Array:
-        """(n, count): the leading features at flat positions in the full-size picture."""
-        return cells_at(self.points(picture, recipe, task), picture, positions)[:, :count]
+    def groups(self, picture: Picture, recipe: RecipeT, task: Task) -> Iterator[FeatureGroup]:
+        """The features in the order of their `names`, each group made when it is asked for."""
+        yield GridValues(self.points(picture, recipe, task), picture.shape)
 
-    def reader(self, picture: Picture, recipe: RecipeT, count: int, task: Task) -> Reader:
-        """A function that gives the first `count` features of any patch."""
-        return partial(interpolated_cells, self.points(picture, recipe, task)[..., :count])
+    def reader(self, picture: Picture, recipe: RecipeT, count: int, task: Task) -> FeatureReader:
+        """Of the first `count` features."""
+        return FeatureReader(picture, self.groups(picture, recipe, task), count)
 
-    def visible(
-        self, picture: Picture, recipe: RecipeT, pixels: Pixels, halvings: int = 0
-    ) -> Array:
-        """(d,): the features that show on this patch, of a picture that was halved so often."""
-        return np.ones(len(self.names(recipe)), bool)
-
-    def projector(
-        self, picture: Picture, recipe: RecipeT, count: int, task: Task
-    ) -> Callable[[Pixels, Array], Array]:
-        """It gives (m, h, w) sums of a patch's features, by (m, count) float32 weights."""
-        read = self.reader(picture, recipe, count, task)
-        return lambda pixels, axes: np.moveaxis(read(pixels) @ axes.T, 2, 0)
+    def at(self, picture: Picture, recipe: RecipeT, positions: Array, task: Task) -> Array:
+        """(n, d): all the features at flat positions in the full-size picture."""
+        return self.reader(picture, recipe, len(self.names(recipe)), task).at(positions)
 
     def sharp_points(self, picture: Picture, recipe: RecipeT, task: Task) -> Array:
         """On the grid of `points`: features that are pooled less, for placing borders."""

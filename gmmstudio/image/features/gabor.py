@@ -24,7 +24,8 @@ CELL = 4
 ENERGY_FLOOR = 0.1
 """In features (white is 100): a quarter of an 8-bit step, below which an area is just flat."""
 LEAK = 0.3
-"""This share of all filters' mean is added to each, or a silent one would hear the next texture."""
+"""This share of all filters' mean amplitude is added to each before the log. Without it, a filter
+that a texture does not excite would be ruled by its faint response to the neighboring texture."""
 FILTERED_PIXELS = 2_100_000
 """At texture scale 1, a picture is halved until it is no larger."""
 MAX_ENLARGED_PIXELS = 16_000_000

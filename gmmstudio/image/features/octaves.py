@@ -5,7 +5,7 @@ only on the few cells around it, so their cost follows the patch, and not the pi
 """
 
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,6 +14,7 @@ import numpy as np
 
 from gmmstudio.image.features.lighting import Lighting, centered
 from gmmstudio.image.features.picture import ALL, Grid, Picture, Pixels
+from gmmstudio.image.features.reader import FeatureGroup
 from gmmstudio.image.features.working_grid import blend, color_planes, weighted_sums
 from gmmstudio.image.io.raster import Raster
 from gmmstudio.image.recipe import SHAPES, Measure
@@ -33,7 +34,7 @@ Measured = tuple[Array, dict[Measure, Array]]
 
 
 @dataclass(frozen=True, eq=False)
-class Octave:
+class Octave(FeatureGroup):
     """Its features are the blurred colors, which `lighting` standardizes, and the `measures`."""
 
     picture: Picture
@@ -43,10 +44,8 @@ class Octave:
     lighting: Lighting
     units: Sequence[float] | Array = ()
     """What counts as 1 for each of the leading `SHAPES`."""
-    first: int = 0
-    """The place of its first feature among all."""
     key: Hashable = None
-    """Equal where the features are."""
+    """Names its features in the picture's cache."""
 
     @property
     def grid(self) -> Grid:
@@ -58,22 +57,22 @@ class Octave:
         return int(self.color_axes.shape[1]) + len(self.measures)
 
     @property
-    def place(self) -> slice:
-        return slice(self.first, self.first + self.count)
-
-    @property
     def margin(self) -> int:
         """In cells: the reach of the blur, and of the probe or else the derivative and pooling."""
-        return len(_BLUR) // 2 + (len(_PROBE) - 1 if "pit" in self.measures else 4)
+        return len(_BLUR) // 2 + (len(_PROBE) - 1 if self._has_hollows else 4)
 
-    def is_visible(self, pixels: Pixels) -> bool:
-        """Whether it costs little more than the patch. Far out, fine detail would cost seconds."""
-        return math.prod(self.grid) <= max(KEPT_CELLS, 2 * math.prod(pixels.grid))
+    @property
+    def _has_hollows(self) -> bool:
+        return "pit" in self.measures or "peak" in self.measures
+
+    def is_visible(self, pixels: Pixels, halvings: int = 0) -> bool:
+        """In a zoomed-out view of a large picture, the fine octaves would cost seconds."""
+        is_cheap = math.prod(self.grid) <= max(KEPT_CELLS, 2 * math.prod(pixels.grid))
+        return is_cheap and self.halvings >= halvings
 
     def at(self, rows: Array, columns: Array) -> Array:
-        """(count, n) at full-size places."""
         if not len(rows):
-            return np.empty((self.count, 0), np.float32)
+            return np.empty((0, self.count), np.float32)
         (top, down), (left, across) = self._between(rows, 0), self._between(columns, 1)
         pair = np.arange(2)
         lines = np.minimum(top[:, None] + pair[:, None, None], self.grid[0] - 1)
@@ -83,7 +82,7 @@ class Octave:
         else:
             corners = self._features(self._measure_at(top, left), lines, cells)
         sides = corners[:, 0] + down[:, None] * (corners[:, 1] - corners[:, 0])
-        return np.asarray(sides[..., 0] + across * (sides[..., 1] - sides[..., 0]))
+        return np.asarray(sides[..., 0] + across * (sides[..., 1] - sides[..., 0])).T
 
     def median_sizes(self, rows: Array, columns: Array) -> list[float]:
         """Each shape's median size near full-size places, in color units; 0 if not measured."""
@@ -97,8 +96,7 @@ class Octave:
             sampled = {name: plane[0, :, 0] for name, plane in self._measure_at(*cells)[1].items()}
         return [float(np.median(np.abs(sampled.get(name, 0)))) for name in SHAPES]
 
-    def on(self, pixels: Pixels, axes: Array | None = None) -> Iterable[Array]:
-        """A plane for each feature, or for each of (m, count) weighted sums, which is quicker."""
+    def on(self, pixels: Pixels, axes: Array | None = None) -> Array:
         places = pixels.places(self.picture.shape)
         (top, down), (left, across) = map(self._between, places, (0, 1))
         rows = slice(top[0], min(top[-1] + 2, self.grid[0]))
@@ -115,7 +113,8 @@ class Octave:
             return blend(planes, top - top[0], down, axis=1)
         zoom, (height, width) = 2**self.halvings, pixels.shape
         y, x = pixels.top - rows.start * zoom, pixels.left - columns.start * zoom
-        return (enlarged(plane, zoom)[y : y + height, x : x + width] for plane in planes)
+        cut = [enlarged(plane, zoom)[y : y + height, x : x + width] for plane in planes]
+        return cut[0][None] if len(cut) == 1 else np.array(cut)
 
     def _between(self, places: Array, axis: int) -> tuple[Array, Array]:
         """The cell before each full-size coordinate, and the share of the cell after it."""
@@ -180,9 +179,9 @@ class Octave:
             _filtered(color, _BLUR, _BLUR, tone)
         light = tones[0] if pixels.scale.lab or len(tones) == 1 else tones.mean(axis=0)
         shapes = _bends(light)
-        if "roughness" in self.measures:
+        if {"edge", "roughness", "grain"} & {*self.measures}:
             shapes |= _slopes(light, pixels.scale.step)
-        if "pit" in self.measures:
+        if self._has_hollows:
             shapes |= _hollows(light)
         return tones, shapes
 

@@ -1,8 +1,8 @@
 """The features of painted classes: a pixel's own color, and what lies around it."""
 
 import math
-from collections.abc import Callable, Hashable, Sequence
-from functools import partial
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
 from zlib import crc32
 
 import numpy as np
@@ -10,31 +10,26 @@ import numpy as np
 from gmmstudio.image.features import gabor, lighting
 from gmmstudio.image.features import working_grid as working
 from gmmstudio.image.features.colors import Channels
-from gmmstudio.image.features.extractor import ANY, ImageExtractor, Reader
+from gmmstudio.image.features.extractor import ImageExtractor
 from gmmstudio.image.features.lighting import Lighting
 from gmmstudio.image.features.octaves import Octave
-from gmmstudio.image.features.picture import Picture, Pixels, in_turn
-from gmmstudio.image.recipe import (
-    FORMAT_2_MEASURES,
-    SHAPES,
-    Octaves,
-    Recipe,
-    SurroundingsRecipe,
-    Taught,
-    check_array,
-)
+from gmmstudio.image.features.picture import Picture, in_turn
+from gmmstudio.image.features.reader import FeatureGroup, GridValues, PixelValues
+from gmmstudio.image.recipe import SHAPES, Octaves, Recipe, SurroundingsRecipe, check_array
 from gmmstudio.image.spatial.drawing import numbers_in
+from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.support.arrays import Array, Floats
 from gmmstudio.support.blas import single_threaded
 from gmmstudio.support.errors import InputError
-from gmmstudio.support.parallel import parallel_map
 from gmmstudio.support.task import Task
 
 CHROMA_WEIGHT = 1.5
-MEASURES: Octaves = (("valley", "crest", "pit", "peak"), *FORMAT_2_MEASURES[1:])
+_COARSE: Octaves = (("edge", "valley", "crest", "roughness", "valley size", "crest size", "grain"),)
+MEASURES: Octaves = (("valley", "crest", "pit", "peak"), *_COARSE * 4)
 """What each octave measures. The finest costs most, and its edges and grain are mostly noise."""
 UNIT_SAMPLE = 400
 LEEWAY = 1.3
+"""By this factor a picture's detail may be rescaled beyond what its lighting explains."""
 STRANGENESS = 4.0
 """Nats, for detail whose strength differs between the sizes by a factor of e."""
 TELLING_CELLS = 250
@@ -56,89 +51,48 @@ class Surroundings(ImageExtractor[SurroundingsRecipe]):
         fullest, classes = max(marked, key=len), max(lighting.MIN_TONES, len(set().union(*marked)))
         given = [is_fixed or own is fullest or bool(own - fullest) for own in marked]
 
-        def learn() -> Taught:
+        def learn() -> tuple[Mixture, Array, Array]:
             tones, units, energies = lighting.learn_tones(blocks, given, classes), [], []
             for picture, part in in_turn(signals, task):
                 gain = 1 if is_fixed else lighting.lighting_of(picture, axes, tones).gain
                 units.append(gain * _usual_sizes(picture, axes, MEASURES))
-                energies.append(
-                    gain * gabor.usual_energies(gabor.textures(picture, reduction, part))
-                )
-            return Taught(tones, np.mean(units, axis=0), np.mean(energies, axis=0), MEASURES)
+                textures = gabor.textures(picture, reduction, part)
+                energies.append(gain * gabor.usual_energies(textures))
+            return tones, np.mean(units, axis=0), np.mean(energies, axis=0)
 
         key = *(crc32(b.tones.tobytes()) for b in blocks), *given, classes, is_fixed, reduction
-        taught = signals[0].memo(("taught", key), learn)
+        tones, units, energies = signals[0].memo(("lighting statistics", key), learn)
         return start.extended(
-            SurroundingsRecipe, color_axes=axes, reduction=reduction, taught=taught
+            SurroundingsRecipe,
+            color_axes=axes,
+            reduction=reduction,
+            octaves=MEASURES,
+            tones=tones,
+            units=units,
+            energies=energies,
         )
 
     def points(self, signal: Picture, recipe: SurroundingsRecipe, task: Task) -> Array:
-        return self.reader(signal, recipe, ANY, task)(signal.reduced(4 * working.WORKING_PIXELS))
+        reader = self.reader(signal, recipe, len(self.names(recipe)), task)
+        return reader.on(signal.reduced(4 * working.WORKING_PIXELS))
 
-    def at(
-        self,
-        picture: Picture,
-        recipe: SurroundingsRecipe,
-        positions: Array,
-        task: Task,
-        count: int = ANY,
-    ) -> Array:
-        places = np.divmod(positions, picture.shape[1])
-        groups = [_colors(picture, recipe, picture.features_at(positions), *places)]
-        if count > recipe.colors:
-            groups += parallel_map(lambda octave: octave.at(*places).T, _octaves(picture, recipe))
-        if count > _before_cells(recipe):
-            groups.append(working.cells_at(_cells(picture, recipe, task), picture, positions))
-        return np.hstack(groups)[:, :count]
-
-    def reader(
-        self, picture: Picture, recipe: SurroundingsRecipe, count: int, task: Task
-    ) -> Reader:
-        @single_threaded()
-        def own(pixels: Pixels) -> Array:
-            rows, columns = pixels.places(picture.shape)
-            return _colors(picture, recipe, pixels.values, rows[:, None], columns)
-
-        groups: list[Reader] = [own]
-        _lighting(picture, recipe)  # now, and not by each of the threads that read
-        if count > recipe.colors:
-            groups += [partial(_features_on, octave) for octave in _octaves(picture, recipe)]
-        if (more := count - _before_cells(recipe)) > 0:
-            groups.append(
-                partial(working.interpolated_cells, _cells(picture, recipe, task)[..., :more])
-            )
-        return own if len(groups) == 1 else lambda pixels: np.dstack([g(pixels) for g in groups])
-
-    def visible(
-        self, picture: Picture, recipe: SurroundingsRecipe, pixels: Pixels, halvings: int = 0
-    ) -> Array:
-        visible = super().visible(picture, recipe, pixels)
-        for octave in _octaves(picture, recipe):
-            visible[octave.place] = octave.halvings >= halvings and octave.is_visible(pixels)
-        return visible
-
-    def projector(
-        self, picture: Picture, recipe: SurroundingsRecipe, count: int, task: Task
-    ) -> Callable[[Pixels, Array], Array]:
-        first, last = recipe.colors, _before_cells(recipe)
-        read, octaves = self.reader(picture, recipe, first, task), _octaves(picture, recipe)
-        cells = _cells(picture, recipe, task)[..., : count - last] if count > last else None
-
-        def project(pixels: Pixels, axes: Array) -> Array:
-            sums = working.weighted_sums(axes[:, :first], np.moveaxis(read(pixels), 2, 0))
-            for octave in octaves:
-                if (own := axes[:, octave.place]).any():
-                    for total, plane in zip(sums, octave.on(pixels, own), strict=True):
-                        total += plane
-            if cells is not None:
-                sums += np.moveaxis(working.interpolated_cells(cells, pixels, axes[:, last:]), 2, 0)
-            return np.asarray(sums)
-
-        return project
+    def groups(
+        self, picture: Picture, recipe: SurroundingsRecipe, task: Task
+    ) -> Iterator[FeatureGroup]:
+        axes, light = recipe.color_axes, _lighting(picture, recipe)
+        yield _CorrectedColors(picture, axes, light)
+        own = _usual_sizes(picture, axes, recipe.octaves)
+        units, light = (
+            _held_near(own, recipe.units, picture, recipe),
+            light.standardized(recipe.tones),
+        )
+        for halvings, measures in enumerate(recipe.octaves):
+            yield Octave(picture, halvings, axes, measures, light, units[halvings], _key(recipe))
+        yield GridValues(_cells(picture, recipe, task), picture.shape)
 
     def levels(self, recipe: SurroundingsRecipe) -> tuple[int, ...]:
         colors, before = recipe.colors, _before_cells(recipe)
-        return colors, before if recipe.octaves else 2 * colors, before + colors + gabor.TEXTURES
+        return colors, before, before + colors + gabor.TEXTURES
 
     def names(self, recipe: SurroundingsRecipe) -> tuple[str, ...]:
         colors = working.color_names(recipe)
@@ -162,37 +116,51 @@ class Surroundings(ImageExtractor[SurroundingsRecipe]):
 
     def strangeness(self, picture: Picture, recipe: SurroundingsRecipe) -> float:
         """How differently its detail is spread over the sizes, which the units even out."""
-        if recipe.taught is None:
-            return 0.0
         own = _usual_sizes(picture, recipe.color_axes, recipe.octaves)
         count = max(1, round(math.log(math.prod(picture.shape) / TELLING_CELLS, 4)))
-        ratios = own[:, : recipe.taught.units.shape[1]] / recipe.taught.units
-        is_measured = np.array([np.isin(SHAPES[: ratios.shape[1]], m) for m in recipe.octaves])
+        ratios = own / recipe.units
+        is_measured = np.array([np.isin(SHAPES, m) for m in recipe.octaves])
         return float(STRANGENESS * np.log(ratios[:count][is_measured[:count]]).std())
 
     def looks_blank(self, picture: Picture, recipe: SurroundingsRecipe) -> bool:
-        if recipe.taught is None or recipe.options.fixed_scale:
+        if recipe.options.fixed_scale:
             return False
         blocks = lighting.blocks_of(picture, recipe.color_axes)
-        return lighting.looks_blank(blocks, recipe.taught.tones)
+        return lighting.looks_blank(blocks, recipe.tones)
 
     def images(self, picture: Picture, recipe: SurroundingsRecipe) -> dict[str, Array]:
         around = list(super().images(picture, recipe).items())[recipe.colors :]
         return Channels().images(picture, recipe) | dict(around)
 
     def validate(self, recipe: SurroundingsRecipe) -> None:
-        if (taught := recipe.taught) is None:
-            return
-        taught.tones.validate()
-        check_array("tones", taught.tones.means, (None, recipe.colors + 1))
-        if taught.measures not in (MEASURES, FORMAT_2_MEASURES):
-            raise InputError("The model's octaves do not fit the rest of it.")
-        shapes = {name for measures in taught.measures for name in measures if name in SHAPES}
-        check_array("units", taught.units, (len(taught.measures), len(shapes)))
-        check_array("energies", taught.energies, (len(gabor.WAVELENGTHS),))
-        sizes = taught.tones.variances(), taught.tones.weights, taught.units, taught.energies
-        if not all(each.size and 1e-9 < each.min() <= each.max() < 1e9 for each in sizes):
+        recipe.tones.validate()
+        check_array("tones", recipe.tones.means, (None, recipe.colors + 1))
+        for measures in recipe.octaves:
+            # "valley size" is computed from "valley", which must come before it.
+            needs = (m.removesuffix(" size") in measures[: i + 1] for i, m in enumerate(measures))
+            if not all(needs) or len(set(measures)) < len(measures):
+                raise InputError("The model's octaves do not fit the rest of it.")
+        check_array("units", recipe.units, (len(recipe.octaves), len(SHAPES)))
+        check_array("energies", recipe.energies, (len(gabor.WAVELENGTHS),))
+        sizes = recipe.tones.variances(), recipe.tones.weights, recipe.units, recipe.energies
+        if not all(((each > 1e-9) & (each < 1e9)).all() for each in sizes):
             raise InputError("The model's usual sizes are not valid.")
+
+
+@dataclass(frozen=True, eq=False)
+class _CorrectedColors(PixelValues):
+    """The colors as they would be under the painted pictures' light."""
+
+    color_axes: Array
+    light: Lighting
+
+    @property
+    def count(self) -> int:
+        return int(self.color_axes.shape[1])
+
+    def planes(self, values: Array, rows: Array, columns: Array) -> Array:
+        y, x = map(lighting.centered, (rows, columns), self.picture.shape)
+        return self.light.corrected(working.color_planes(values, self.color_axes), y, x)
 
 
 def _before_cells(recipe: SurroundingsRecipe) -> int:
@@ -200,18 +168,9 @@ def _before_cells(recipe: SurroundingsRecipe) -> int:
 
 
 def _lighting(picture: Picture, recipe: SurroundingsRecipe) -> Lighting:
-    if recipe.taught is None or recipe.options.fixed_scale:
+    if recipe.options.fixed_scale:
         return lighting.unchanged(recipe.colors)
-    return lighting.lighting_of(picture, recipe.color_axes, recipe.taught.tones)
-
-
-def _colors(
-    picture: Picture, recipe: SurroundingsRecipe, values: Array, rows: Array, columns: Array
-) -> Array:
-    """(..., colors) as the taught pictures would show these values, at these full-size places."""
-    planes = working.color_planes(values, recipe.color_axes)
-    y, x = map(lighting.centered, (rows, columns), picture.shape)
-    return np.moveaxis(_lighting(picture, recipe).corrected(planes, y, x), 0, -1)
+    return lighting.lighting_of(picture, recipe.color_axes, recipe.tones)
 
 
 def _held_near(own: Array, taught: Array, picture: Picture, recipe: SurroundingsRecipe) -> Array:
@@ -226,25 +185,6 @@ def _held_near(own: Array, taught: Array, picture: Picture, recipe: Surroundings
     return np.asarray(own.clip(taught / high / LEEWAY, taught / low * LEEWAY))
 
 
-def _octaves(picture: Picture, recipe: SurroundingsRecipe) -> list[Octave]:
-    if (taught := recipe.taught) is None:
-        return []
-    own = _usual_sizes(picture, recipe.color_axes, recipe.octaves)[:, : taught.units.shape[1]]
-    units = _held_near(own, taught.units, picture, recipe)
-    light, key = _lighting(picture, recipe).standardized(taught.tones), _key(recipe)
-    octaves, first = [], recipe.colors
-    for k, measures in enumerate(recipe.octaves):
-        octaves.append(Octave(picture, k, recipe.color_axes, measures, light, units[k], first, key))
-        first += octaves[-1].count
-    return octaves
-
-
-def _features_on(octave: Octave, pixels: Pixels) -> Array:
-    if not octave.is_visible(pixels):
-        return np.zeros((*pixels.shape, octave.count), np.float32)
-    return np.stack(list(octave.on(pixels)), axis=2)
-
-
 def _key(recipe: SurroundingsRecipe) -> Hashable:
     return recipe.key, recipe.options.fixed_scale
 
@@ -257,7 +197,7 @@ def _usual_sizes(picture: Picture, color_axes: Array, octaves: Octaves) -> Array
         light = lighting.unchanged(color_axes.shape[1])
         each = (Octave(picture, k, color_axes, own, light) for k, own in enumerate(octaves))
         medians = np.array([octave.median_sizes(*places) for octave in each])
-        return np.asarray(2 * medians + picture.scale.step / 20)
+        return np.asarray(2 * medians.reshape(-1, len(SHAPES)) + picture.scale.step / 20)
 
     return picture.memo(("usual sizes", color_axes.tobytes(), octaves), measure)
 
@@ -271,9 +211,8 @@ def _cells(picture: Picture, recipe: SurroundingsRecipe, task: Task) -> Array:
         y, x = map(lighting.centered, np.indices(colors.shape[:2], sparse=True), colors.shape)
         planes = _lighting(picture, recipe).corrected(np.moveaxis(colors, 2, 0), y, x)
         cells = np.concatenate([np.moveaxis(planes, 0, 2), textures], axis=2, dtype=textures.dtype)
-        if (taught := recipe.taught) is not None:
-            usual = _held_near(gabor.usual_energies(textures), taught.energies, picture, recipe)
-            cells[..., recipe.colors : -len(usual)] += np.log(taught.energies / usual)
+        usual = _held_near(gabor.usual_energies(textures), recipe.energies, picture, recipe)
+        cells[..., recipe.colors : -len(usual)] += np.log(recipe.energies / usual)
         return cells
 
     return picture.memo(("cells", _key(recipe)), make)

@@ -49,15 +49,6 @@ def cell_centers(picture: Picture, grid: Grid) -> Array:
     return np.asarray(rows[:, None] * picture.shape[1] + columns)
 
 
-def cells_at(values: Array, picture: Picture, positions: Array) -> Array:
-    """The (n, m) of a grid's (h, w, m) values under flat positions in the full-size picture."""
-    rows, columns = np.divmod(positions, picture.shape[1])
-    height, width = values.shape[:2]
-    return np.asarray(
-        values[rows * height // picture.shape[0], columns * width // picture.shape[1]]
-    )
-
-
 def interpolated_cells(values: Array, pixels: Pixels, axes: Array | None = None) -> Array:
     """A grid's (h, w, d) values, interpolated bilinearly at each of the patch's pixels.
 

@@ -126,8 +126,8 @@ class ColorPosterior(PixelPosterior):
 
     def __init__(self, model: AnyModel, picture: Picture, task: Task) -> None:
         recipe, mixture = model.recipe, model.mixture
-        read = extractor_of(recipe).reader(picture, recipe, mixture.d, task)
-        super().__init__(model, read, mixture, class_indices(model))
+        reader = extractor_of(recipe).reader(picture, recipe, mixture.d, task)
+        super().__init__(model, reader, mixture, class_indices(model))
         self.bounds = _intensity_bounds(mixture, picture.scale)
         self._by_value: Array | None = None
         whole = picture.patch(ALL)

@@ -1,7 +1,6 @@
 """All that looks like the strokes: by color where that will do, and else by every feature."""
 
 import time
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,24 +10,23 @@ from gmmstudio.image.features.catalog import extractor_of
 from gmmstudio.image.features.picture import ALL, Picture
 from gmmstudio.image.features.working_grid import WORKING_PIXELS, as_table, gaussian_of
 from gmmstudio.image.marks import BACKGROUND
-from gmmstudio.image.methods.discriminant import Teacher
 from gmmstudio.image.methods.method import TOLERANCE
+from gmmstudio.image.methods.stroke_designs import StrokeDesigns
 from gmmstudio.image.posterior import (
     CoarsePosterior,
     LocalPosterior,
-    OwnPosterior,
     PixelPosterior,
     Posterior,
-    SmoothedPosterior,
     TiedPosterior,
 )
 from gmmstudio.image.recipe import Everywhere
 from gmmstudio.image.upsampling import Upsampler
 from gmmstudio.mixture import scoring
-from gmmstudio.mixture.optimizers.run import Step, fit_from
+from gmmstudio.mixture.optimizers.run import fit_from
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.results import Fit
 from gmmstudio.model.classes import class_indices
+from gmmstudio.model.discriminant import prior_steps
 from gmmstudio.model.kind import Features
 from gmmstudio.model.model import NO_CLASS, AnyModel
 from gmmstudio.model.supervised import ClassMixture, run_with_state
@@ -41,9 +39,7 @@ PRIOR_STEPS = 30
 BORDER_REACH, THIN_SHARE = 3, 0.38
 """Classes are thin if pixels so far apart differ in class this often, as a share of chance."""
 LOCAL_CLASSES = 16
-"""More are only smoothed, since each costs several planes."""
-ASKED_SMOOTHING = 0.5
-"""At the normal setting, for a model that by default has none."""
+"""With more, the borders go by the neighbors alone, since each class costs several planes."""
 BLANK_SHARE = 0.02
 """If more than this share of a picture that looks blank is labelled as objects, it is noise."""
 TAIL_WEIGHT = 1e-3
@@ -69,16 +65,16 @@ def fit_everywhere(
     # Each picture's sample follows its marks.
     pictures = np.split(sample, np.flatnonzero(np.diff(np.flatnonzero(unmarked)) > 1) + 1)
     variances = points.var(axis=0) + floor
-    teacher = Teacher(levels, floor, variances * extractor.ridge_factors(features.recipe))
+    designs = StrokeDesigns(levels, floor, variances * extractor.ridge_factors(features.recipe))
     if BACKGROUND in known:
-        design = teacher.best_design(classes, sample, len(pictures))
+        design = designs.best(classes, sample, len(pictures))
     else:
-        design = teacher.by_color
-        objects, overall = (teacher.colors_of(each).mixture for each in (classes, [sample]))
+        design = designs.by_color
+        objects, overall = (designs.colors_of(each).mixture for each in (classes, [sample]))
         classes.insert(0, sample[_unlike(objects, overall, sample[:, : design.features])])
-    fitted = teacher.fit(design, classes, sample, teacher.colors_of(classes))
+    fitted = designs.fit(design, classes, sample, designs.colors_of(classes))
     run, fitted = run_with_state(
-        _share_steps(_widened(fitted, sample, variances), sample),
+        prior_steps(_widened(fitted, sample, variances), sample),
         len(sample),
         PRIOR_STEPS,
         TOLERANCE / 10,
@@ -88,9 +84,9 @@ def fit_everywhere(
     judged = levels[:2][-1]
     usual = ClassMixture.joining([gaussian_of(own[:, :judged]) for own in pictures]).mixture
     labeler = Everywhere(features=design.features, usual=usual, borders="colors")
-    if design != teacher.by_color and _border_share(fitted, sample, beside) > THIN_SHARE:
+    if design != designs.by_color and _border_share(fitted, sample, beside) > THIN_SHARE:
         labeler = replace(labeler, borders="odds")
-    elif design == teacher.by_color and design.features > 1:
+    elif design == designs.by_color and design.features > 1:
         labeler = replace(labeler, borders="neighbors")  # hue does not fade at a border
     return fitted, labeler, fit_from([run], run, len(sample), began)
 
@@ -112,18 +108,6 @@ def _widened(fitted: ClassMixture, sample: Array, variances: Array) -> ClassMixt
     return fitted._replace(mixture=replace(mixture, means=means, covariances=covariances))
 
 
-def _share_steps(fitted: ClassMixture, sample: Array) -> Iterator[tuple[Step, ClassMixture]]:
-    """EM for the classes' shares of the sample, of which each keeps at least a point."""
-    joint = scoring.log_joint(fitted.mixture, sample)
-    peaks = joint.max(axis=1)
-    members = fitted.owners[:, None] == np.arange(len(fitted.priors))
-    densities = np.exp(joint - peaks[:, None]) @ members / fitted.priors
-    while True:
-        totals = densities @ fitted.priors
-        yield Step(fitted.mixture, float((np.log(totals) + peaks).sum())), fitted
-        fitted = fitted.with_priors(fitted.priors * ((1 / totals) @ densities) + 1)
-
-
 def _unlike(objects: Mixture, overall: Mixture, points: Array) -> Array:
     """Which points look like no object. The least alike always counts."""
     wide = replace(objects, covariances=objects.covariances + SHADES_VARIANCE * np.eye(objects.d))
@@ -132,39 +116,33 @@ def _unlike(objects: Mixture, overall: Mixture, points: Array) -> Array:
     return np.asarray(odds >= min(0, odds.max()))
 
 
-def posterior_everywhere(
-    model: AnyModel, picture: Picture, task: Task, *, preview: bool
-) -> Posterior:
+def posterior_everywhere(model: AnyModel, picture: Picture, task: Task) -> Posterior:
     recipe, labeler = model.recipe, model.labeler
     if not isinstance(labeler, Everywhere):
-        labeler = Everywhere(features=model.mixture.d)
+        labeler = Everywhere(features=model.mixture.d, borders="neighbors")
     own = _own_posterior(model, labeler, picture, task)
     if not picture.marks and _is_blank(model, picture, own):
         coarse = picture.reduced(WORKING_PIXELS)
         first = Upsampler.of_labels(np.zeros(coarse.shape), len(model.classes), picture)
         return CoarsePosterior(model, first, lambda: own.log_density(coarse))
-    if labeler.borders and len(model.classes) <= LOCAL_CLASSES and recipe.smoothing:
-        return LocalPosterior(own, model, picture, labeler.borders)
-    asked = ASKED_SMOOTHING if recipe.options.smoothing else 0
-    if strength := max(labeler.smoothing, asked) * recipe.smoothing:
-        return SmoothedPosterior(own, model, picture, strength, preview=preview)
-    return own
+    borders = labeler.borders if len(model.classes) <= LOCAL_CLASSES else "neighbors"
+    return LocalPosterior(own, model, picture, borders) if recipe.smoothing else own
 
 
 def _own_posterior(
     model: AnyModel, labeler: Everywhere, picture: Picture, task: Task
-) -> OwnPosterior:
+) -> PixelPosterior:
     extractor, mixture, count = extractor_of(model.recipe), model.mixture, labeler.features
     owners, narrow = class_indices(model)[: mixture.k], mixture.project(np.eye(mixture.d)[:count])
+    reader = extractor.reader(picture, model.recipe, count, task)
     if mixture.covariance_type == "tied" and count > extractor.levels(model.recipe)[0]:
-        return TiedPosterior(model, extractor, picture, narrow.as_type("tied"), owners, task)
+        return TiedPosterior(model, reader, narrow.as_type("tied"), owners)
     spread = np.diag(narrow.variances().max(axis=0) + narrow.means.var(axis=0))
     # A local mixture over the colors brings its own priors.
     weights = np.full(narrow.k, 1 / narrow.k) if labeler.borders == "colors" else narrow.weights
     wide = Mixture("tied", weights, narrow.means, spread)
     both = ClassMixture.joining([narrow, wide]).with_priors(np.array([1, TAIL_WEIGHT]))
-    read = extractor.reader(picture, model.recipe, count, task)
-    return PixelPosterior(model, read, both.mixture, np.tile(owners, 2))
+    return PixelPosterior(model, reader, both.mixture, np.tile(owners, 2))
 
 
 def _is_blank(model: AnyModel, picture: Picture, posterior: Posterior) -> bool:

@@ -111,7 +111,7 @@ class Strokes(Method[StrokeFeatures]):
         if isinstance(model.labeler, ClickSelection) and numbers_in(picture.marks) & set(numbers):
             return selected_posterior(model, picture, task)
         model = self.for_other_files(model)[0]
-        return everywhere.posterior_everywhere(model, picture, task, preview=preview)
+        return everywhere.posterior_everywhere(model, picture, task)
 
     def validate(self, model: AnyModel) -> None:
         labeler, levels = model.labeler, extractor_of(model.recipe).levels(model.recipe)
@@ -123,9 +123,9 @@ class Strokes(Method[StrokeFeatures]):
                 len(labeler.counterparts) == labeler.mixture.k == labeler.mixture.component_count
             )
             sound &= all(each < model.mixture.k for each in labeler.counterparts)
-            sound &= labeler.labeler.features in levels
+            sound &= labeler.labeler.features <= labeler.mixture.d
         elif isinstance(labeler, Everywhere):
-            sound &= labeler.features in levels and labeler.features <= model.mixture.d
+            sound &= labeler.features <= model.mixture.d
         if not sound:
             raise InputError("The model's mixtures do not fit its features.")
 

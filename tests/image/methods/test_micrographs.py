@@ -132,11 +132,11 @@ def test_features_are_the_same_at_points_in_patches_and_whole(fiber_model, kept_
     recipe = fiber_model.recipe
     d = extractor_of(recipe).levels(recipe)[1]
     picture = Picture(as_input(fibers(2)[0][:187, :171]).source, 0, recipe.scale)
-    read = extractor_of(recipe).reader(picture, recipe, d, UNWATCHED)
-    whole, window = read(picture.patch(ALL)), (slice(67, 90), slice(101, 171))
-    np.testing.assert_allclose(read(picture.patch(*window)), whole[window], atol=2e-3)
+    reader = extractor_of(recipe).reader(picture, recipe, d, UNWATCHED)
+    whole, window = reader.on(picture.patch(ALL)), (slice(67, 90), slice(101, 171))
+    np.testing.assert_allclose(reader.on(picture.patch(*window)), whole[window], atol=2e-3)
     positions = np.append(picture.sample_positions(200), [0, 187 * 171 - 1])
-    points = extractor_of(recipe).at(picture, recipe, positions, UNWATCHED, d)
+    points = reader.at(positions)
     # The mirror at the picture's border turns a slanted grain, where a point is measured alone.
     same = ["grain" not in name for name in extractor_of(recipe).names(recipe)[:d]]
     np.testing.assert_allclose(points[:, same], whole.reshape(-1, d)[positions][:, same], atol=2e-3)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import msgspec
 
-from gmmstudio.workflow.document.migrations import clicks, fit_settings, speech
+from gmmstudio.workflow.document.migrations import clicks, fit_settings, painted, speech
 from gmmstudio.workflow.document.migrations.records import Record
 from gmmstudio.workflow.document.packing import pack, unpack_untyped
 
@@ -14,6 +14,7 @@ Step = Callable[[Record, int], bool]
 STEPS: tuple[Step, ...] = (
     fit_settings.upgrade,
     clicks.upgrade,
+    painted.upgrade,
     speech.upgrade,
 )
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gmmstudio.image.features.working_grid import scatter
 from gmmstudio.mixture import scoring
 from gmmstudio.mixture.moments import Dataset
 from gmmstudio.mixture.parameters import Mixture
+from gmmstudio.model.discriminant import Design, LabelledPoints, cross_validate
 from gmmstudio.model.supervised import ClassEM, ClassMixture
 from gmmstudio.support.arrays import Array, even_sample
 
@@ -23,7 +23,6 @@ SHADES_SHRINKAGE = 0.3
 """A factor on that. Several Gaussians a class are used only where strokes bear them out."""
 SAMPLE_WEIGHT = 0.6
 """The unmarked pixels' weight in the covariance. They show variety that strokes miss."""
-SHARE_STEPS = 10
 STRETCHES = 6
 """Each class's marks are cut into so many, and every other one is held out in turn."""
 TRIAL_POINTS = 300
@@ -38,14 +37,14 @@ TEXTURE_HANDICAP, TEXTURE_LEAD = 1.15, 0.015
 """The same factor and margin for the Gabor textures, which take three times as long as all else."""
 
 
-class Design(NamedTuple):
+class Candidate(NamedTuple):
     features: int
     """How many of the leading ones it uses."""
     has_shades: bool
     """Whether a class has a Gaussian for each of its colors, or only one."""
 
 
-class Teacher(NamedTuple):
+class StrokeDesigns(NamedTuple):
     """It fits designs to the (n, d) marked points of each class, and an even sample."""
 
     levels: Sequence[int]
@@ -55,8 +54,8 @@ class Teacher(NamedTuple):
     """(d,): the scale of each feature's shrinkage."""
 
     @property
-    def by_color(self) -> Design:
-        return Design(self.levels[0], has_shades=True)
+    def by_color(self) -> Candidate:
+        return Candidate(self.levels[0], has_shades=True)
 
     def colors_of(self, classes: Sequence[Array]) -> ClassMixture:
         """Equally likely classes with full covariances, over the colors."""
@@ -65,7 +64,7 @@ class Teacher(NamedTuple):
         return em.maximize(em.expect(em.start(data, SHADES), data)[1]).with_priors(1)
 
     def fit(
-        self, design: Design, classes: Sequence[Array], sample: Array, colors: ClassMixture
+        self, design: Candidate, classes: Sequence[Array], sample: Array, colors: ClassMixture
     ) -> ClassMixture:
         """`colors` is what `colors_of` gives for these classes."""
         if design == self.by_color:
@@ -85,29 +84,26 @@ class Teacher(NamedTuple):
         mixture = _discriminant(parts, sample, SHADES_SHRINKAGE * ridge)
         return ClassMixture(mixture.with_weights(np.array(weights)), np.array(owners))
 
-    def best_design(self, classes: Sequence[Array], sample: Array, pictures: int) -> Design:
-        """Neighbors are no test of each other. A stretch of marks is much like a stroke."""
+    def best(self, classes: Sequence[Array], sample: Array, pictures: int) -> Candidate:
+        """Hold out whole stretches of marks: adjacent pixels are too alike to validate on."""
         if len(self.levels) == 1 or min(map(len, classes)) < STRETCHES:
             return self.by_color
         *classes, sample = (own[even_sample(len(own), TRIAL_POINTS)] for own in (*classes, sample))
-        stretches = [np.array_split(own, STRETCHES) for own in classes]
-        even, odd = ([np.concatenate(own[start::2]) for own in stretches] for start in (0, 1))
-        folds = [(used, self.colors_of(used), rest) for used, rest in ((even, odd), (odd, even))]
+        folds = [np.arange(len(own)) * STRETCHES // len(own) % 2 for own in classes]
 
-        def error(design: Design) -> float:
-            errors = []
-            for used, colors, rest in folds:
-                mixture, owners = self.fit(design, used, sample, colors)
-                for index, own in enumerate(rest):
-                    found = scoring.labels(mixture, own[:, : mixture.d], owners)
-                    errors.append((found != index).mean())
-            return float(np.mean(errors))
+        def errors(designs: list[Candidate]) -> Array:
+            def fit_each(kept: list[Array]) -> list[ClassMixture]:
+                colors = self.colors_of(kept)
+                return [self.fit(design, kept, sample, colors) for design in designs]
 
-        if error(self.by_color) < ENOUGH_ERROR:
+            held_out = cross_validate(fit_each, classes, folds)
+            return np.asarray((held_out.wrong / held_out.tested).mean(axis=(0, 2)))
+
+        if errors([self.by_color])[0] < ENOUGH_ERROR:
             return self.by_color
-        costs = {}
-        for design in (Design(count, own) for count in self.levels[1:] for own in (False, True)):
-            costs[design] = error(design)
+        designs = [Candidate(count, own) for count in self.levels[1:] for own in (False, True)]
+        costs = dict(zip(designs, errors(designs), strict=True))
+        for design in designs:
             if design.has_shades:
                 costs[design] = SHADES_HANDICAP * costs[design] + SHADES_LEADS[pictures > 1]
             if design.features > self.levels[1]:
@@ -118,25 +114,10 @@ class Teacher(NamedTuple):
 def _discriminant(classes: Sequence[Array], sample: Array, ridge: Array) -> Mixture:
     """One Gaussian for each, with a covariance that is shrunk less for the telling features."""
     means = np.array([own.mean(axis=0) for own in classes])
-    within = np.mean([scatter(own - own.mean(axis=0)) for own in classes], axis=0)
-    relevance = _relevance(means, np.diagonal(within) + 1e-3 * ridge)
-    shrinkage = np.diag(SHRINKAGE * ridge / np.sqrt(relevance))
-    equal = np.full(len(classes), 1 / len(classes))
-    shares = _responsibilities(Mixture("tied", equal, means, within + shrinkage), sample)
-    centers = shares.T @ sample / np.sqrt(shares.sum(axis=0) + 1e-9)[:, None]
-    unmarked = scatter(sample) - centers.T @ centers / len(sample)
-    covariance = (1 - SAMPLE_WEIGHT) * within + SAMPLE_WEIGHT * unmarked + shrinkage
-    return Mixture("tied", equal, means, covariance)
-
-
-def _responsibilities(mixture: Mixture, sample: Array) -> Array:
-    """(n, K), after a few steps of EM on the weights."""
-    axes = np.linalg.solve(mixture.covariances, mixture.means.T)
-    scores = sample @ axes - (mixture.means * axes.T).sum(axis=1) / 2
-    densities, weights = np.exp(scores - scores.max(axis=1)[:, None]), mixture.weights
-    for _ in range(SHARE_STEPS):
-        weights = weights * ((1 / (densities @ weights)) @ densities) + 1
-    return np.asarray(densities * weights / (densities @ weights)[:, None])
+    within = np.mean([own.var(axis=0) for own in classes], axis=0)
+    shrinkage = SHRINKAGE * ridge / np.sqrt(_relevance(means, within + 1e-3 * ridge))
+    design = Design("tied", shrinkage, unlabelled_share=SAMPLE_WEIGHT)
+    return LabelledPoints(classes, sample, balanced=True).fit(design).mixture
 
 
 def _relevance(means: Array, variances: Array) -> Array:
