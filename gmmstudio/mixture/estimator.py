@@ -267,6 +267,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
             choosing=True,
             open_ended=True,
             criterion=self.criterion,
+            may_add_noise=False,
         )
         self.sweep_ = sweep_models(
             data.points, plan, settings, weights=data.weights, variance_floor=floor

@@ -114,9 +114,11 @@ class SweepCell(msgspec.Struct, frozen=True, eq=False):
     held_out: float | None = None
     """-2 ln L by cross-validation, on the scale of the other criteria."""
     supported: bool = True
-    """Whether there are rows enough for every class; see `evidence`."""
+    """Whether there are rows enough for every class; see `adequacy`."""
     margin: float = 0.0
-    """What a search adds to its BIC; see `evidence.margin`."""
+    """What a search adds to its BIC; see `adequacy.margin`."""
+    relative_entropy: float | None = None
+    """1 where every point is sure of its component, and 0 where none is. None for one component."""
 
     @property
     def eligible(self) -> bool:

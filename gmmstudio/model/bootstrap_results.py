@@ -75,7 +75,8 @@ class Bootstrap:
     def suits(self, model: AnyModel) -> bool:
         """Whether it is of this model, whatever the classes are now called."""
         members = [[c.members for c in classes] for classes in (self.classes, model.classes)]
-        return model.mixture is self.mixture and members[0] == members[1]
+        # By value, since the two are saved and loaded apart.
+        return np.array_equal(model.mixture.means, self.mixture.means) and members[0] == members[1]
 
     def renamed(self, model: AnyModel) -> "Bootstrap":
         return replace(self, classes=model.classes)

@@ -6,19 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from gmmstudio.mixture import scoring
 from gmmstudio.mixture.covariance import describe
 from gmmstudio.mixture.fit_settings import COVARIANCE_TITLES, CovarianceType
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.results import Criterion, Sweep, SweepCell
 from gmmstudio.model.choose_k import CRITERION_TITLES
-from gmmstudio.support.arrays import Floats, even_sample
 from gmmstudio.support.charts import Chart, add_legend
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.spreadsheet import Spreadsheet
 
 CLOSE_UP_SPANS = 1.2  # a close-up is at most this many times as tall as the best curve
-ENTROPY_ROWS = 5_000
 # For the best curves, colors that color-blind people can tell apart. The rest are gray.
 COLORS = ("#2f86d6", "#dd7a00", "#009e73", "#c468a0")
 GRAY = "#9aa1ad"
@@ -156,25 +153,13 @@ def sweep_chart(
     return Chart(f"{title} by the number of components", draw, (7.5, 4.0))
 
 
-def relative_entropy(mixture: Mixture, points: Floats) -> float | None:
-    """1 where every row is sure of its component, 0 where none is (Ramaswamy and others 1993)."""
-    if mixture.component_count == 1:
-        return None
-    shares = scoring.responsibilities(mixture, points[even_sample(len(points), ENTROPY_ROWS)])
-    entropy = -float(np.vdot(shares, np.log(shares + 1e-300)))
-    return 1 - entropy / (len(shares) * math.log(mixture.component_count))
-
-
 def ranked(sweep: Sweep, criterion: Criterion) -> list[SweepCell]:
     return sorted(sweep.cells, key=lambda cell: (not cell.eligible, cell.score(criterion)))
 
 
-def fits_table(cells: list[SweepCell], points: Floats | None) -> Spreadsheet:
-    """The entropy is that of these points, and is left empty without any."""
-
+def fits_table(cells: list[SweepCell]) -> Spreadsheet:
     def row(cell: SweepCell) -> dict[str, object]:
         mixture, size = cell.fit.mixture, cell.effective_size
-        entropy = None if points is None else relative_entropy(mixture, points)
         # Sclove's (1987) BIC counts (n + 2) / 24 points.
         adjusted = cell.bic + cell.parameters * math.log((size + 2) / (24 * size))
         scores = {"BIC": cell.bic, "AIC": cell.aic, "ICL": cell.icl, "Adj. BIC": adjusted}
@@ -182,9 +167,9 @@ def fits_table(cells: list[SweepCell], points: Floats | None) -> Spreadsheet:
         return {
             "K": cell.k,
             "Model": cell.covariance,
-            "Family": family_look(cell)[0] + ", outliers" * mixture.has_noise,
+            "Family": family_look(cell)[0] + (", outliers" if mixture.has_noise else ""),
             **{name: round(float(score), 1) for name, score in scores.items()},
-            "Entropy": entropy and round(entropy, 3),
+            "Entropy": cell.relative_entropy and round(cell.relative_entropy, 3),
             "Smallest": round(mixture.weights.min() * cell.fit.size),
             **({"Held-out": cell.held_out and round(cell.held_out, 1)} if has_held_out else {}),
             "Parameters": cell.parameters,

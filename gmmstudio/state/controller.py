@@ -142,6 +142,27 @@ class Controller(Store):
         self.jobs.run(SWEEP, work, done, on_partial=lambda grown: self.update(sweep=grown))
         self.update(phase=Phase.SWEEPING)
 
+    def compare_optimizers(self) -> None:
+        state = self.state
+        if state.features and state.model:
+            self.examine(COMPARE, "comparison", lambda task: lazy.modelling.compare(state, task))
+
+    def examine(self, purpose: Purpose, field: str, work: Callable[[Task], object]) -> None:
+        """Fill a field with a finding about the model's mixture. It is shown as it grows."""
+        before, mixture = getattr(self.state, field), self.state.model and self.state.model.mixture
+
+        def show(found: object, *, is_final: bool = False) -> None:
+            now = self.state
+            if now.model is None or now.model.mixture is not mixture or now.fitting:
+                self.jobs.cancel(purpose)
+            elif is_final:
+                self.update(**{field: before})  # what undo goes back to
+                self.record(purpose.title, merge=False, **{field: found})
+            else:
+                self.update(**{field: found})
+
+        self.jobs.run(purpose, work, partial(show, is_final=True), on_partial=show)
+
     def adopt(self, cell: SweepCell) -> None:
         """Make a cell of the sweep the model."""
         state = self.state

@@ -11,8 +11,8 @@ import msgspec
 import numpy as np
 
 from gmmstudio.mixture import scoring
-from gmmstudio.mixture.fit_settings import CovarianceType
-from gmmstudio.mixture.results import Criterion, Sweep, SweepCell
+from gmmstudio.mixture.fit_settings import CovarianceType, Optimizer
+from gmmstudio.mixture.results import Criterion, Sweep, SweepCell, Trace
 from gmmstudio.model import classes
 from gmmstudio.model.choose_k import choose
 from gmmstudio.model.kind import AnyInput, AnyKind, Features
@@ -25,7 +25,7 @@ from gmmstudio.support.errors import InputError
 from gmmstudio.support.task import Task
 from gmmstudio.support.words import counted
 from gmmstudio.workflow.document.contents import Regrouping, SavedSweep
-from gmmstudio.workflow.fit import extract, fit_inputs, sweep_inputs
+from gmmstudio.workflow.fit import compare_on, extract, fit_inputs, sweep_inputs
 from gmmstudio.workflow.inputs import OnProblem, without_bad_inputs
 
 SAME_CLASS = 0.8
@@ -108,6 +108,14 @@ def sweep(
     return result.saved_sweep, " ".join(reasons[:2])
 
 
+def compare(state: State, task: Task) -> dict[Optimizer, Trace]:
+    assert state.features is not None
+    assert state.model is not None
+    mixture = state.model.mixture
+    settings = with_values(state.settings, k=mixture.k, covariance=mixture.storage.plain)
+    return compare_on(state.features, settings, task)
+
+
 def explain(features: Features[Any], sweep: Sweep, criterion: Criterion) -> tuple[str, ...]:
     """Why a cell wins. BIC, the usual score, stands for the rule that an automatic K follows."""
     try:
@@ -188,7 +196,7 @@ def _succeeding(
         loss = REGROUPINGS_LOST
     elif kept:
         summary += ". Your merges and splits are kept"
-    changes = changes | {"model": model, "regroupings": kept, "is_loaded": False}
+    changes = changes | {"model": model, "regroupings": kept, "is_loaded": False, "comparison": {}}
     return NewModel(changes, summary, loss)
 
 

@@ -25,6 +25,7 @@ def document_of(state: State, task: Task) -> AnyDocument:
     references = refer_to(state.inputs, task, applied=state.applied)
     # Until a refit is done, the model goes with the settings that it came from.
     pending = state.basis if state.outdated and state.model and state.has_same_inputs else None
+    found = state.bootstrap
     return Document(
         kind=state.open_kind.name,
         settings=pending.settings if pending else state.settings,
@@ -32,6 +33,9 @@ def document_of(state: State, task: Task) -> AnyDocument:
         model=state.model,
         fit=state.fit,
         sweep=state.sweep,
+        bootstrap=found if found and state.model and found.suits(state.model) else None,
+        comparison=dict(state.comparison) if state.fit else {},
+        notes=state.notes,
         regroupings=state.regroupings,
         outdated=state.outdated and pending is None,
     )
@@ -56,6 +60,9 @@ def state_of(document: AnyDocument, task: Task) -> tuple[State, list[InputError]
         model=document.model,
         fit=document.fit,
         sweep=None if document.outdated else document.sweep,
+        bootstrap=document.bootstrap,
+        comparison=document.comparison,
+        notes=document.notes,
         regroupings=document.regroupings,
         phase=Phase.behind(inputs) if behind else Phase.SETTLED,
         is_loaded=True,

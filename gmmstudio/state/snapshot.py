@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from gmmstudio.mixture.fit_settings import Optimizer
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.results import Fit, Sweep, SweepCell, Trace
 from gmmstudio.model.bootstrap_results import Bootstrap
@@ -87,6 +88,9 @@ class Work:
     model: AnyModel | None = None
     fit: Fit | None = None
     sweep: SavedSweep[Any] | None = None
+    bootstrap: Bootstrap | None = None
+    """The last one made, which may be of another model."""
+    comparison: Mapping[Optimizer, Trace] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     phase: Phase = Phase.SETTLED
     regroupings: tuple[Regrouping, ...] = ()
@@ -128,8 +132,6 @@ class State(Work):
     anomaly_share: float = 0.0
     anomaly_threshold: float | None = None
     """Points at or below this log-density are to be highlighted."""
-    bootstrap: Bootstrap | None = None
-    """The last one made, which may be of another model."""
 
     @property
     def fitting(self) -> bool:

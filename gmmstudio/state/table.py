@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from gmmstudio.model.bootstrap_results import Bootstrap
 from gmmstudio.model.kind import AnyInput, Input
 from gmmstudio.state import deferred
 from gmmstudio.state.controller import Controller
@@ -70,18 +69,11 @@ def start_bootstrap(controller: Controller, replicates: int) -> None:
     if model is None or features is None:
         return
 
-    def show(found: Bootstrap) -> None:
-        now = controller.state
-        if now.model is not None and found.suits(now.model) and not now.fitting:
-            controller.update(bootstrap=found)
-        else:
-            controller.jobs.cancel(BOOTSTRAP)
-
     def work(task: Task) -> Any:
         bootstrap = deferred.load("model.bootstrap").bootstrap
         return bootstrap(state.open_kind, features, model, replicates, seed, task)
 
-    controller.jobs.run(BOOTSTRAP, work, show, on_partial=show)
+    controller.examine(BOOTSTRAP, "bootstrap", work)
 
 
 def _can_mend(source: TableSource) -> bool:

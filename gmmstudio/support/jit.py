@@ -3,9 +3,13 @@
 from collections.abc import Callable
 from functools import cached_property
 from operator import attrgetter
+from threading import Lock
 from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_unregistered: list[Callable[..., Any]] = []
+_registering = Lock()
 
 
 def compiled(function: Function) -> Function:
@@ -16,11 +20,9 @@ def compiled(function: Function) -> Function:
 def internal(function: Function) -> Function:
     """For a function that only compiled code calls, and that allocates no array.
 
-    It counts no references, which threads would contend for. Defining one imports numba.
+    It counts no references, which threads would contend for.
     """
-    from gmmstudio.support import compiler
-
-    compiler.for_compiled_callers(function)
+    _unregistered.append(function)
     return function
 
 
@@ -34,4 +36,7 @@ class Kernel:
     def dispatcher(self) -> Any:
         from gmmstudio.support import compiler
 
+        with _registering:
+            while _unregistered:
+                compiler.for_compiled_callers(_unregistered.pop())
         return compiler.for_python(self.__wrapped__)

@@ -141,7 +141,7 @@ def _open(data: Any, values: dict[str, Any]) -> tuple[AnyKind, AnySettings, list
 def _saved(outcome: FittedInputs, kind: AnyKind, settings: AnySettings, data: Any) -> SavedModel:
     table = data if kind.name == "table" and _is_in_memory(data) else None
     document = outcome.document(kind, settings, UNWATCHED)
-    return SavedModel(document, notes=outcome.notes, data=table, fresh=document)
+    return SavedModel(document, data=table, fresh=document)
 
 
 def _is_in_memory(data: Any) -> bool:

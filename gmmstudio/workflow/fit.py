@@ -60,16 +60,19 @@ class FittedInputs:
             model=self.fitted.model,
             fit=self.fitted.fit,
             sweep=self.saved_sweep,
+            notes=self.notes,
         )
 
-    def extending(self, old: AnyDocument, kind: AnyKind, task: Task) -> AnyDocument:
+    def extending(self, old: AnyDocument, kind: AnyKind) -> AnyDocument:
         """The old work with this sweep. A model that was named, painted or picked is kept."""
         plain = None
         if old.sweep is not None and old.sweep.sweep.best() is not None:
             earlier = choose(self.features, old.sweep.sweep).cell
             plain = kind.model_for(old.sweep.recipe, earlier.fit.mixture)
         if old.model is None or pack(old.model) == pack(plain):
-            return replace(self.document(kind, old.settings, task), sources=old.sources)
+            if pack(self.fitted.model) != pack(old.model):
+                old = replace(old, bootstrap=None, comparison={})  # they were of the old model
+            old = replace(old, model=self.fitted.model, fit=self.fitted.fit, notes=self.notes)
         return replace(old, sweep=self.saved_sweep)
 
 

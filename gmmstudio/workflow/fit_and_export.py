@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from gmmstudio.model.bootstrap_results import Bootstrap
 from gmmstudio.model.kind import AnyKind, History, Labelled
 from gmmstudio.model.settings import AnySettings
@@ -76,6 +78,14 @@ class FitAndExport:
         else:
             run_units(fit_alone, [[path] for path in places], task)
 
+    def _save(self, outcome: FittedInputs, bootstrap: Bootstrap | None, task: Task) -> None:
+        if self.save is not None:
+            with reporting(self.save, self.on_problem):
+                document = replace(
+                    outcome.document(self.kind, self.settings, task), bootstrap=bootstrap
+                )
+                save_document(document, self.save, as_fitted=True)
+
     def _fit_and_write(
         self,
         found: Sequence[Found],
@@ -89,12 +99,11 @@ class FitAndExport:
         fitting = task.part(0, fit_share)
         outcome = fit_inputs(self.kind, inputs, self.settings, fitting, self.on_problem)
         self.on_fitted(outcome)
-        if self.save is not None:
-            with reporting(self.save, self.on_problem):
-                document = outcome.document(self.kind, self.settings, task)
-                save_document(document, self.save, as_fitted=True)
-        model = outcome.fitted.model
-        evidence = self.examine(outcome, task.part(fit_share, FIT_SHARE)) if self.examine else None
+        self._save(outcome, None, task)
+        model, evidence = outcome.fitted.model, None
+        if self.examine:
+            evidence = self.examine(outcome, task.part(fit_share, FIT_SHARE))
+            self._save(outcome, evidence, task)
         history = History(self.settings, outcome.fitted.sweep, evidence)
         units = units_of(self.kind, outcome.inputs, options)
         waiting = {item.source.path: item for unit in units for item in unit}

@@ -107,7 +107,8 @@ class Applier:
         # A further copy of a file that was open twice gets the marks of one that has some.
         marks = {s.sha256: s.marks for s in sorted(own, key=lambda s: s.marks is not None)}
         marks |= {s.sha256 + s.path: s.marks for s in own if s.marks is not marks[s.sha256]}
-        history = History(document.settings, document.sweep.sweep if document.sweep else None)
+        sweep = document.sweep.sweep if document.sweep else None
+        history = History(document.settings, sweep, document.bootstrap)
         return cls(document.kind, document.settings.options, model, general, note, marks, history)
 
     @property

@@ -92,14 +92,14 @@ class Result:
     ) -> None:
         """Write the usual result, or the export of this name, as `--export` does.
 
-        A table's report includes the `bootstrap` of its model, if that is given.
+        A table's report includes the `bootstrap` of its model: the one given, or else a saved one.
 
         >>> gmmstudio.fit("cell.png").label("cell.png").export("seen.png", "overlay")
         """
         (export,) = chosen_exports(self._applier.kind, [name] if name else [])
         check_target(Path(path), [self.path])
         labelled = self._labelled
-        if labelled.history is not None:
+        if labelled.history is not None and bootstrap is not None:
             history = dataclasses.replace(labelled.history, bootstrap=bootstrap)
             labelled = dataclasses.replace(labelled, history=history)
         export.write(labelled, Path(path), UNWATCHED)
@@ -113,12 +113,15 @@ class SavedModel:
     """A model with all that a .gmm file keeps. It needs none of its sources."""
 
     document: AnyDocument
-    notes: tuple[str, ...] = field(default=(), kw_only=True)
-    """What the command line would have said of a new fit."""
     data: Any = field(default=None, kw_only=True)
     """The table in memory that it was just fitted on. A .gmm file does not keep it."""
     fresh: AnyDocument | None = field(default=None, kw_only=True)
     """The document as a fit has just made it, to tell whether it was edited since."""
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the command line would have said of the fit."""
+        return self.document.notes
 
     @property
     def kind(self) -> str:
@@ -241,9 +244,11 @@ class SavedModel:
         features = kind.extract(inputs, options, UNWATCHED, model.recipe)
         return bootstrap(kind, features, model, replicates, seed, UNWATCHED)
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: PathLike, *, bootstrap: Bootstrap | None = None) -> None:
+        """The file also keeps the model's `bootstrap`, if that is given."""
         check_target(Path(path), self.sources)
-        save_document(self.document, Path(path), as_fitted=self.document is self.fresh)
+        document = replace(self.document, bootstrap=bootstrap or self.document.bootstrap)
+        save_document(document, Path(path), as_fitted=self.document is self.fresh)
 
     def __repr__(self) -> str:
         model = self.document.model

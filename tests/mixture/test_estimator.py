@@ -50,6 +50,13 @@ def test_plain_steps_from_a_start_match_scikit_learn(covariance, k, d, size):
     assert ours.lower_bound_ == pytest.approx(theirs.score(points), abs=1e-8)
 
 
+def test_auto_gives_a_gross_outlier_a_component_label_unless_noise_is_on():
+    points = np.vstack([np.random.default_rng(0).normal(size=(200, 2)), [[300.0, -200.0]]])
+    model = GaussianMixture("auto").fit(points)
+    assert model.predict(points).max() < model.n_components_
+    assert model.predict_proba(points).shape == (201, model.n_components_)
+
+
 def test_one_iteration_on_four_points():
     model = GaussianMixture(
         2,

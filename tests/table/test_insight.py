@@ -70,7 +70,7 @@ def test_each_row_has_its_probability_for_every_class(birds, tmp_path):
 def test_the_table_of_fits_has_the_textbook_scores(two_groups):
     path, points = two_groups
     cells = gmmstudio.sweep(path, [1, 2], ["full"]).sweep.curve("full")
-    one, two = fits_table(cells, points).to_records()
+    one, two = fits_table(cells).to_records()
     deviance = -2 * stats.multivariate_normal(points.mean(0), np.cov(points.T, ddof=0)).logpdf(
         points
     )

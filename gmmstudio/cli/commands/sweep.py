@@ -101,7 +101,7 @@ def command(
         terminal.notes(swept.notes)
         if save is not None and saved is not None:
             in_place = save.resolve() == paths[0].resolve()
-            save_document(swept.extending(saved, kind, terminal.task), save, overwrite=in_place)
+            save_document(swept.extending(saved, kind), save, overwrite=in_place)
         elif save is not None:
             save_document(swept.document(kind, settings, terminal.task), save, as_fitted=True)
         if csv is not None:

@@ -254,6 +254,8 @@ class ModelSweeper(Sweeper):
             cell = self.cells[key]
             if (family := cell.family._replace(**change)) != cell.family:
                 yield from self._improved(*key, [_simplified(cell.fit.mixture, family)])
+        if not self.plan.may_add_noise:
+            return
         plainest = _simplified(self.cells[key].fit.mixture, plain)
         noise_density = -np.log(self.profile.widths).sum() - math.log(self.size)
         least = scoring.log_density(plainest, self.profile.data.points).min()

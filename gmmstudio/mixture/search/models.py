@@ -65,7 +65,7 @@ def sweep_models(
     data, plan = Dataset(points, weights), plan._replace(one_model=len(plan.covariances) == 1)
     if data.d > MOST_FEATURES_OWN and len(plan.families) > 1 and previous is None:
         # With so many columns, tails and powers are costly, and one class shows if they pay.
-        trial = Plan([1], ["diag"], plan.families, choosing=True)
+        trial = Plan([1], ["diag"], plan.families, choosing=True, may_add_noise=False)
         profile = DataProfile(data, settings.seed, independent=True, strict=True)
         one = ModelSweeper(profile, trial, settings, variance_floor, task.quiet()).run()
         plan = plan._replace(families=_families_within(plan, one.cells))

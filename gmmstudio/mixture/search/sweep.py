@@ -7,6 +7,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
+from gmmstudio.mixture import scoring
 from gmmstudio.mixture.family import GAUSSIAN, Family
 from gmmstudio.mixture.fit_settings import (
     COVARIANCE_TYPES,
@@ -52,6 +53,8 @@ class Plan(NamedTuple):
     criterion: Criterion | None = "bic"
     """What makes a cell the best; see `SweepCell.score`."""
     held_out: bool = False
+    may_add_noise: bool = True
+    """A few gross outliers may get a noise component, although the families have none."""
     one_model: bool = False
     """Only one was asked for, as opposed to left after narrowing down."""
 
@@ -112,7 +115,8 @@ class Sweeper:
 
     def scored(self, k: int, fit: Fit, replay: int = CELL_REPLAY) -> SweepCell:
         entropy = self.profile.data.score(fit.mixture)[1]
-        return SweepCell(k, _thinned(fit, replay), self.size, entropy)
+        relative = _relative_entropy(fit.mixture, self.profile.rows)
+        return SweepCell(k, _thinned(fit, replay), self.size, entropy, relative_entropy=relative)
 
     def fit_k(self, k: int) -> Iterator[SweepCell]:
         """New or better cells. Each is in `cells` before the next is fitted."""
@@ -201,6 +205,15 @@ def _held_out(
         refit = run_from(start, rest, settings, variance_floor, task).finish()
         total += data.take(fold_of == fold).score(refit.mixture)[0]
     return -2 * total / data.size
+
+
+def _relative_entropy(mixture: Mixture, data: Dataset) -> float | None:
+    """That of Ramaswamy and others (1993), which latent class software calls entropy."""
+    if mixture.component_count == 1:
+        return None
+    shares = scoring.responsibilities(mixture, data.points)
+    entropy = -np.average((shares * np.log(shares + 1e-300)).sum(axis=1), weights=data.weights)
+    return 1 - float(entropy) / math.log(mixture.component_count)
 
 
 def _thinned(fit: Fit, room: int) -> Fit:

@@ -137,8 +137,7 @@ def _choice(labelled: LabelledTable, history: History) -> Iterator[str]:
     )
     yield _figure(sweep_chart(sweep, criterion or "bic", shown))
     cells = ranked(sweep, criterion or "bic")
-    are_all_rows = len(features.points) == best.fit.size
-    fits = fits_table(cells, features.points if are_all_rows else None)
+    fits = fits_table(cells)
     rows = list(fits.rows)
     yield _table(Spreadsheet(fits.header, rows[:LISTED_FITS]))
     if rest := rows[LISTED_FITS:]:

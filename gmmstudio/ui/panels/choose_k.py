@@ -11,11 +11,9 @@ from gmmstudio.mixture.results import Sweep, SweepCell
 from gmmstudio.model import sweep_curves
 from gmmstudio.model.choose_k import CRITERION_TITLES, RowFeatures
 from gmmstudio.state.controller import EDIT, Controller
-from gmmstudio.state.jobs import Purpose
 from gmmstudio.state.modelling import explain
 from gmmstudio.state.snapshot import State
 from gmmstudio.support.charts import Chart
-from gmmstudio.support.spreadsheet import Spreadsheet
 from gmmstudio.support.words import counted, listed
 from gmmstudio.ui.panels.sweep_plot import SweepPlot
 from gmmstudio.ui.widgets import theme
@@ -26,7 +24,6 @@ from gmmstudio.ui.widgets.grid import Prose, SortedGrid
 from gmmstudio.ui.workspace import Panel
 from gmmstudio.workflow.reports import sweep_table
 
-LIST_FITS = Purpose()
 WORDS_SHARE = 0.25  # the most of the panel's height that the words take from the table of fits
 FITS_TIP = (
     "Click a header to sort, and a row to see that model.\n"
@@ -71,7 +68,6 @@ class ChooseKPanel(Panel):
         self.fits = SortedGrid("Fits", FITS_TIP)
         self.fits.picked.connect(lambda place: self._pick(self._listed[place]))
         self._listed: list[SweepCell] = []
-        self._listing: object = None
         self._make_actions()
         beside = column(self.words, self.fits, spacing=2)
         side = self._make_controls()
@@ -190,28 +186,13 @@ class ChooseKPanel(Panel):
         sweep = self.sweep
         self.export_file("CSV", ".sweep.csv", lambda path, _: sweep_table(sweep).write(path))
 
-    def _list_fits(self, state: State, sweep: Sweep) -> None:
-        """The entropies take a pass over the points for each fit, so they wait for the last."""
-        features, criterion = state.features, self.criterion.value
-        is_final = state.sweep is not None and sweep is state.sweep.sweep and not state.sweeping
-        fits_them = features and state.sweep and features.recipe is state.sweep.recipe
-        are_rows = isinstance(features, RowFeatures) and not state.outdated
-        points = features.points if features and is_final and (fits_them or are_rows) else None
-        cells = sweep_curves.ranked(sweep, criterion)
-
-        def show(table: Spreadsheet | None = None) -> None:
-            if table is not None:
-                self._listed = cells
-                self.fits.faint = {n for n, cell in enumerate(cells) if not cell.eligible}
-                self.fits.show_sorted(table)
-            shown = self._shown()
-            self.fits.mark(self._listed.index(shown) if shown in self._listed else None)
-
-        if self._listing != (listing := (cells, points is None)):
-            self._listing = listing
-            table = partial(sweep_curves.fits_table, cells, points)
-            self.jobs.run(LIST_FITS, lambda _: table(), show, interrupt=False)
-        show()
+    def _list_fits(self, sweep: Sweep) -> None:
+        if self._listed != (cells := sweep_curves.ranked(sweep, self.criterion.value)):
+            self._listed = cells
+            self.fits.faint = {n for n, cell in enumerate(cells) if not cell.eligible}
+            self.fits.show_sorted(sweep_curves.fits_table(cells))
+        shown = self._shown()
+        self.fits.mark(cells.index(shown) if shown in cells else None)
 
     def refresh(self, _: object = None) -> None:
         state, sweep = self.state, self.sweep
@@ -222,7 +203,7 @@ class ChooseKPanel(Panel):
         if not self.isVisible():
             return
         self.plot.show_sweep(sweep, self.criterion.value, self._shown(), self.close_up.isChecked())
-        self._list_fits(state, sweep)
+        self._list_fits(sweep)
         self.words.say(self._explain(state, sweep))
         for part in (self.plot, self.fits):
             part.setVisible(bool(sweep.cells))

@@ -1,11 +1,9 @@
 """Log-likelihood by iteration: a curve for each start, or for each optimizer."""
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pyqtgraph as pg
-from msgspec.structs import replace
 from PySide6.QtCore import QSignalBlocker, Qt, QTimer
 from PySide6.QtGui import QPen
 from PySide6.QtWidgets import QListWidget, QListWidgetItem
@@ -15,7 +13,7 @@ from gmmstudio.mixture.results import Trace
 from gmmstudio.model.classes import class_color
 from gmmstudio.model.fit_curves import fit_curves, stage_titles
 from gmmstudio.model.sweep_curves import cell_of
-from gmmstudio.state.controller import COMPARE, Controller
+from gmmstudio.state.controller import Controller
 from gmmstudio.state.labelling import PREVIEW
 from gmmstudio.state.snapshot import State
 from gmmstudio.support.arrays import Floats
@@ -28,7 +26,6 @@ from gmmstudio.ui.widgets.forms import ChoiceBox, Slider
 from gmmstudio.ui.widgets.lists import plain_list, swatch_icon
 from gmmstudio.ui.widgets.plots import Mark, Plot
 from gmmstudio.ui.workspace import Panel
-from gmmstudio.workflow.fit import compare_on
 from gmmstudio.workflow.reports import curves_table
 
 OPTIMIZER_TITLES = settings_of(FitSettings)["optimizer"].shown.titles
@@ -85,7 +82,7 @@ class LikelihoodPanel(Panel):
         side = side_column(self.view, self.optimizers, self.caption, self._compare_button)
         self.setLayout(row(column(self.plot, self.replay, spacing=0), side, margin=6))
         theme.on_change(self.refresh)
-        self.watch(self._forget_comparison, "features", "settings", "fit")
+        self.watch(self._show_comparison, "comparison")
         self.watch(self.refresh, "live", "model", "fitting")
         self.watch(lambda _: self._show_iteration(), "iteration")
 
@@ -94,13 +91,8 @@ class LikelihoodPanel(Panel):
         return bool(self.compared) and self.view.value != "fit"
 
     def _compare(self) -> None:
-        state, show = self.state, self._show_comparison
-        if state.features and state.model:
-            mixture = state.model.mixture
-            settings = replace(state.settings, k=mixture.k, covariance=mixture.storage.plain)
-            self.view.show_value("iteration")
-            work = partial(compare_on, state.features, settings)
-            self.jobs.run(COMPARE, work, show, on_partial=show)
+        self.view.show_value("iteration")
+        self.controller.compare_optimizers()
 
     def _export(self) -> None:
         table = curves_table(self.compared)
@@ -113,12 +105,9 @@ class LikelihoodPanel(Panel):
         shifted = ", each stage shifted to meet the next" * (len(self.marks) > 1)
         return self.plot.chart(across, f"Log-likelihood per point{shifted}")
 
-    def _forget_comparison(self, state: State) -> None:
-        self.jobs.cancel(COMPARE)
-        self._show_comparison({})
-
-    def _show_comparison(self, traces: dict[Optimizer, Trace]) -> None:
-        self.compared, chosen = dict(traces), max(self.optimizers.currentRow(), 0)
+    def _show_comparison(self, state: State) -> None:
+        traces, chosen = state.comparison, max(self.optimizers.currentRow(), 0)
+        self.compared = dict(traces)
         self.exports[0].setEnabled(bool(traces))
         with QSignalBlocker(self.optimizers):
             self.optimizers.clear()

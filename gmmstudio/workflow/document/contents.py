@@ -4,7 +4,9 @@ from typing import Any, Generic
 
 import msgspec
 
-from gmmstudio.mixture.results import Fit, Sweep
+from gmmstudio.mixture.fit_settings import Optimizer
+from gmmstudio.mixture.results import Fit, Sweep, Trace
+from gmmstudio.model.bootstrap_results import Bootstrap
 from gmmstudio.model.model import LabelerT, MarksT, Model, RecipeT
 from gmmstudio.model.settings import OptionsT, Settings
 
@@ -51,6 +53,11 @@ class Document(
     model: Model[RecipeT, LabelerT] | None = None
     fit: Fit | None = None
     sweep: SavedSweep[RecipeT] | None = None
+    bootstrap: Bootstrap | None = None
+    comparison: dict[Optimizer, Trace] = {}
+    """The runs of several optimizers from one start, for the model's K."""
+    notes: tuple[str, ...] = ()
+    """What the fit had to tell the user."""
     regroupings: tuple[Regrouping, ...] = ()
     """The merges and splits that led to the model. The window repeats them after a refit."""
     outdated: bool = False

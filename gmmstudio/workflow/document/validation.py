@@ -3,6 +3,7 @@
 import math
 
 from gmmstudio.mixture.results import Fit, SweepCell, Trace
+from gmmstudio.model.bootstrap_results import Bootstrap
 from gmmstudio.model.kind import AnyKind
 from gmmstudio.model.model import AnyModel
 from gmmstudio.support.errors import InputError
@@ -20,6 +21,10 @@ def validate_document(document: AnyDocument) -> None:
         _require(same, "The fit and the model have different features.")
     for cell in _cells(document):
         _require(cell.k >= 1 and 0 < cell.effective_size < math.inf, "A sweep has an empty fit.")
+    if document.bootstrap is not None:
+        _validate_bootstrap(document.bootstrap)
+    for trace in document.comparison.values():
+        _validate_trace(trace)
     for source in document.sources:
         _require("\0" not in source.path, "A source's path is not a path.")
 
@@ -32,7 +37,8 @@ def validate_for_use(kind: AnyKind, document: AnyDocument) -> None:
         for cell in _cells(document):
             kind.validate(kind.model_for(document.sweep.recipe, cell.fit.mixture))
     for fit in _fits(document):
-        for mixture in (mixture for trace in fit.traces for mixture in trace.mixtures):
+        compared = document.comparison.values() if fit is document.fit else ()
+        for mixture in (each for trace in (*fit.traces, *compared) for each in trace.mixtures):
             mixture.validate()
             _require(mixture.d == fit.mixture.d, "A fit's history has other features than the fit.")
     for source in document.sources:
@@ -71,6 +77,16 @@ def _validate_fit(fit: Fit) -> None:
     )
     for trace in fit.traces:
         _validate_trace(trace)
+
+
+def _validate_bootstrap(found: Bootstrap) -> None:
+    shape = len(found.classes), 1 + len(found.names)
+    _require(
+        all(each.shape == shape for each in (found.estimates, *found.resampled))
+        and all(each.shape == shape[:1] for each in found.overlaps)
+        and all(0 <= test.exceeding <= test.replicates for test in found.tests),
+        "A bootstrap's parts do not agree.",
+    )
 
 
 def _validate_trace(trace: Trace) -> None:

@@ -10,9 +10,12 @@ from PySide6.QtCore import QEvent, QPoint, Qt
 from PySide6.QtWidgets import QApplication
 from sklearn.metrics import adjusted_rand_score
 
-from gmmstudio.state import modelling
+from gmmstudio.state import modelling, saving
+from gmmstudio.state.table import start_bootstrap
 from gmmstudio.support.bundled import resource
+from gmmstudio.support.task import UNWATCHED
 from gmmstudio.ui.panels.feature_space import projection
+from gmmstudio.workflow.document.gmmfile import load_document
 from tests.ui.files import blobs
 
 PENGUINS = resource("samples", "penguins.csv")
@@ -124,6 +127,27 @@ def test_a_column_teaches_the_classes_and_another_replaces_their_names(studio, s
     studio.settle()
     assert studio.state.classes[0].name == "Class 1"
     assert not studio.errors
+
+
+def test_what_was_computed_is_there_again_when_the_work_is_opened(clustered, tmp_path):
+    controller, path = clustered.controller, tmp_path / "work.gmm"
+    saving.save(controller, path, lambda: None, leaving=False)
+    clustered.settle()
+    start_bootstrap(controller, 19)
+    controller.compare_optimizers()
+    clustered.settle()
+    before = clustered.state
+    assert before.dirty
+    saving.save(controller, path, lambda: None, leaving=False)
+    clustered.settle()
+    after, _ = saving.state_of(load_document(path), UNWATCHED)
+    assert after.bootstrap.suits(after.model)
+    assert after.bootstrap.table().rows == before.bootstrap.table().rows
+    assert after.notes == before.notes != ()
+    assert after.comparison["adam"].iterations == before.comparison["adam"].iterations
+    entropies = [[c.relative_entropy for c in s.sweep_on_show.cells] for s in (before, after)]
+    assert entropies[0] == entropies[1]
+    assert any(entropies[1])
 
 
 def test_a_bootstrap_is_stopped_reported_and_dropped_with_its_model(clustered, tmp_path):
