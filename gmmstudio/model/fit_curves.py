@@ -12,6 +12,9 @@ from typing import Literal, NamedTuple
 from gmmstudio.mixture.results import Fit, Stage, Trace
 from gmmstudio.support.arrays import Floats
 
+UNCOUNTED_SAMPLE = 1
+"""The `sample_rows` of a stage whose sample has no recorded size."""
+
 
 class FitCurve(NamedTuple):
     trace: Trace
@@ -40,8 +43,8 @@ def stage_titles(trace: Trace, noun: str) -> dict[int, str]:
     stages = _stages(trace)
 
     def title(stage: Stage) -> str:
-        if stage.sample_rows:  # a file of an earlier release does not tell how many
-            return f"Sample of {stage.sample_rows:,}" if trace.stages else "Sample"
+        if rows := stage.sample_rows:
+            return "Sample" if rows == UNCOUNTED_SAMPLE else f"Sample of {rows:,}"
         if stages[0].sample_rows:
             return f"All {noun}s"
         return "One shared covariance" if stage.covariance == "tied" else "A covariance each"
@@ -51,9 +54,8 @@ def stage_titles(trace: Trace, noun: str) -> dict[int, str]:
 
 
 def _stages(trace: Trace) -> list[Stage]:
-    sampled = trace.sampled_iterations
-    stages = trace.stages or [Stage(0, int(sampled > 0), "full"), Stage(sampled, 0, "full")]
-    return [stages[0], *(stage for stage in stages[1:] if 0 < stage.first <= trace.iterations)]
+    first, *later = trace.stages
+    return [first, *(stage for stage in later if 0 < stage.first <= trace.iterations)]
 
 
 def _rank(stage: Stage) -> tuple[float, bool]:

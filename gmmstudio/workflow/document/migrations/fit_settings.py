@@ -1,6 +1,7 @@
-"""Earlier forms of the settings of a fit."""
+"""Earlier forms of a fit's settings and history."""
 
 from gmmstudio.mixture.fit_settings import DEFAULT_TOLERANCE, MAX_RESTARTS
+from gmmstudio.model.fit_curves import UNCOUNTED_SAMPLE
 from gmmstudio.workflow.document.migrations.records import Record, records_in
 
 
@@ -13,4 +14,14 @@ def upgrade(document: Record, version: int) -> bool:
                     record[name] = None
             if isinstance(record.get("restarts"), int):
                 record["restarts"] = min(record["restarts"], MAX_RESTARTS)
+    for record in records_in(document):
+        if "log_likelihoods" in record and not record.get("stages"):
+            record["stages"] = _stages(record.get("sampled_iterations", 0))
     return False
+
+
+def _stages(sampled_iterations: int) -> list[Record]:
+    """Before version 3, a run noted only how long it worked on a sample."""
+    whole = {"first": sampled_iterations, "sample_rows": 0, "covariance": "full"}
+    sample = whole | {"first": 0, "sample_rows": UNCOUNTED_SAMPLE}
+    return [sample, whole] if sampled_iterations else [whole]
