@@ -16,7 +16,7 @@ def scenes(studio) -> Iterator[str]:
     studio.strip.enlarge.setChecked(True)
     studio.strip.reveal("Vowels")
     studio.settle()
-    front = max(workspace.vowels.item.groups[:8], key=lambda g: g.points[:, 0].mean())
+    front = max(workspace.vowels.groups[:8], key=lambda g: g.points[:, 0].mean())
     number = next(each.number for each in studio.state.classes if each.name == front.name)
     studio.controller.rename(number, "i")
     studio.settle()

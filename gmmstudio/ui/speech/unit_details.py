@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-import pyqtgraph as pg
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QWidget
 
@@ -15,15 +14,15 @@ from gmmstudio.speech.recipe import SpeechModel
 from gmmstudio.state.jobs import Purpose
 from gmmstudio.state.snapshot import State
 from gmmstudio.support.arrays import Floats
+from gmmstudio.support.drawing import Drawing, Line, Scale, bars
 from gmmstudio.support.task import Task
 from gmmstudio.ui.files.exporting import chart_actions
 from gmmstudio.ui.speech.inventory_cache import InventoryCache, InventoryPanel
 from gmmstudio.ui.speech.player import Player
-from gmmstudio.ui.widgets import theme
 from gmmstudio.ui.widgets.boxes import column, row
 from gmmstudio.ui.widgets.controls import action, plain_label, plain_tip, tool_button
+from gmmstudio.ui.widgets.drawing_view import DrawingView
 from gmmstudio.ui.widgets.lists import percent
-from gmmstudio.ui.widgets.plots import Plot
 
 EXAMPLES = Purpose("Finding the examples")
 HINT = "Shares are of this file. Click a unit to hear it. Double-click an interval to correct it."
@@ -49,7 +48,7 @@ class UnitDetails(InventoryPanel):
         self.autoplay = made("Play examples on &selecting", tip, checkable=True)
         self.autoplay.setChecked(True)
         self.summary, self._body = plain_label(role="muted", wrap=True), QWidget()
-        self._plots: dict[str, Plot] = {}
+        self._plots: dict[str, DrawingView] = {}
         self.figures = [each for noun in PLOTS for each in self._exports(noun)]
         self.setLayout(column(self.summary, self._body))
 
@@ -98,19 +97,14 @@ class UnitDetails(InventoryPanel):
     def _build(self) -> None:
         """Once a unit is selected: a plot takes long enough to build to be felt."""
         for noun, tip in PLOTS.items():
-            plot = self._plots[noun] = Plot(f"Unit's {noun}", tip)
+            plot = self._plots[noun] = DrawingView(f"Unit's {noun}", tip, self.jobs)
             plot.setFixedHeight(PLOT_HEIGHT)
             plot.plotItem.setContentsMargins(0, 2, 0, 0)
             plot.hideAxis("left")
             plot.hideButtons()
             plot.setMouseEnabled(x=False, y=False)
-        spectrum, durations = self._plots.values()
-        self._average, self._curve = spectrum.plot(), spectrum.plot(antialias=True)
-        self._bars = durations.plot(stepMode="center", fillLevel=0, pen=None)
-        durations.getAxis("bottom").setTicks([[(100, "100 ms"), (200, ""), (300, "")]])
-        durations.setXRange(0, DURATION_EDGES[-1])
         buttons = row(tool_button(self.play, with_text=True), None, tool_button(self.save))
-        self._body.setLayout(column(row(spectrum, durations), buttons))
+        self._body.setLayout(column(row(*self._plots.values()), buttons))
 
     def _unit(self) -> Class | None:
         classes = self.state.model.classes if self.state.model else ()
@@ -120,14 +114,15 @@ class UnitDetails(InventoryPanel):
         if not self._plots:
             self._build()
         counts = np.histogram(np.minimum(1000 * durations, DURATION_EDGES[-1]), DURATION_EDGES)[0]
-        self._bars.setData(DURATION_EDGES, counts, fillBrush=unit.color)
+        ticks = [(100, "100 ms"), (200, ""), (300, "")]
+        across, histogram = Scale(ticks=ticks), bars(DURATION_EDGES, counts, unit.color, 1)
+        self._plots["durations"].show_drawing(Drawing("Durations", across, Scale(), [histogram]))
         hertz, average = mean_spectrum(model, range(model.mixture.k))
-        self._average.setData(average, pen=pg.mkPen(theme.colors().faint, dash=[3, 3]))
-        own = mean_spectrum(model, unit.members)[1]
-        self._curve.setData(own, pen=pg.mkPen(unit.color, width=2))
-        places = np.interp([1000, 2000, 3000, 4000], hertz, np.arange(len(hertz)))
-        ticks = zip(places, ("1", "", "", "4 kHz"), strict=True)
-        self._plots["spectrum"].getAxis("bottom").setTicks([[*ticks]])
+        bands, own = np.arange(len(hertz)), mean_spectrum(model, unit.members)[1]
+        curves = Line(bands, average, "faint", 1, dashed=True), Line(bands, own, unit.color, 2)
+        places = np.interp([1000, 2000, 3000, 4000], hertz, bands)
+        across = Scale(ticks=[*zip(places, ("1", "", "", "4 kHz"), strict=True)])
+        self._plots["spectrum"].show_drawing(Drawing("Mean spectrum", across, Scale(), curves))
 
     def _examples(self) -> Callable[[Task], Sound]:
         found, model, unit = self.cache.latest(), self.state.model, self.state.selected[0]

@@ -14,8 +14,8 @@ from gmmstudio.speech.labels.tiers import Tier
 from gmmstudio.speech.marks import Marks, Stretch
 from gmmstudio.speech.options import Channel
 from gmmstudio.speech.units.assignment import LabelledSpeech
-from gmmstudio.speech.units.clouds import feature_cloud, vowel_cloud
 from gmmstudio.speech.units.discovery import fits_sequences
+from gmmstudio.speech.units.interval_plots import feature_points, formant_points
 from gmmstudio.speech.units.inventory import Inventory
 from gmmstudio.speech.units.labelling import static_by_frame
 from gmmstudio.state.controller import Controller
@@ -23,8 +23,8 @@ from gmmstudio.state.jobs import Purpose
 from gmmstudio.state.snapshot import State
 from gmmstudio.state.speech import set_tier
 from gmmstudio.ui.panels.download_card import speech_offer
-from gmmstudio.ui.speech.cloud_panel import CloudPanel
 from gmmstudio.ui.speech.editing import Editor
+from gmmstudio.ui.speech.interval_panel import IntervalPanel
 from gmmstudio.ui.speech.inventory_cache import InventoryCache
 from gmmstudio.ui.speech.lane_painting import UnitLooks
 from gmmstudio.ui.speech.occurrences import OccurrenceList
@@ -64,8 +64,8 @@ class SpeechWorkspace(Workspace):
         self.transport = Transport(self.timeline, self.player)
         self.cache = cache = InventoryCache(self)
         self.class_details = self.details = UnitDetails(cache, self.player)
-        self.vowels = CloudPanel(cache, "Vowel chart", vowel_cloud, "vowel")
-        self.space = CloudPanel(cache, "Intervals", feature_cloud, "interval")
+        self.vowels = IntervalPanel(cache, "Vowel chart", formant_points, "vowel")
+        self.space = IntervalPanel(cache, "Intervals", feature_points, "interval")
         self.occurrences, self.phones = OccurrenceList(cache), PhonesPanel(cache)
         self.editor = Editor(self, self.timeline, self.player)
         self._shown: LabelledSpeech | None = None

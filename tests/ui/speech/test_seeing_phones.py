@@ -21,7 +21,7 @@ def phone_at_cursor(studio):
 def test_the_vowel_chart_has_the_vowels_in_their_places(speech, tmp_path):
     panel = revealed(speech, "Vowels")
     panel.coloring.step()
-    centers = {group.name: np.median(group.points, axis=0) for group in panel.item.groups}
+    centers = {group.name: np.median(group.points, axis=0) for group in panel.groups}
     assert centers.keys() == VOWELS.keys()
     for name, (_, f1) in centers.items():
         assert f1 == pytest.approx(VOWELS[name][0], rel=0.15)
@@ -37,9 +37,10 @@ def test_the_vowel_chart_has_the_vowels_in_their_places(speech, tmp_path):
 def test_a_click_on_a_point_goes_to_its_file_and_plays_it(speech, heard, qtbot):
     panel = revealed(speech, "Intervals")
     panel.coloring.step()
-    assert {group.name for group in panel.item.groups} == set(PHONES)
-    group = next(group for group in panel.item.groups if group.name == "s")
+    assert {group.name for group in panel.groups} == set(PHONES)
+    group = next(group for group in panel.groups if group.name == "s")
     panel.plot.setRange(xRange=group.points[:, 0][[0, -1]], yRange=group.points[:, 1][[0, -1]])
+    speech.settle()
     before = panel.plot.grab().toImage()
     place = panel.plot.getViewBox().mapViewToScene(QPointF(*group.points[-1]))
     qtbot.mouseClick(panel.plot.viewport(), LEFT, pos=panel.plot.mapFromScene(place))
@@ -47,7 +48,7 @@ def test_a_click_on_a_point_goes_to_its_file_and_plays_it(speech, heard, qtbot):
     start, end, name = phone_at_cursor(speech)
     assert (speech.state.current, name) == (1, "s")
     assert len(played) / RATE == pytest.approx(end - start, abs=0.04)
-    assert [group.name for group in panel.item.groups if group.chosen.mean() > 0.5] == ["s"]
+    assert [group.name for group in panel.groups if group.chosen.mean() > 0.5] == ["s"]
     assert panel.plot.grab().toImage() != before
 
 

@@ -1,11 +1,12 @@
 """A point for each interval of a corpus: by its formants, or by the model's features."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from gmmstudio.model.classes import class_color
+from gmmstudio.model.classes import class_color, rgb_of
 from gmmstudio.model.model import Class
 from gmmstudio.speech.features.corpus import extractor_for
 from gmmstudio.speech.measures import measure
@@ -14,6 +15,7 @@ from gmmstudio.speech.units.assignment import LabelledSpeech
 from gmmstudio.speech.units.inventory import Inventory
 from gmmstudio.speech.units.labelling import CHUNK_ROWS, labelled_signals, points_at
 from gmmstudio.support.arrays import Array, Floats, Integers, even_sample, principal_axes
+from gmmstudio.support.drawing import Cloud, Drawing, Layer, Line, Scale, Text, padded
 from gmmstudio.support.parallel import for_each
 from gmmstudio.support.task import Task
 
@@ -23,10 +25,11 @@ PRINCIPAL_AXES = 3
 VOWEL_DB, SHORTEST_VOWEL = 14, 0.03
 F1_RANGE, F2_RANGE = (180, 1200), (500, 3300)
 FEWEST_FOR_ELLIPSE = 4
+OUTLYING_PERCENT = 0.3  # of the points may lie beyond each side of the first view
 _CIRCLE = np.stack([f(np.linspace(0, 2 * np.pi, 49)) for f in (np.cos, np.sin)])
 
 
-class Cloud(NamedTuple):
+class IntervalPoints(NamedTuple):
     inventory: Inventory
     rows: Integers
     """The occurrences that were measured: all, or an even sample."""
@@ -51,7 +54,7 @@ class Group(NamedTuple):
     """(rows,): whether each is of a selected unit."""
 
 
-def vowel_cloud(inventory: Inventory, task: Task) -> Cloud:
+def formant_points(inventory: Inventory, task: Task) -> IntervalPoints:
     def formants(labelled: LabelledSpeech, track: int, indices: Integers, task: Task) -> Floats:
         edges = labelled.assignment.tracks[track].intervals.edges
         starts, ends = edges[indices], edges[indices + 1]
@@ -64,10 +67,12 @@ def vowel_cloud(inventory: Inventory, task: Task) -> Cloud:
             is_vowel &= (low < hertz) & (hertz < high)
         return np.where(is_vowel, [found.f2, found.f1], np.nan).T
 
-    return Cloud(inventory, *_described(inventory, formants, task), ("F2 (Hz)", "F1 (Hz)"), True)
+    return IntervalPoints(
+        inventory, *_described(inventory, formants, task), ("F2 (Hz)", "F1 (Hz)"), True
+    )
 
 
-def feature_cloud(inventory: Inventory, task: Task) -> Cloud:
+def feature_points(inventory: Inventory, task: Task) -> IntervalPoints:
     """Each interval's mean: along the principal axes of its timbre, and then in each feature."""
     recipe = inventory.tracks[0][0].model.recipe
     extractor = extractor_for(recipe)
@@ -92,11 +97,11 @@ def feature_cloud(inventory: Inventory, task: Task) -> Cloud:
     known = np.nan_to_num(centered)
     principal = centered @ principal_axes(known.T @ known)[1][:, :PRINCIPAL_AXES]
     titles = [f"Principal {n + 1}" for n in range(principal.shape[1])]
-    return Cloud(inventory, rows, np.hstack([principal, points]), (*titles, *names))
+    return IntervalPoints(inventory, rows, np.hstack([principal, points]), (*titles, *names))
 
 
 def groups_of(
-    cloud: Cloud,
+    measured: IntervalPoints,
     axes: Sequence[int],
     classes: Sequence[Class],
     selected: Sequence[int],
@@ -104,9 +109,9 @@ def groups_of(
     by_phone: bool,
 ) -> list[Group]:
     """The points of these classes, by unit or by phone, the largest group first."""
-    points, units = cloud.points[:, axes], cloud.inventory.units[cloud.rows]
+    points, units = measured.points[:, axes], measured.inventory.units[measured.rows]
     if by_phone:
-        names, keys = np.unique(cloud.inventory.phones[cloud.rows], return_inverse=True)
+        names, keys = np.unique(measured.inventory.phones[measured.rows], return_inverse=True)
         looks = {key: (name, class_color(key)) for key, name in enumerate(names) if name}
     else:
         keys, looks = units, {each.number: (each.name, each.color) for each in classes}
@@ -122,8 +127,39 @@ def groups_of(
             variances, directions = principal_axes(np.cov(points[own].T))
             ellipse = points[own].mean(axis=0) + (directions * np.sqrt(variances) @ _CIRCLE).T
         if own.any():
-            groups.append(Group(name, color, cloud.rows[own], points[own], ellipse, chosen))
+            groups.append(Group(name, color, measured.rows[own], points[own], ellipse, chosen))
     return sorted(groups, key=lambda group: -len(group.rows))
+
+
+def drawing_of(
+    title: str, measured: IntervalPoints, axes: Sequence[int], groups: Sequence[Group]
+) -> Drawing:
+    """The points, and each group's ellipse and name. Those of the selected units stand out."""
+    rows, points, chosen = (
+        np.concatenate([getattr(group, part) for group in groups])
+        for part in ("rows", "points", "chosen")
+    )
+    colors = np.repeat([rgb_of(g.color) for g in groups], [len(g.rows) for g in groups], axis=0)
+    layers: list[Layer] = [Cloud(points, colors.T, chosen if chosen.any() else None, rows=rows)]
+    names = []
+    for group in (each for each in groups if len(each.ellipse)):
+        is_strong = bool(group.chosen.mean() > 1 / 3)
+        outline = Line(
+            group.ellipse[:, 0],
+            group.ellipse[:, 1],
+            group.color,
+            1,
+            opacity=0.45 if chosen.any() else 0.9,
+        )
+        layers.append(replace(outline, width=2, opacity=1, fill=0.25) if is_strong else outline)
+        across, up = group.points.mean(axis=0)
+        names.append(Text(across, up, group.name, group.color, boxed=True, bold=is_strong))
+    bounds = np.percentile(points, [OUTLYING_PERCENT, 100 - OUTLYING_PERCENT], axis=0).T
+    x, y = (
+        Scale(measured.axes[axis], padded(own), measured.is_inverted)
+        for axis, own in zip(axes, bounds, strict=True)
+    )
+    return Drawing(title, x, y, [*layers, *sorted(names, key=lambda n: not n.bold)], (7.0, 5.5))
 
 
 def _described(

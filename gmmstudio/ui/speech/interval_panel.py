@@ -1,0 +1,127 @@
+"""The vowel chart and the feature space: a point for each interval, an ellipse for each group."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from PySide6.QtCore import Signal
+
+from gmmstudio.speech.units.interval_plots import Group, IntervalPoints, drawing_of, groups_of
+from gmmstudio.speech.units.inventory import Inventory
+from gmmstudio.state.jobs import Purpose
+from gmmstudio.support.charts import label
+from gmmstudio.support.task import Task
+from gmmstudio.support.words import counted
+from gmmstudio.ui.files.exporting import chart_actions
+from gmmstudio.ui.speech.inventory_cache import InventoryCache, InventoryPanel
+from gmmstudio.ui.speech.timeline import clock
+from gmmstudio.ui.widgets.boxes import row, side_column
+from gmmstudio.ui.widgets.controls import plain_label
+from gmmstudio.ui.widgets.drawing_view import DrawingView
+from gmmstudio.ui.widgets.forms import ChoiceBox
+
+COLORINGS = {False: "Colored by unit", True: "Colored by reference phone"}
+TIP = (
+    "Click a point to hear it and go there. Drag to move, scroll to zoom, double-click to go back. "
+    "An ellipse spans one standard deviation."
+)
+
+
+class IntervalPanel(InventoryPanel):
+    chosen = Signal(object, int)
+    """An `Example`, and its unit."""
+
+    def __init__(
+        self,
+        cache: InventoryCache,
+        title: str,
+        compute: Callable[[Inventory, Task], IntervalPoints],
+        noun: str,
+    ) -> None:
+        super().__init__(cache)
+        self._title, self._compute, self._noun = title, compute, noun
+        self._purpose = Purpose("Describing the intervals")
+        self._wanted: Inventory | None = None
+        self._measured: IntervalPoints | None = None
+        self.groups: Sequence[Group] = ()
+        self.figures = chart_actions(
+            self.controller, self, title, f".{noun}s", lambda: self.plot.chart()
+        )
+
+    def _build(self) -> None:
+        """Once it is looked at: a plot takes long enough to build to be felt."""
+        self.plot = DrawingView(self._title, TIP, self.jobs)
+        self.plot.hovered.connect(self._hover)
+        self.plot.clicked.connect(self._click)
+        self.coloring = ChoiceBox("Colors", "What the colors stand for", self._draw, COLORINGS)
+        sides, tip = ("Horizontal axis", "Vertical axis"), "What is plotted along it"
+        self.axes = [ChoiceBox(side, tip, self._draw) for side in sides]
+        self.remark = plain_label(role="muted", wrap=True)
+        side = side_column(self.coloring, row(*self.axes), self.remark, None)
+        self.setLayout(row(self.plot, side, margin=6))
+
+    def refresh(self, _: object = None) -> None:
+        """The last points stay on show until there are new ones."""
+        if self.isVisible() and not self.layout():
+            self._build()
+        found = self.cache.latest() if self.isVisible() else None
+        if found is None:
+            self.jobs.cancel(self._purpose)
+            self._measured = None
+        elif found is not self._wanted and found.tracks:
+            self.jobs.run(self._purpose, partial(self._compute, found), self._take)
+        self._wanted = found
+        for each in self.figures:
+            each.setEnabled(False)
+        if self.layout():
+            self._draw()
+
+    def _take(self, measured: IntervalPoints) -> None:
+        for default, box in enumerate(self.axes):
+            if box.count() != len(measured.axes):
+                box.offer(dict(enumerate(measured.axes)))
+                box.show_value(default)
+        has_phones = bool(measured.inventory.agreement.pairs)
+        self.coloring.show_value(self.coloring.value and has_phones)
+        self.coloring.setVisible(has_phones)
+        self._measured = measured
+        self._draw()
+
+    def _draw(self) -> None:
+        state, axes, groups = self.state, [box.value for box in self.axes], []
+        self._summary = "Describing the intervals…"
+        if (measured := self._measured) and state.model:
+            classes = [each for each in state.model.classes if each.number not in state.invisible]
+            groups = groups_of(
+                measured, axes, classes, state.selected, by_phone=self.coloring.value
+            )
+            self._summary = f"{counted(sum(len(g.rows) for g in groups), self._noun)} in all files"
+            if len(measured.rows) < (count := len(measured.inventory.units)):
+                self._summary += f", from a sample of {len(measured.rows) / count:.0%}"
+        self.remark.setText(self._summary)
+        for box in self.axes:
+            box.setVisible(box.count() > 2)
+        for each in self.figures:
+            each.setEnabled(bool(groups))
+        self.groups = groups
+        if measured and groups and state.model:
+            drawing = drawing_of(self._title, measured, axes, groups)
+            self.plot.show_drawing(drawing, (id(state.model.recipe), axes))
+        else:
+            self.plot.show_drawing(None)
+
+    def _hover(self, at: int | None) -> None:
+        text = self._summary
+        if self._measured and at is not None:
+            found, example = self._measured.inventory, self._measured.inventory.example(at)
+            unit = next((c.name for c in self.state.classes if c.number == found.units[at]), "")
+            phone = f" (reference: {label(found.phones[at])})" if found.phones[at] else ""
+            text = f"{label(unit)}{phone}\n{label(example.recording.path.name)}, "
+            text += clock(round(example.start, 2))
+        self.remark.setText(text)
+
+    def _click(self, at: int | None) -> None:
+        if self._measured and at is not None:
+            inventory = self._measured.inventory
+            self.chosen.emit(inventory.example(at), int(inventory.units[at]))
+        else:
+            self.controller.select(())
