@@ -172,7 +172,7 @@ def test_a_huge_image_is_refused_from_its_header(tmp_path):
     data[16:24] = struct.pack(">II", 40_000, 40_000)
     data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
     path.write_bytes(data)
-    with pytest.raises(InputError, match="1,600,000,000 pixels in a page, and the limit is"):
+    with pytest.raises(InputError, match="limit of 500,000,000 pixels in a page"):
         opened(path)
 
 
@@ -244,8 +244,37 @@ def test_a_jpeg_past_pillows_guard_reads_as_one_below_it(tmp_path, monkeypatch, 
     np.testing.assert_array_equal(all_pages(path), expected)
 
 
+@pytest.mark.parametrize("suffix", [".gif", ".png", ".webp"])
+@pytest.mark.parametrize("mode", ["L", "RGB"])
+def test_an_animation_is_a_time_series(tmp_path, suffix, mode):
+    frames = np.full((40, 12, 50, 3), 30, np.uint8)
+    for time, frame in enumerate(frames):
+        frame[3:6, time : time + 4] = (200, 200, 200) if mode == "L" else (200, 90, 0)
+    first, *rest = (Image.fromarray(frame).convert(mode) for frame in frames)
+    first.save(path := tmp_path / f"a{suffix}", save_all=True, append_images=rest, lossless=True)
+    source = opened(path)
+    assert source.header.page_axes == (("T", 40),)
+    for page in (0, 1, 39, 30, 2, 3):
+        assert (source.page(page).values == frames[page]).all()
+
+
+def test_an_animation_keeps_16_bits(tmp_path):
+    frames = noise((3, 6, 7, 3), np.uint16)
+    (path := tmp_path / "a.png").write_bytes(imagecodecs.apng_encode(frames))
+    np.testing.assert_array_equal(all_pages(path), frames)
+
+
+def test_a_jpeg_of_several_pictures_is_a_stack_without_its_preview(tmp_path, caplog):
+    sizes = {50: (64, 48), 0: (16, 12), 150: (64, 48), 250: (60, 48)}
+    first, *rest = (Image.new("RGB", size, (gray,) * 3) for gray, size in sizes.items())
+    first.save(path := tmp_path / "a.jpg", "MPO", save_all=True, append_images=rest)
+    assert all_pages(path).mean(axis=(1, 2, 3)) == pytest.approx([50, 150], abs=1)
+    assert caplog.messages == ["Picture 4 in a.jpg has another size, and is left out."]
+
+
 def test_where_pillow_insists_on_its_guard_the_message_gives_a_remedy(tmp_path, monkeypatch):
-    Image.new("LAB", (100, 100)).save(path := tmp_path / "a.tif")
+    page = Image.new("LAB", (100, 100))
+    page.save(path := tmp_path / "a.tif", save_all=True, append_images=[page])
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
     with pytest.raises(InputError, match="Save it as PNG") as raised:
         all_pages(path)
