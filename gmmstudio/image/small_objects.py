@@ -22,7 +22,7 @@ MAX_GROUND_SPREAD = 0.25
 MEDIAN_STEPS = 5
 
 
-class Split(NamedTuple):
+class Threshold(NamedTuple):
     lightness: float
     objects_are_bright: bool
 
@@ -32,7 +32,7 @@ class Split(NamedTuple):
         return np.where(bright == self.objects_are_bright, FIRST_OBJECT, BACKGROUND)
 
 
-def split_of(picture: Picture) -> Split | None:
+def split_of(picture: Picture) -> Threshold | None:
     """Otsu's threshold, if what it sets apart is many small objects."""
     plane = blur(lightness(picture.reduced(GRID_PIXELS)), 1)
     # A few glaring objects must not draw the threshold to themselves.
@@ -50,8 +50,8 @@ def split_of(picture: Picture) -> Split | None:
     ground = levels[~objects]
     if ground.std() > MAX_GROUND_SPREAD * abs(levels[objects].mean() - ground.mean()):
         return None
-    # Otsu's lies between the sides' means, which bright objects draw past the dim ones.
+    # Very bright objects pull Otsu's threshold above the dim ones, so go by the sides' medians.
     for _ in range(MEDIAN_STEPS):
         is_above = levels > threshold
         threshold = float(np.median(levels[is_above]) + np.median(levels[~is_above])) / 2
-    return Split(float(low + (threshold + 1) * (high - low) / 255), is_bright)
+    return Threshold(float(low + (threshold + 1) * (high - low) / 255), is_bright)

@@ -18,7 +18,7 @@ MAX_CHOSEN_COUNT = 30
 LEARNED_COST = 7.0
 """Puts the costs under learned features on the scale of those limits."""
 LEAST_DISTANCE = 0.01
-"""Squared. Two pieces that lie in the same patch can still differ in color."""
+"""Added to the squared distance of two pieces' patches, so that color counts within one patch."""
 
 
 def piece_moments(grid: RegionGrid, pieces: Array) -> Moments:

@@ -15,7 +15,7 @@ from gmmstudio.support.jit import compiled, internal
 Pair = tuple[int, int]
 
 FLATTENED_MARKS = 250
-"""At once, which bounds the memory of their runs."""
+"""Marks are flattened in batches of this many, which bounds the memory of their runs."""
 
 _recent: deque[tuple[tuple[Mark, ...], Pair, Array]] = deque(maxlen=32)
 """Marks that were flattened, newest first, so that one more stroke redraws only its own rows."""
@@ -33,19 +33,16 @@ def rasterize(marks: Sequence[Mark], shape: Pair, grid: Pair, corner: Pair, size
     return canvas
 
 
-def runs_of(mark: Mark, shape: Pair, grid: Pair) -> Array:
-    """(n, 4) runs, which may overlap, of the cells that a mark paints. A box paints none."""
+def _runs_of(mark: Mark, shape: Pair) -> Array:
+    """(n, 4) runs, which may overlap, of the pixels that a mark paints. A box paints none."""
     if isinstance(mark, Stroke):
-        zoom = np.divide(grid, shape)[::-1]
-        reach = max(mark.radius * float(zoom.mean()), 0.5)
-        runs = _capsule_runs(np.array(mark.points) * zoom, reach, mark.number, *grid)
-    else:
-        runs = mark.runs.astype(np.int64) if isinstance(mark, Painting) else np.zeros((0, 4), int)
-        runs[:, :3] = (
-            (runs[:, :3] - (0, 0, 1)) * np.take(grid, (0, 1, 1)) // np.take(shape, (0, 1, 1))
+        runs = _capsule_runs(
+            np.array(mark.points, float), max(mark.radius, 0.5), mark.number, *shape
         )
-        runs[:, 2] = np.minimum(runs[:, 2] + 1, grid[1])
-    return np.asarray(runs[(runs[:, 0] < grid[0]) & (runs[:, 1] < runs[:, 2])], np.int32)
+    else:
+        runs = mark.runs.copy() if isinstance(mark, Painting) else np.zeros((0, 4), int)
+        runs[:, 2] = np.minimum(runs[:, 2], shape[1])
+    return np.asarray(runs[(runs[:, 0] < shape[0]) & (runs[:, 1] < runs[:, 2])], np.int32)
 
 
 def painting_of(numbers: Array, page: int = 0) -> Painting:
@@ -60,9 +57,7 @@ def flattened(marks: tuple[Mark, ...], shape: Pair) -> Array:
         if len(earlier) > done and its_shape == shape and earlier == marks[: len(earlier)]:
             done, runs = len(earlier), its_runs
     for start in range(done, len(marks), FLATTENED_MARKS):
-        fresh = np.vstack(
-            [runs_of(m, shape, shape) for m in marks[start : start + FLATTENED_MARKS]]
-        )
+        fresh = np.vstack([_runs_of(m, shape) for m in marks[start : start + FLATTENED_MARKS]])
         if len(fresh):
             first, end = np.searchsorted(runs[:, 0], [fresh[:, 0].min(), fresh[:, 0].max() + 1])
             redrawn = _topmost(np.vstack([runs[first:end], fresh]), shape[1])
@@ -113,7 +108,10 @@ def erasing(marks: Marks, eraser: Stroke, shape: Pair) -> Marks:
 
 
 def _topmost(runs: Array, width: int) -> Array:
-    """What shows of runs that are painted in turn. Each stretch between two ends is one cell."""
+    """The runs that stay visible when these are painted in order.
+
+    They are painted on one line that has a cell for each stretch between two ends of runs.
+    """
     ends = runs[:, :1].astype(np.int64) * (width + 1) + runs[:, 1:3]
     places, ranks = np.unique(ends, return_inverse=True)
     (first, end), zeros = ranks.reshape(-1, 2).T, np.zeros(len(runs), np.int32)

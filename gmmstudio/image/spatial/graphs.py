@@ -1,4 +1,7 @@
-"""Ways, walks and cuts in an undirected graph, given as (2, m) `pairs` of nodes, lower first."""
+"""Paths, walks and cuts in an undirected graph, given as (2, m) `pairs` of nodes, lower first.
+
+SciPy is imported where it is used: it is slow to load, and most jobs never come here.
+"""
 
 from functools import cache
 from typing import Any
@@ -6,17 +9,19 @@ from typing import Any
 import numpy as np
 
 from gmmstudio.support.arrays import Array
-from gmmstudio.support.jit import compiled
 
 FLOW_UNIT = 1e-3
-"""Flows are whole multiples of this, so that a cut is exact and ends."""
+"""SciPy's flows are integers, so capacities are rounded to multiples of this."""
+UNREACHABLE = 1e6
 
 
 def path_lengths(sources: Array, pairs: Array, costs: Array) -> Array:
-    """The cheapest way from any node of the `sources` mask to each node."""
-    reached = np.where(sources, 0, 1e6)
-    _relax(reached, pairs, costs.astype(np.float64))
-    return reached
+    """The length of the shortest path from any node of the `sources` mask to each node."""
+    from scipy.sparse import csgraph, csr_array
+
+    graph = csr_array((costs.astype(np.float64), tuple(pairs)), shape=(len(sources),) * 2)
+    lengths = csgraph.dijkstra(graph, False, np.flatnonzero(sources), min_only=True)
+    return np.asarray(np.minimum(lengths, UNREACHABLE))
 
 
 def walk_chances(pairs: Array, conductances: Array, wins: Array, losses: Array) -> Array:
@@ -45,56 +50,13 @@ def _banded_solver() -> tuple[Any, Any]:
 
 def minimum_cut(gains: Array, pairs: Array, costs: Array) -> Array:
     """The nodes whose gains, less the costs of the pairs that they part, have the largest sum."""
-    excess, room = ((values / FLOW_UNIT).astype(np.int64) for values in (gains, costs.repeat(2)))
-    return _cut(excess, np.ascontiguousarray(pairs.T, np.int64).ravel(), room)
+    from scipy.sparse import csgraph, csr_array
 
-
-@compiled
-def _relax(reached: Array, pairs: Array, costs: Array) -> None:
-    changed, count = True, len(costs)
-    while changed:
-        changed = False
-        for turn in range(2 * count):
-            pair = min(turn, 2 * count - 1 - turn)
-            for side in range(2):
-                way = reached[pairs[side, pair]] + costs[pair]
-                if way < reached[pairs[1 - side, pair]]:
-                    reached[pairs[1 - side, pair]], changed = way, True
-
-
-@compiled
-def _cut(excess: Array, tails: Array, room: Array) -> Array:
-    """Push-relabel, by turns of exact heights and pushes downhill. Arc a ^ 1 is a's reverse."""
-    count = len(excess)
-    first, following = np.full(count, -1, np.int64), np.empty(len(tails), np.int64)
-    for arc in range(len(tails)):
-        following[arc], first[tails[arc]] = first[tails[arc]], arc
-    heights, queue = np.empty(count, np.int64), np.empty(count, np.int64)
-    moved = True
-    while moved:
-        end = start = 0
-        for node in range(count):
-            heights[node] = count
-            if excess[node] < 0:
-                heights[node], queue[end] = 0, node
-                end += 1
-        while start < end:
-            node, arc = queue[start], first[queue[start]]
-            start += 1
-            while arc >= 0:
-                if heights[tails[arc ^ 1]] == count and room[arc ^ 1] > 0:
-                    heights[tails[arc ^ 1]], queue[end] = heights[node] + 1, tails[arc ^ 1]
-                    end += 1
-                arc = following[arc]
-        moved = False
-        for place in range(end - 1, -1, -1):
-            node, arc = queue[place], first[queue[place]]
-            while arc >= 0 and excess[node] > 0:
-                if room[arc] > 0 and heights[tails[arc ^ 1]] < heights[node]:
-                    flow, moved = min(room[arc], excess[node]), True
-                    room[arc] -= flow
-                    room[arc ^ 1] += flow
-                    excess[node] -= flow
-                    excess[tails[arc ^ 1]] += flow
-                arc = following[arc]
-    return np.asarray(heights == count)
+    nodes, source, sink = np.arange(len(gains)), len(gains), len(gains) + 1
+    terminals = np.where(gains > 0, [np.full_like(nodes, source), nodes], [nodes, nodes * 0 + sink])
+    arcs = np.hstack([pairs, pairs[::-1], terminals])
+    capacities = (np.concatenate([costs, costs, abs(gains)]) / FLOW_UNIT).astype(np.int32)
+    graph = csr_array((capacities, tuple(arcs)), shape=(sink + 1, sink + 1))
+    residual = graph - csgraph.maximum_flow(graph, source, sink).flow
+    reached = csgraph.breadth_first_order(residual > 0, source, return_predecessors=False)
+    return np.isin(nodes, reached)

@@ -22,7 +22,8 @@ COLOR_RIDGE = 2e-5
 MASK_WEIGHT = 2e-3
 """The pull toward the mask at the band's rim."""
 ALIKE = 0.4
-"""Where the sides differ by less color than this, the pull grows: a ramp would be a smudge."""
+"""Where object and background differ by less color than this, alpha is pulled harder to the mask.
+Color cannot place the edge there, and it would come out as a wide blur."""
 STEPS, TOLERANCE = 150, 1e-3
 """When conjugate gradients stop. The tolerance is a share of the first residual."""
 HAZE = 0.03
@@ -72,7 +73,7 @@ def matte_of(colors: Array, samples: Array, cover: Array, fixed: Array, task: Ta
 
     # Within a cell, a change of color toward the front is alpha, as far as it exceeds the grain.
     noise = share * sides[0][..., 3:] + (1 - share) * sides[1][..., 3:] + COLOR_RIDGE
-    # An edge in what is wholly one side, such as a plank behind the object, is no hair.
+    # Edges inside the object or the background count as noise, so that they leave alpha alone.
     noise += (abs(share - 0.5) > 0.5 - HAZE) * gradient(colors)[..., None] ** 2
     doubt, contrast = share * (1 - share) + LEAST_DOUBT, front - back
     slopes = contrast * (doubt / (doubt * lengths(contrast)[..., None] ** 2 + GRAIN_WEIGHT * noise))
@@ -93,6 +94,9 @@ def _band(mask: Array, reach: float) -> tuple[Array, Array]:
 
 def _closed_form(colors: Array, cover: Array, unknown: Array, pull: Array, task: Task) -> Array:
     """Alpha that is as nearly as possible linear in color in every 3 x 3 window (Levin, 2008)."""
+    from scipy.sparse import diags_array  # slow to load
+    from scipy.sparse.linalg import LinearOperator, cg
+
     centers = np.pad(dilated(unknown), 1)
     colors = np.pad(colors, ((1, 1), (1, 1), (0, 0)), "edge")
     alpha, pull = np.pad(cover, 1, "edge"), pull[unknown]
@@ -103,21 +107,15 @@ def _closed_form(colors: Array, cover: Array, unknown: Array, pull: Array, task:
     diagonal = np.bincount(members.ravel(), 1 - leverages.ravel(), alpha.size)
     scaling = (1 / (diagonal[cells] + pull)).astype(np.float32)
 
-    residual = -_laplacian_times(alpha.ravel(), members, whitened)[cells]
-    direction, change = scaling * residual, np.zeros(len(cells), np.float32)
-    first = size = residual @ direction
-    for _ in range(STEPS):
-        if size <= TOLERANCE**2 * first:
-            break
+    def times(change: Array) -> Array:
         task.check()
-        trial[cells] = direction
-        product = _laplacian_times(trial, members, whitened)[cells] + pull * direction
-        step = size / (direction @ product)
-        change += step * direction
-        residual -= step * product
-        size, last = residual @ (scaling * residual), size
-        direction = scaling * residual + size / last * direction
-    alpha.ravel()[cells] += change
+        trial[cells] = change
+        return np.asarray(_laplacian_times(trial, members, whitened)[cells] + pull * change)
+
+    system = LinearOperator((len(cells),) * 2, times, dtype=np.float32)
+    residual = -_laplacian_times(alpha.ravel(), members, whitened)[cells]
+    jacobi = diags_array(scaling)
+    alpha.ravel()[cells] += cg(system, residual, rtol=TOLERANCE, maxiter=STEPS, M=jacobi)[0]
     return np.asarray(alpha[1:-1, 1:-1].clip(0, 1))
 
 
@@ -137,6 +135,7 @@ def _local_mean(values: Array, weights: Array, sigma: float) -> Array:
 
 def _whitened(colors: Array, members: Array) -> Array:
     """(windows, 3, 9): each window's centered colors, made orthonormal but for the ridge."""
+    # Gram-Schmidt across all windows at once, five times quicker than `np.linalg.qr`.
     rows = np.zeros((3, 12, len(members)), np.float32)
     rows[:, :9] = colors[members].T
     rows[:, :9] -= rows[:, :9].mean(axis=1, keepdims=True)

@@ -38,9 +38,9 @@ LEARNED = {
 }
 ROUNDS = 3
 SURE_POWERS = (8, 30)
-"""Powers of the chances of object and background: a doubtful node must not vouch for its color."""
+"""A node teaches the object's and the background's colors by its probability to these powers."""
 USUAL_SHARE = 0.05
-"""The object is taken to fill this share of the picture, so that a new part dilutes no other."""
+"""The object's assumed share of the picture. If it varied, adding a part would weaken the rest."""
 WALK_EDGE, CUT_EDGE = -5.0, -4.0
 """The strengths of edge that halve a walk's chance to cross, and the cost of a cut."""
 CLICK_WALK, STROKE_WALK = (1.3, 4e-4, 0.03), (1.0, 1e-3, 0.015)
@@ -51,7 +51,8 @@ MARK_PULL, COLOR_PULL = 10.0, 0.002
 """Conductances to the walk's ends, where that between like neighbors is about 1. The last is of
 the background's colors anywhere, so that a click near the outline does not flood past it."""
 THOROUGH = 27
-"""Marked nodes that double that pull: the more is painted, the less is left to guess."""
+"""With this many marked nodes `COLOR_PULL` doubles, since unpainted areas are then less likely
+to be the object."""
 IDLE_STEPS, IDLE_WALK, IDLE_BIAS = 3, 2.0, 3.6
 """A click whose selection ends within so many nodes is tried again, with these weights alone."""
 CUT_COST = 6.0
@@ -69,7 +70,7 @@ RARE = 0.01
 CERTAIN = 1000.0
 
 
-class Marked(NamedTuple):
+class MarkedNodes(NamedTuple):
     """Masks of nodes."""
 
     own: Array
@@ -78,7 +79,7 @@ class Marked(NamedTuple):
     """The picture's edge, which is likely background."""
 
 
-class Choice(NamedTuple):
+class NodeCut(NamedTuple):
     chosen: Array
     odds: Array
     """The log-odds of each node."""
@@ -117,17 +118,17 @@ class _Colors:
 def choose(
     graph: Graph,
     semantics: Semantics | None,
-    marked: Marked,
+    marked: MarkedNodes,
     prior: Array | float,
     smoothing: float,
-) -> Choice:
+) -> NodeCut:
     own, other, colors, edges = marked.own, marked.other, _Colors(graph), graph.edges
     frame = _background_frame(graph, semantics, marked)
-    # A click may only be mending an outline, but a stroke says more: there is a body here.
+    # From 0 for clicks to 1 for strokes, which are better evidence that a large object is here.
     stroked = 1 - np.exp(-own[graph.pairs].all(axis=0).sum() / 4)
     steepness, floor, frame_pull = np.dot([1 - stroked, stroked], [CLICK_WALK, STROKE_WALK])
     cues: Cues = {"bias": 1.0, "stroked": stroked}
-    # The whole frame counts, or a click that frees a part of it would strengthen the rest.
+    # Of the whole frame, so that leaving a part of it out does not give the rest more weight.
     rest_share = max(graph.areas @ marked.frame, graph.areas @ other) / len(own)
     losses = MARK_PULL * other + frame_pull * frame + 1e-6
     if semantics:
@@ -159,14 +160,14 @@ def choose(
     costs = smoothing * CUT_COST * graph.borders * (_logistic(CUT_EDGE - edges) + CUT_FLOOR)
     chosen = _attached(graph, minimum_cut(odds * graph.areas, graph.pairs, costs), own)
     if stroked < 0.5 and (idle := _idle_marks(graph, chosen, own)).any():
-        # Their colors are the background's too, as when an object fills the frame. Edges remain.
+        # These clicks have the frame's colors, as when an object fills it. Go by edges alone.
         losses = MARK_PULL * other + frame_pull * frame + 1e-6
         chances = walk_chances(graph.pairs, conductances, MARK_PULL * idle, losses)
         gains = np.where(
             other, -CERTAIN, IDLE_WALK * logit(chances, 0.003) + IDLE_BIAS + CERTAIN * idle
         )
         chosen |= _attached(graph, minimum_cut(gains * graph.areas, graph.pairs, costs), idle)
-    return Choice(chosen, odds, color_odds)
+    return NodeCut(chosen, odds, color_odds)
 
 
 def _attached(graph: Graph, chosen: Array, sources: Array) -> Array:
@@ -182,13 +183,13 @@ def _idle_marks(graph: Graph, chosen: Array, own: Array) -> Array:
     return np.asarray(own & ~_attached(graph, chosen, chosen & beyond))
 
 
-def _background_frame(graph: Graph, semantics: Semantics | None, marked: Marked) -> Array:
+def _background_frame(graph: Graph, semantics: Semantics | None, marked: MarkedNodes) -> Array:
     """The frame, but for where the object runs out of it and no other mark is nearer."""
     marks = (marked.own, marked.other)
     if semantics:
         own, other = (_least_distances(semantics.wholes, nodes, 3) for nodes in marks)
     else:
-        # The least cost tells which is nearer on flat ground.
+        # The floor makes a path across a flat area cost its length, so that the nearer mark wins.
         costs = (graph.steps(graph.colors) / (graph.gradient + 0.3) - SHADING).clip(1e-3)
         own, other = (path_lengths(nodes, graph.pairs, costs) for nodes in marks)
     apart = own > np.minimum(other, SAME_WHOLE if semantics else OPEN_DISTANCE)
@@ -196,7 +197,7 @@ def _background_frame(graph: Graph, semantics: Semantics | None, marked: Marked)
     return np.asarray(frame if frame.sum() > GROUND_SHARE * marked.frame.sum() else apart)
 
 
-def _learned_cues(graph: Graph, semantics: Semantics, marked: Marked) -> Cues:
+def _learned_cues(graph: Graph, semantics: Semantics, marked: MarkedNodes) -> Cues:
     own, places = marked.own, graph.places * graph.sides
 
     def way(values: Array) -> Array:

@@ -1,4 +1,4 @@
-"""The mixtures that describe what was selected."""
+"""Mixtures that are fitted after a selection, to describe it. They do not decide its outline."""
 
 from collections.abc import Callable, Sequence
 from typing import Any

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gmmstudio.image.features.working_grid import as_table
-from gmmstudio.image.methods.selection.choice import CERTAIN, Choice
+from gmmstudio.image.methods.selection.choice import CERTAIN, NodeCut
 from gmmstudio.image.methods.selection.graph import Graph
 from gmmstudio.image.spatial.graphs import minimum_cut
 from gmmstudio.image.spatial.smoothing import dilated, lengths, outlines
@@ -17,7 +17,7 @@ CUT_COST, CUT_FLOOR = 6.0, 0.1
 NEIGHBORS = ((0, 1), (1, 0), (1, 1), (1, -1))
 
 
-def refined(graph: Graph, choice: Choice, own: Array, other: Array, smoothing: float) -> Array:
+def refined(graph: Graph, choice: NodeCut, own: Array, other: Array, smoothing: float) -> Array:
     """The (h, w) area of the class. `own` and `other` are the cells whose class is given."""
     area = (choice.chosen.take(graph.nodes) | own) & ~other
     reach = round(REACH * np.sqrt(area.size / len(graph.areas)))

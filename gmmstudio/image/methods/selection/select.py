@@ -14,7 +14,7 @@ from gmmstudio.image.features.working_grid import (
 )
 from gmmstudio.image.marks import BACKGROUND
 from gmmstudio.image.methods.seeds import box_core, inside_box, rim_of
-from gmmstudio.image.methods.selection.choice import Marked, choose, logit
+from gmmstudio.image.methods.selection.choice import MarkedNodes, choose, logit
 from gmmstudio.image.methods.selection.graph import Graph, graph_of
 from gmmstudio.image.methods.selection.outline import refined
 from gmmstudio.image.methods.selection.semantics import semantics_of
@@ -66,7 +66,7 @@ class Selection:
 
 
 def selected_posterior(model: AnyModel, picture: Picture, task: Task) -> Posterior:
-    """For a model whose mixture is over colors."""
+    """The marks and the pixels decide the labels. The model's color mixture gives the densities."""
     recipe, numbers = model.recipe, [c.number for c in model.classes]
     graph = graph_of(picture, recipe.color_axes)
     if weight := model.labeler.color_weight:
@@ -116,7 +116,7 @@ def select(
             barred |= ~allowed[number]
             other |= (graph.shares_of(allowed[number]) < 0.5) & ~own
         if own.any() or painted.any():
-            marked, prior = Marked(own, other, frame), 0 if priors is None else priors[index]
+            marked, prior = MarkedNodes(own, other, frame), 0 if priors is None else priors[index]
             with single_threaded():
                 choice = choose(graph, semantics, marked, prior, recipe.smoothing)
             area = refined(graph, choice, painted, barred, recipe.smoothing)
