@@ -1,7 +1,8 @@
-"""Exposure, stain and uneven light: a gain and an offset that make a picture look as taught.
+"""Exposure, stain and uneven light: a gain and an offset that match a picture to a painted one.
 
-They are fitted by likelihood, under a mixture of the taught pictures' tones whose weights are
-free. Matching histograms would take more objects for more light, and find objects in a blank frame.
+They are fitted by likelihood, under a mixture of the painted pictures' tones (mean colors and log
+noise of small blocks) whose weights are free. Histogram matching would mistake a picture with more
+objects for a brighter one, and would find objects in a blank frame.
 """
 
 from collections.abc import Sequence
@@ -21,7 +22,7 @@ from gmmstudio.support.arrays import Array
 BLOCKS, BLOCK_SIDE = 1000, 5
 """A picture is judged by so many squares of pixels, whatever its size."""
 MIN_TONES, MAX_TONES = 3, 8
-"""One for each class, within these. More would fit accidents of the taught pictures."""
+"""One for each class, within these. More would fit accidents of the painted pictures."""
 TONE_FLOOR = 0.003
 """A share of a color's variance over the pictures."""
 NOISE_FLOOR = 0.1
@@ -29,8 +30,8 @@ NOISE_FLOOR = 0.1
 STEPS = 12
 DEGREES_OF_FREEDOM = 8.0
 """The tones have heavy tails, so that dirt and glare do not set the exposure."""
-FREEDOM = 0.5
-"""How far a picture's own shares of the tones replace the taught ones."""
+OWN_SHARES = 0.5
+"""How far a picture's own shares of the tones replace those of the painted pictures."""
 FEATURELESS = (0.25, 0.3)
 """The most variance between blocks for that within them, and the most spread of the log noise."""
 BLANK_NOISE = 2.0
@@ -54,7 +55,7 @@ class Lighting(NamedTuple):
     gains: Array
     offsets: Array
     detail_gain: float
-    """What brings the picture's fine detail to the taught strength."""
+    """What brings the picture's fine detail to the strength of the painted pictures'."""
 
     @property
     def gain(self) -> float:
@@ -72,7 +73,7 @@ class Lighting(NamedTuple):
         return result
 
     def standardized(self, tones: Mixture) -> "Lighting":
-        """Going on to colors whose mean is 0, and whose spread is 1, in the taught pictures."""
+        """Going on to colors whose mean is 0, and whose spread is 1, in the painted pictures."""
         center, spread = (each[:-1, None] for each in _center_and_spread(tones))
         offsets = self.offsets - center * np.eye(1, _TERMS)
         return self._replace(gains=self.gains / spread, offsets=offsets / spread)
@@ -177,7 +178,7 @@ def fit_lighting(blocks: Blocks, tones: Mixture) -> Lighting:
     for _ in range(STEPS):
         lit = (factors[:, :, None] @ design)[:, :, 0]
         shares, trust, likelihood = _expect(lit, weights, means, variances)
-        weights = FREEDOM * shares.mean(axis=2) + (1 - FREEDOM) * tones.weights
+        weights = OWN_SHARES * shares.mean(axis=2) + (1 - OWN_SHARES) * tones.weights
         precision, pull = (1 / variances).T @ trust, (means / variances).T @ trust
         shift_cost = SHIFT_COST * np.log1p((factors[..., _TERMS] - unmoved) ** 2)
         factors, prior = _newton_step(factors, design, pull - precision * lit, precision)
@@ -189,7 +190,7 @@ def fit_lighting(blocks: Blocks, tones: Mixture) -> Lighting:
 
 
 def looks_blank(blocks: Blocks, tones: Mixture) -> bool:
-    """Whether it is featureless, and neither as bright nor as grainy as any taught tone."""
+    """Whether it is featureless, and neither as bright nor as grainy as any of the tones."""
     if not (len(blocks.y) and blocks.is_featureless):
         return False
     level, spread = np.median(blocks.tones, axis=1), _center_and_spread(tones)[1]
@@ -209,7 +210,7 @@ def _starts(values: Array, unmoved: Array, means: Array, trend: Array, terms: Ar
         flat = values + slope @ terms
         low, middle, high = np.percentile(flat, [0.5, 50, 99.5], axis=1)
         nearest = means[((means - middle - unmoved) ** 2).sum(axis=1).argmin()]
-        for ours, taught, place, target in (
+        for ours, wanted, place, target in (
             (1, 1, middle, nearest),
             (flat.std(axis=1), 1, 0, 0),
             (
@@ -220,7 +221,7 @@ def _starts(values: Array, unmoved: Array, means: Array, trend: Array, terms: Ar
             ),
         ):
             start = np.zeros((len(values), 2 * _TERMS))
-            start[:, 0] = np.clip(taught / (ours + 1e-9), 1 / MAX_GAIN, MAX_GAIN)
+            start[:, 0] = np.clip(wanted / (ours + 1e-9), 1 / MAX_GAIN, MAX_GAIN)
             start[-1, 0] = 1
             start[:, _TERMS:] = slope * start[:, :1]
             start[:, _TERMS] = target - start[:, 0] * place

@@ -173,16 +173,17 @@ def _lighting(picture: Picture, recipe: SurroundingsRecipe) -> Lighting:
     return lighting.lighting_of(picture, recipe.color_axes, recipe.tones)
 
 
-def _held_near(own: Array, taught: Array, picture: Picture, recipe: SurroundingsRecipe) -> Array:
+def _held_near(own: Array, usual: Array, picture: Picture, recipe: SurroundingsRecipe) -> Array:
     """A picture's usual strength of each kind of detail, as far as its lighting explains that.
 
-    Focus and noise differ between pictures. But one texture must not pass for the usual mix.
+    Rescaling detail evens out focus and noise. Without the bounds, a picture that is all one
+    texture would be rescaled to look like the painted pictures' mix of textures.
     """
     if recipe.options.fixed_scale or lighting.blocks_of(picture, recipe.color_axes).is_featureless:
-        return taught
+        return usual
     light = _lighting(picture, recipe)
     low, high = sorted((light.gain, light.detail_gain))
-    return np.asarray(own.clip(taught / high / LEEWAY, taught / low * LEEWAY))
+    return np.asarray(own.clip(usual / high / LEEWAY, usual / low * LEEWAY))
 
 
 def _key(recipe: SurroundingsRecipe) -> Hashable:
