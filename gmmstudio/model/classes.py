@@ -1,7 +1,7 @@
 """Classes: their first names and colors, the edits to them, and keeping them across refits."""
 
 import colorsys
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import count
 from string import digits
 
@@ -128,29 +128,29 @@ def merged(model: Model[RecipeT, LabelerT], numbers: Collection[int]) -> Model[R
     return with_classes(model, [*others, Class(first.number, name, first.color, members)])
 
 
-def carry_over(
-    old_classes: Sequence[Class],
-    old_labels: Array,
-    model: Model[RecipeT, LabelerT],
-    labels: Array,
-) -> Model[RecipeT, LabelerT]:
-    """Each old class hands its color, and any name it was given, to the class with most of it.
-
-    Both labelings are of the same points. Numbers stay, so `labels` holds for the result.
-    """
+def ancestors_of(old_labels: Array, labels: Array) -> dict[int, int]:
+    """By new class number, the old class that lives on in it. Both label the same points."""
+    ancestors: dict[int, int] = {}
     if old_labels.size != labels.size or not labels.size:
-        return model
+        return ancestors
     points = even_sample(labels.size, COMPARED_POINTS)
     counts, old_numbers, numbers = contingency(old_labels.flat[points], labels.flat[points])
-    old = {c.number: c for c in old_classes}
-    heirs: dict[int, Class] = {}
     for cell in np.argsort(-counts, axis=None, kind="stable")[: np.count_nonzero(counts)]:
         row, column = divmod(int(cell), len(numbers))
+        old, new = int(old_numbers[row]), int(numbers[column])
         # Most of the old class, or, where it broke into several, most of the new one.
         shared = 2 * counts[row, column] > min(counts[row].sum(), counts[:, column].sum())
-        if shared and numbers[column] not in heirs and old_numbers[row] in old:
-            heirs[int(numbers[column])] = old.pop(int(old_numbers[row]))
+        if shared and NO_CLASS not in (old, new) and old not in ancestors.values():
+            ancestors.setdefault(new, old)
+    return ancestors
 
+
+def carry_over(
+    old_classes: Sequence[Class], ancestors: Mapping[int, int], model: Model[RecipeT, LabelerT]
+) -> Model[RecipeT, LabelerT]:
+    """Each class takes its ancestor's color, and any name that it was given. Numbers stay."""
+    old = {c.number: c for c in old_classes}
+    heirs = {number: old[ancestor] for number, ancestor in ancestors.items() if ancestor in old}
     classes = []
     for each in model.classes:
         if giver := heirs.get(each.number):

@@ -1,6 +1,6 @@
 """What lasts from one model to the next: the selection, and the merges and splits."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import msgspec
@@ -36,16 +36,19 @@ def passing_model(state: State) -> AnyModel | None:
     return model
 
 
+def lineage_of(state: State, model: AnyModel, ancestors: Mapping[int, int]) -> dict[int, object]:
+    """The tokens of a model that follows the state's. A class with no ancestor gets a new one."""
+    tokens = {number: state.lineage.get(old, old) for number, old in ancestors.items()}
+    return {each.number: tokens.get(each.number, object()) for each in model.classes}
+
+
 def with_selection(old: State, new: State) -> State:
     """What is selected or hidden stays so, under whatever number it has in a new model."""
     if old.model is new.model or not (old.model and new.model) or old.is_painted & new.is_painted:
         return new  # with paint, numbers are fixed, and the selected class may have no stroke yet
-    heirs = {each.number: each.number for each in new.model.classes}
-    if old.is_painted != new.is_painted:
-        heirs = {}
-    elif old.model.mixture is not new.model.mixture:  # edits keep numbers, and refits colors
-        by_color = {each.color: each.number for each in new.model.classes}
-        heirs = {c.number: by_color[c.color] for c in old.model.classes if c.color in by_color}
+    numbers = {new.lineage.get(c.number, c.number): c.number for c in new.model.classes}
+    tokens = {c.number: old.lineage.get(c.number, c.number) for c in old.model.classes}
+    heirs = {number: numbers[token] for number, token in tokens.items() if token in numbers}
     return replace(
         new,
         selected=tuple(heirs[number] for number in new.selected if number in heirs),

@@ -15,9 +15,10 @@ from gmmstudio.image.options import ImageOptions
 from gmmstudio.image.recipe import RegionSearch
 from gmmstudio.image.spatial.drawing import numbers_in, renumbered
 from gmmstudio.image.training import ImageInput, resolved, training_pictures
-from gmmstudio.model.classes import carry_over, class_numbers
+from gmmstudio.model.classes import ancestors_of, carry_over, class_numbers
 from gmmstudio.model.kind import Input
 from gmmstudio.model.model import AnyModel
+from gmmstudio.state.continuity import lineage_of
 from gmmstudio.state.controller import EDIT, Controller
 from gmmstudio.state.deferred import Rules
 from gmmstudio.state.jobs import Purpose
@@ -144,9 +145,13 @@ def set_region_count(controller: Controller, count: int) -> None:
     new = regions.with_count(old, count)
     pieces = old.labeler.pieces[::2, ::2]
     before, after = (class_numbers(m.classes, m.mixture.k)[pieces] for m in (old, new))
-    model = carry_over(old.classes, before, new, after)
+    ancestors = ancestors_of(before, after)
+    model = carry_over(old.classes, ancestors, new)
+    lineage = lineage_of(controller.state, model, ancestors)
     controller.jobs.cancel(EDIT)
-    controller.record("Change “Regions”", merge=True, model=model, regroupings=(), iteration=None)
+    controller.record(
+        "Change “Regions”", merge=True, model=model, lineage=lineage, regroupings=(), iteration=None
+    )
 
 
 def set_without_refit(controller: Controller, name: str, value: object) -> None:

@@ -17,7 +17,7 @@ from gmmstudio.model import classes
 from gmmstudio.model.choose_k import choose
 from gmmstudio.model.kind import AnyInput, AnyKind, Features
 from gmmstudio.model.model import AnyModel
-from gmmstudio.state.continuity import groups_components, with_regrouping
+from gmmstudio.state.continuity import groups_components, lineage_of, with_regrouping
 from gmmstudio.state.deferred import rules_of
 from gmmstudio.state.snapshot import Basis, NewModel, State, with_values
 from gmmstudio.support.arrays import Array, even_sample
@@ -166,6 +166,7 @@ def _succeeding(
     """`model` with the merges, splits, names and colors of the state's, as far as they suit it."""
     kind, old, loss = state.open_kind, state.model, ""
     kept: tuple[Regrouping, ...] = ()
+    ancestors: dict[int, int] = {}
     is_alike = (
         old and state.is_painted == kind.is_painted(model) and kind.are_comparable(old, model)
     )
@@ -187,7 +188,8 @@ def _succeeding(
             model = _with_looks_by_number(old, model)
         else:
             if labels := labels_of(old, model):
-                model = classes.carry_over(old.classes, labels[0], model, labels[1])
+                ancestors = classes.ancestors_of(*labels)
+                model = classes.carry_over(old.classes, ancestors, model)
             # A file of an earlier release does not tell whether the user made its classes.
             may_be_edited = state.is_loaded and not state.regroupings
             if may_be_edited and any(len(_heirs(c.number, labels)) != 1 for c in old.classes):
@@ -197,7 +199,7 @@ def _succeeding(
     elif kept:
         summary += ". Your merges and splits are kept"
     changes = changes | {"model": model, "regroupings": kept, "is_loaded": False, "comparison": {}}
-    return NewModel(changes, summary, loss)
+    return NewModel(changes | {"lineage": lineage_of(state, model, ancestors)}, summary, loss)
 
 
 def _with_looks_by_number(old: AnyModel, model: AnyModel) -> AnyModel:

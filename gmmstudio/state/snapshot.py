@@ -95,6 +95,8 @@ class Work:
     phase: Phase = Phase.SETTLED
     regroupings: tuple[Regrouping, ...] = ()
     """The merges and splits that led to the model, which a refit makes again."""
+    lineage: Mapping[int, object] = field(default_factory=dict)
+    """By class number, a token that stays with the class through refits. By default, the number."""
     is_loaded: bool = False
     """The model came from a file, which may not tell its merges and splits."""
     is_reused: bool = False

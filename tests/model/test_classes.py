@@ -27,7 +27,9 @@ def test_a_class_that_keeps_its_points_keeps_its_color_and_name():
     old = classes.recolored(classes.renamed(model_of(2), 1, "Sky"), 1, "#ABCDEF").classes
     before = np.repeat([1, 2], [50, 50])
     after = np.repeat([2, 3, 1], [40, 10, 50])
-    first, second, third = classes.carry_over(old, before, model_of(3), after).classes
+    first, second, third = classes.carry_over(
+        old, classes.ancestors_of(before, after), model_of(3)
+    ).classes
     assert (second.name, second.color) == ("Sky", "#abcdef")
     assert (first.name, first.color) == ("Class 1", old[1].color)
     assert third.color not in (first.color, second.color)

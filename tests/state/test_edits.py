@@ -178,3 +178,29 @@ def test_costly_pictures_of_a_running_fit_come_less_often(table, monkeypatch, co
     clock.now += cost
     table.finish(PREVIEW)
     assert (is_drawn_at(1 + 0.9 * pause), is_drawn_at(1 + 1.1 * pause)) == (False, True)
+
+
+def test_classes_of_one_color_keep_their_selection_through_refits_and_undo(table):
+    controller = table.controller
+    for number in (1, 2, 3):
+        controller.recolor(number, "#ff0000")
+    controller.select([number_of(table, 0)])
+    controller.hide([number_of(table, 100)])
+    refit = partial(controller.set_setting, "covariance", "diag")
+    for step in (refit, partial(controller.split, 3), controller.undo, controller.undo):
+        step()
+        table.settle()
+        assert table.state.selected == (number_of(table, 0),)
+        assert table.state.hidden == {number_of(table, 100)}
+
+
+def test_the_selection_follows_a_region_as_the_slider_renumbers_it(bench, tmp_path):
+    bench.open(stripes(tmp_path / "a.png"), by="regions", k=3)
+    before = bench.state.shown.assignment.labels
+    for number in (1, 2, 3):
+        image.set_region_count(bench.controller, 3)
+        bench.controller.select([number])
+        image.set_region_count(bench.controller, 2)
+        bench.settle()
+        after = bench.state.shown.assignment.labels
+        assert set(bench.state.selected) <= set(after[before == number].tolist())

@@ -98,7 +98,9 @@ def _write_tiff(
     import tifffile
 
     is_color = first.ndim == 3
-    options = tiff_options(source, measuring, first.shape, "YX" + "S" * is_color, first.itemsize)
+    options = tiff_options(
+        source, measuring, first.shape, "YXS" if is_color else "YX", first.itemsize
+    )
     options["photometric"] = "rgb" if is_color else "minisblack"
     if palette is not None and first.dtype == np.uint8:
         colormap = np.zeros((3, 256), np.uint16)

@@ -120,7 +120,7 @@ def measure(
     columns |= {"centroid x": x, "centroid y": y}
     names = names_of(source)
     for number, (name, mean) in enumerate(zip(names, means, strict=True), 1):
-        columns[f"mean {name}" + f" ({number})" * (names.count(name) > 1)] = mean
+        columns[f"mean {name} ({number})" if names.count(name) > 1 else f"mean {name}"] = mean
     if depth > 1:
         title, voxel = _voxel(size)
         columns |= {"centroid z": z, title: pixels * voxel}
@@ -174,7 +174,9 @@ def summary_cells(
     for index, pages in enumerate(volumes):
         if size := source.pixel_size_under(options, pages[0]):
             extents = [(_area_title(size), size.x * size.y)]
-            for title, extent in extents + [_voxel(size)] * bool(len(pages) > 1 and size.z):
+            if len(pages) > 1 and size.z:
+                extents.append(_voxel(size))
+            for title, extent in extents:
                 factors.setdefault(title, [math.nan] * len(volumes))[index] = extent
     cells = {}
     for each in model.classes:

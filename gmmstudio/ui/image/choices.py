@@ -2,14 +2,14 @@
 
 from functools import partial
 
-from PySide6.QtWidgets import QMenu, QPushButton, QSizePolicy
+from PySide6.QtWidgets import QMenu, QPushButton
 
 from gmmstudio.image.features.scale import names_of
 from gmmstudio.image.recipe import RegionTree
 from gmmstudio.state.image import options_in, painting, set_method, set_region_count
 from gmmstudio.state.snapshot import State
 from gmmstudio.ui.widgets.boxes import holding, row
-from gmmstudio.ui.widgets.controls import plain_label
+from gmmstudio.ui.widgets.controls import plain_label, sized
 from gmmstudio.ui.widgets.forms import Slider
 from gmmstudio.ui.workspace import Workspace
 
@@ -54,7 +54,7 @@ class ChannelChoice(QPushButton):
         self._controller, self._menu = workspace.controller, QMenu(self)
         self._names: tuple[str, ...] = ()
         self.setMenu(self._menu)
-        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        sized(self, "Ignored", "Fixed")
         self._menu.triggered.connect(self._choose)
         workspace.watch(self._show, "source", "settings")
 

@@ -47,7 +47,7 @@ class Listing:
     @property
     def titles(self) -> list[str]:
         """Sizes and shapes come before places and intensities, to be seen without scrolling."""
-        unshown = ("class", "objects", "id", *["page"] * (len(self.objects.pages) == 1))
+        unshown = ("class", "objects", "id", "page" if len(self.objects.pages) == 1 else "")
         titles = [title for title in self.table.columns if title not in unshown]
         return sorted(titles, key=lambda title: title.startswith(("centroid", "mean ", "share")))
 
@@ -202,7 +202,8 @@ def _listing(objects: Objects, table: Measurements, by: By) -> Listing:
     is_shown = ~np.isnan(table.columns["id"]) | ((owners == NO_OBJECT) & (len(objects.pages) == 1))
     counts = np.bincount(objects.classes[objects.ids > 0])
     words = counted(int(counts.sum()), "object")
-    words += f" in {len(objects.pages)} slices" * (len(objects.pages) > 1)
+    if len(objects.pages) > 1:
+        words += f" in {len(objects.pages)} slices"
     if np.count_nonzero(counts) > 1:
         words += ": " + listed([f"{n:,} of {table.names[c]}" for c, n in enumerate(counts) if n])
     if objects.widths:

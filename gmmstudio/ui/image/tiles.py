@@ -59,7 +59,7 @@ class Subject:
 
 
 @dataclass(frozen=True)
-class Drawing:
+class DrawnTiles:
     subject: Subject
     level: int
     overview: Tile
@@ -80,7 +80,9 @@ def level_for(subject: Subject, area: QRectF, zoom: float) -> int:
     return level
 
 
-def draw(subject: Subject, area: QRectF, level: int, known: Drawing | None, task: Task) -> Drawing:
+def draw(
+    subject: Subject, area: QRectF, level: int, known: DrawnTiles | None, task: Task
+) -> DrawnTiles:
     if known and known.shows(subject, area, level):
         return known
     whole = QRectF(0, 0, *subject.source.shape[::-1])
@@ -90,7 +92,7 @@ def draw(subject: Subject, area: QRectF, level: int, known: Drawing | None, task
             overview = known.overview
         else:
             overview = tile_of(subject, whole, _level_within(whole, OVERVIEW_PIXELS), task)
-    return Drawing(subject, level, overview, detail)
+    return DrawnTiles(subject, level, overview, detail)
 
 
 def tile_of(subject: Subject, area: QRectF, level: int, task: Task) -> Tile:

@@ -56,7 +56,7 @@ class Viewer(Panel):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace.controller)
         self._subject: tiles.Subject | None = None
-        self._drawn: tiles.Drawing | None = None
+        self._drawn: tiles.DrawnTiles | None = None
         self._requested: tiles.Subject | None = None
         self._features: dict[str, Array] = {}
         self._objects: Objects | None = None
@@ -234,10 +234,10 @@ class Viewer(Panel):
         if known and known.shows(subject, area, level) and not self.jobs.job(DRAW):
             return
 
-        def done(drawing: tiles.Drawing) -> None:
+        def done(ready: tiles.DrawnTiles) -> None:
             if self._subject is not None and self._subject.source is subject.source:
-                self._drawn = drawing
-                canvas.show_tiles(drawing.overview, drawing.detail)
+                self._drawn = ready
+                canvas.show_tiles(ready.overview, ready.detail)
                 self.drawn.emit(subject)
 
         # Previews in a row may each finish, but none waits for a finished result's tile.

@@ -77,8 +77,11 @@ class ImageWorkspace(Workspace):
         header = source.header
         channels = {1: "gray"}.get(header.channels, f"{header.channels} channels")
         facts = [f"{header.width} \u00d7 {header.height}", "color" if header.is_rgb else channels]
-        facts += [header.depth] * (header.depth != "8-bit")
-        return ", ".join(facts + [f"{header.pages} pages"] * (header.pages > 1))
+        if header.depth != "8-bit":
+            facts.append(header.depth)
+        if header.pages > 1:
+            facts.append(f"{header.pages} pages")
+        return ", ".join(facts)
 
     def shares_note(self, source: ImageSource) -> str:
         return f"Shares are of all {source.pages:,} pages." if source.pages > 1 else ""
@@ -140,7 +143,7 @@ class ImageWorkspace(Workspace):
             stored, header = pixel.stored.values.ravel(), shown.source.header
             stored = header.calibrated(stored) if header.calibration else stored
             values = [f"{value:.5g}" for value in stored.tolist()]
-            text = " ".join(values[:SHOWN_CHANNELS]) + "…" * (len(values) > SHOWN_CHANNELS)
+            text = " ".join(values[:SHOWN_CHANNELS]) + ("…" if values[SHOWN_CHANNELS:] else "")
             found = page.probabilities(pixel).ravel().tolist()
             by_class = dict(zip(page.numbers.tolist(), found, strict=True))
             number = int(page.labels_on(pixel, task)[0, 0])
