@@ -40,8 +40,6 @@ class Trace(msgspec.Struct, frozen=True, eq=False):
     """For replay; kept for the best run alone, and thinned where they are many and large."""
     mixture_iterations: tuple[int, ...] = ()
     """The iteration that each of `mixtures` belongs to."""
-    sampled_iterations: int = 0
-    """How many entries at the front were computed on a sample of the rows."""
     stages: tuple[Stage, ...] = ()
     rescored: float | None = None
     """For a run that was dropped by its score on the next stage's rows: that score, per point."""
@@ -49,6 +47,12 @@ class Trace(msgspec.Struct, frozen=True, eq=False):
     @property
     def iterations(self) -> int:
         return len(self.log_likelihoods) - 1
+
+    @property
+    def sampled_iterations(self) -> int:
+        """How many entries at the front were computed on a sample of the rows."""
+        on_all_rows = (stage.first for stage in self.stages if not stage.sample_rows)
+        return next(on_all_rows, len(self.log_likelihoods))
 
     def mixture_at(self, iteration: int) -> Mixture:
         """The last kept mixture at or before `iteration`."""

@@ -7,11 +7,28 @@ run on the scale of its last stage, as an index is linked to a new base year.
 """
 
 import math
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from gmmstudio.mixture.results import Fit, Stage, Trace
-from gmmstudio.support.arrays import Floats
+import numpy as np
 
+from gmmstudio.mixture.fit_settings import FitSettings, Optimizer
+from gmmstudio.mixture.results import Fit, Stage, Trace
+from gmmstudio.model.classes import class_color
+from gmmstudio.support.arrays import Floats
+from gmmstudio.support.declarations import settings_of
+from gmmstudio.support.drawing import Drawing, Line, Markers, Rule, Scale, padded
+
+TITLE = "Log-likelihood"
+OPTIMIZER_TITLES = settings_of(FitSettings)["optimizer"].shown.titles
+NAMES = {
+    "kept": "The best start",
+    "behind": "Other starts",
+    "ruled out": "A start that was ruled out",
+}
+LOOKS = {"kept": ("accent", 2.5), "behind": ("faint", 1), "ruled out": ("warning", 1)}
+DRAWN_STARTS = 30  # more would only hide each other
+LEAST_SPAN = 0.01  # per point: a smaller gain is drawn as the flat line that it is
 UNCOUNTED_SAMPLE = 1
 """The `sample_rows` of a stage whose sample has no recorded size."""
 
@@ -36,6 +53,63 @@ def fit_curves(fit: Fit) -> list[FitCurve]:
         if trace is not fit.trace
     ]
     return [*others, FitCurve(fit.trace, linked[fit.trace], "kept")]
+
+
+def fit_drawing(fit: Fit, noun: str, iteration: int | None = None) -> Drawing:
+    """Every start's climb, with a dot at the kept one's `iteration`."""
+    curves = fit_curves(fit)[-DRAWN_STARTS:]
+    lines = [
+        Line(
+            np.arange(len(ys)),
+            ys,
+            *LOOKS[standing],
+            dashed=standing == "ruled out",
+            name=NAMES[standing],
+        )
+        for _, ys, standing in curves
+    ]
+    sound = [
+        ys
+        for trace, ys, standing in curves
+        if standing != "ruled out" and trace.stop_reason != "diverged"
+    ]
+    rules = [Rule(first, title) for first, title in stage_titles(fit.trace, noun).items()]
+    layers = [*rules, *lines, *_dots(lines[-1:], iteration)]
+    return Drawing(TITLE, Scale("Iteration", whole=True), _vertical(sound), layers)
+
+
+def comparison_drawing(
+    traces: Mapping[Optimizer, Trace], chosen: int, by_time: bool, iteration: int | None
+) -> Drawing:
+    """Each optimizer's climb. The one at place `chosen` is bolder."""
+    lines = [
+        Line(
+            trace.seconds * 1000 if by_time else np.arange(trace.iterations + 1),
+            trace.log_likelihoods,
+            class_color(place),
+            2.5 if place == chosen else 1.5,
+            name=OPTIMIZER_TITLES[optimizer],
+        )
+        for place, (optimizer, trace) in enumerate(traces.items())
+    ]
+    sound = [each.log_likelihoods for each in traces.values() if each.stop_reason != "diverged"]
+    across = Scale("Milliseconds" if by_time else "Iteration", whole=not by_time)
+    return Drawing(TITLE, across, _vertical(sound), [*lines, *_dots(lines, iteration)])
+
+
+def _vertical(sound: Sequence[Floats]) -> Scale:
+    """Only the sound runs set the range: one that diverged or collapsed would flatten them."""
+    if not sound:
+        return Scale(TITLE)
+    values = np.concatenate(sound)
+    return Scale(TITLE, padded(np.append(values, values.max() - LEAST_SPAN)))
+
+
+def _dots(lines: Sequence[Line], iteration: int | None) -> Iterator[Markers]:
+    for line in lines if iteration is not None else ():
+        x, y = (np.take(values, [iteration or 0], mode="clip") for values in (line.xs, line.ys))
+        if np.isfinite(y).all():
+            yield Markers(x, y, line.color, 9)
 
 
 def stage_titles(trace: Trace, noun: str) -> dict[int, str]:

@@ -2,24 +2,22 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from gmmstudio.mixture.covariance import describe
 from gmmstudio.mixture.fit_settings import COVARIANCE_TITLES, CovarianceType
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.results import Criterion, Sweep, SweepCell
 from gmmstudio.model.choose_k import CRITERION_TITLES
-from gmmstudio.support.charts import Chart, add_legend
-from gmmstudio.support.errors import InputError
+from gmmstudio.support.drawing import Drawing, Layer, Line, Markers, Scale, Symbol, Text, key
 from gmmstudio.support.spreadsheet import Spreadsheet
 
 CLOSE_UP_SPANS = 1.2  # a close-up is at most this many times as tall as the best curve
 # For the best curves, colors that color-blind people can tell apart. The rest are gray.
 COLORS = ("#2f86d6", "#dd7a00", "#009e73", "#c468a0")
-GRAY = "#9aa1ad"
-FAMILIES = {
+GRAY = "faint"
+LABEL_ROOM = 0.3  # of the scores' range, kept free beneath the lowest
+FAMILIES: dict[tuple[str, str], tuple[str, Symbol]] = {
     ("gaussian", "none"): ("Gaussian", "o"),
     ("t", "none"): ("t", "s"),
     ("gaussian", "power"): ("Gaussian, power", "^"),
@@ -44,7 +42,7 @@ class Curve:
         return [score for cell, score in zip(self.cells, self.scores, strict=True) if cell.eligible]
 
 
-def family_look(cell: SweepCell) -> tuple[str, str]:
+def family_look(cell: SweepCell) -> tuple[str, Symbol]:
     return FAMILIES[cell.family.distribution, cell.family.transform]
 
 
@@ -111,46 +109,40 @@ def off_the_scale(curves: list[Curve], *, close_up: bool) -> list[CovarianceType
     return [curve.covariance for curve in curves if min(curve.scores) > top]
 
 
-def sweep_chart(
+def sweep_drawing(
     sweep: Sweep, criterion: Criterion, shown: SweepCell | None, *, close_up: bool = True
-) -> Chart:
+) -> Drawing | None:
+    """None while no fit has this score. A marker's item is its cell."""
     curves, title = curves_of(sweep, criterion, shown), CRITERION_TITLES[criterion]
     if not curves:
-        raise InputError(f"The sweep has no {title} scores yet. Press Sweep.")
-
-    def draw(figure: Any) -> None:
-        axes = figure.add_subplot(xlabel="Number of components, K")
-        axes.set_ylabel(f"{title} (lower is better)")
-        lines, symbols = {}, {}
-        unseen = off_the_scale(curves, close_up=close_up)
-        for curve in curves:
-            is_gray = curve.color == GRAY
-            name = describe(curve.covariance) + ", off scale" * (curve.covariance in unseen)
-            (lines["other models" if is_gray else name],) = axes.plot(
-                curve.sound_ks, curve.sound_scores, color=curve.color, lw=0.6 if is_gray else 1.5
-            )
-            for cell, score in zip(curve.cells, curve.scores, strict=True):
-                family, symbol = family_look(cell)
-                fill = curve.color if cell.eligible else "none"
-                size = 2.5 if is_gray else 5
-                axes.plot(cell.k, score, symbol, color=curve.color, mfc=fill, ms=size, mew=0.6)
-                key = (symbol, "k") if cell.eligible else ("o", "none")
-                symbols[family if cell.eligible else "cannot be chosen"] = key
-        entries = [(line, name) for name, line in reversed(lines.items())]
-        for name, (symbol, fill) in sorted(symbols.items()) if len(symbols) > 1 else ():
-            entries.append((axes.plot([], [], f"k{symbol}", mfc=fill, ms=5)[0], name))
-        if shown is not None:
-            ring = axes.plot(shown.k, shown.score(criterion), "ko", mfc="none", ms=12)
-            entries.append((ring[0], "this model"))
-        for word, cell in landmarks(sweep, criterion).items():
-            place = (cell.k, cell.score(criterion))
-            axes.annotate(word, place, (0, -16), textcoords="offset points", ha="center")
-        low, high = score_range(curves, close_up=close_up)
-        axes.set_ylim(low - 0.12 * (high - low), high + 0.04 * (high - low))
-        axes.locator_params("x", integer=True, min_n_ticks=1)
-        add_legend(figure, entries)
-
-    return Chart(f"{title} by the number of components", draw, (7.5, 4.0))
+        return None
+    layers: list[Layer] = []
+    for curve in curves:
+        is_gray = curve.color == GRAY
+        name, width, size = ("others", 0.7, 4) if is_gray else (curve.covariance, 1.5, 8)
+        layers.append(Line(curve.sound_ks, curve.sound_scores, curve.color, width, name=name))
+        for cell, score in zip(curve.cells, curve.scores, strict=True):
+            look = curve.color, size, family_look(cell)[1]
+            layers.append(Markers([cell.k], [score], *look, hollow=not cell.eligible, items=[cell]))
+    if len(families := sorted(set(map(family_look, sweep.cells)))) > 1:
+        layers += [key(name, "muted", symbol) for name, symbol in families]
+    if shown is not None:
+        layers.append(
+            Markers([shown.k], [shown.score(criterion)], size=19, hollow=True, name="this model")
+        )
+    for word, cell in landmarks(sweep, criterion).items():
+        layers.append(
+            Text(cell.k, cell.score(criterion), word, rise=-18 if word == "lowest" else 18)
+        )
+    low, high = score_range(curves, close_up=close_up)
+    ks = [cell.k for cell in sweep.cells]
+    return Drawing(
+        f"{title} by the number of components",
+        Scale("K", (min(ks) - 0.5, max(ks) + 0.5), whole=True),
+        Scale(title, (low - LABEL_ROOM * (high - low), high + 0.06 * (high - low))),
+        layers,
+        (7.5, 4.0),
+    )
 
 
 def ranked(sweep: Sweep, criterion: Criterion) -> list[SweepCell]:

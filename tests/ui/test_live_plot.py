@@ -9,13 +9,14 @@ from PySide6.QtCore import Qt
 
 from gmmstudio.image.kind import KIND
 from gmmstudio.support.bundled import resource
+from gmmstudio.support.drawing import Line, Rule
 from gmmstudio.ui.panels.model_form import KControl
 from tests.ui.files import blobs, stripes
-from tests.ui.test_panels import click_at
+from tests.ui.test_panels import click_at, drawn
 
 
 def assert_ends_on_top(panel, fit):
-    *others, best = (curve.yData for curve in panel.curves)
+    *others, best = (curve.ys for curve in drawn(panel, Line))
     assert best[-1] == pytest.approx(fit.log_likelihood / fit.size)
     assert others
     assert max(other[-1] for other in others) <= best[-1] + 1e-9
@@ -35,11 +36,11 @@ def test_starts_that_were_tried_on_samples_are_drawn_on_the_scale_of_all_rows(
     studio.settle()
     panel, fit = studio.strip.likelihood, studio.state.fit
     assert np.diff(fit.trace.log_likelihoods).min() < -1e-3  # as scored, it drops with the rows
-    assert all(np.diff(curve.yData).min() > -1e-9 for curve in panel.curves)
+    assert all(np.diff(curve.ys).min() > -1e-9 for curve in drawn(panel, Line))
     assert_ends_on_top(panel, fit)
-    *samples, last = (mark.label.format for mark in panel.marks)
+    *samples, last = (mark.text for mark in drawn(panel, Rule))
     assert (samples[0][:9], last) == ("Sample of", "All rows")
-    assert panel.marks[-1].value() == fit.trace.sampled_iterations
+    assert drawn(panel, Rule)[-1].x == fit.trace.sampled_iterations
     assert "shifted" in panel.caption.text()
     studio.answer(tmp_path / "plot.svg")
     studio.trigger("Likelihood plot (SVG)")
@@ -49,11 +50,11 @@ def test_starts_that_were_tried_on_samples_are_drawn_on_the_scale_of_all_rows(
 def test_speech_has_a_mark_and_no_jump_where_the_covariances_change(studio):
     studio.open(resource("samples", "austen-0870.flac"))
     panel, fit = studio.strip.likelihood, studio.state.fit
-    shared, own = panel.marks
-    assert (shared.label.format, own.label.format) == ("One shared covariance", "A covariance each")
-    step = round(own.value()) - 1
+    shared, own = drawn(panel, Rule)
+    assert (shared.text, own.text) == ("One shared covariance", "A covariance each")
+    step = round(own.x) - 1
     assert np.diff(fit.trace.log_likelihoods)[step] > 0.1
-    assert np.diff(panel.curves[-1].yData)[step] == pytest.approx(0)
+    assert np.diff(drawn(panel, Line)[-1].ys)[step] == pytest.approx(0)
     assert_ends_on_top(panel, fit)
 
 
@@ -62,7 +63,7 @@ def test_a_start_that_scored_higher_but_was_ruled_out_is_not_drawn_as_a_rival(cl
     collapsed = replace(fit.trace, log_likelihoods=fit.trace.log_likelihoods + 50)
     clustered.controller.update(fit=replace(fit, traces=(fit.trace, collapsed), best=0))
     panel = clustered.strip.likelihood
-    assert panel.curves[0].opts["pen"].style() == Qt.PenStyle.DashLine
+    assert drawn(panel, Line)[0].dashed
     assert "ruled out" in panel.caption.text()
     assert panel.plot.viewRange()[1][1] < collapsed.log_likelihoods[-1] - 40
 

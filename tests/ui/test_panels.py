@@ -10,9 +10,12 @@ from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from gmmstudio.support.bundled import resource
-from gmmstudio.ui.widgets.plots import Plot
+from gmmstudio.support.drawing import Line
 from tests.ui.files import CENTERS, SIZES, blobs, tones
+
+
+def drawn(panel, kind):
+    return [layer for layer in panel.plot.drawing.layers if isinstance(layer, kind)]
 
 
 def click_at(qtbot, plot, x, y):
@@ -26,8 +29,8 @@ def test_each_restart_has_its_curve_and_the_slider_replays_the_main_view(cluster
         clustered.controller.set_setting(path, value)
     clustered.settle()
     panel, fit = clustered.strip.likelihood, clustered.state.fit
-    assert len(panel.curves) == 3
-    assert np.array_equal(panel.curves[-1].yData, fit.trace.log_likelihoods)
+    assert len(drawn(panel, Line)) == 3
+    assert np.array_equal(drawn(panel, Line)[-1].ys, fit.trace.log_likelihoods)
     qtbot.keyClick(panel.replay.slider, Qt.Key.Key_Home)
     clustered.settle()
     assert clustered.state.shown.model.mixture is fit.trace.mixtures[0]
@@ -40,14 +43,14 @@ def test_each_restart_has_its_curve_and_the_slider_replays_the_main_view(cluster
 def test_optimizers_run_from_one_start_and_each_can_be_stepped_through(clustered):
     clustered.trigger("Compare optimizers")
     panel = clustered.strip.likelihood
-    starts = [curve.yData[0] for curve in panel.curves]
+    starts = [curve.ys[0] for curve in drawn(panel, Line)]
     assert starts == pytest.approx([starts[0]] * len(panel.compared))
     panel.optimizers.setCurrentRow(list(panel.compared).index("adam"))
     panel.replay.slider.setValue(1)
     clustered.trigger("Next iteration")
     assert clustered.state.shown.model.mixture is panel.compared["adam"].mixture_at(2)
     panel.view.setCurrentIndex(2)
-    assert panel.curves[0].xData[-1] == pytest.approx(1000 * panel.compared["em"].seconds[-1])
+    assert drawn(panel, Line)[0].xs[-1] == pytest.approx(1000 * panel.compared["em"].seconds[-1])
 
 
 def test_a_click_or_an_arrow_key_shows_a_model_of_the_sweep_with_no_refit(clustered, qtbot):
@@ -88,7 +91,7 @@ def test_a_sweep_exports_as_a_table_and_as_figures(clustered, tmp_path):
         assert image.info["dpi"] == pytest.approx((300, 300), abs=0.1)
         assert image.getpixel((0, 0)) == (255, 255, 255, 255)
     words = {text.strip() for text in ElementTree.parse(tmp_path / "s.svg").getroot().itertext()}
-    assert {"BIC (lower is better)", "this model", "lowest"} <= words
+    assert {"BIC", "this model", "lowest"} <= words
 
 
 def test_the_fits_are_sorted_by_a_header_and_a_click_shows_one(clustered, qtbot):
@@ -118,16 +121,6 @@ def test_each_plot_exports_with_its_legend(clustered, tmp_path):
         clustered.answer(path := tmp_path / f"{title}.svg")
         clustered.trigger(f"{title} (SVG)")
         assert legend in ElementTree.parse(path).getroot().itertext()
-
-
-def test_any_plot_exports_the_curves_that_it_shows(qtbot):
-    qtbot.addWidget(plot := Plot("Durations", ""))
-    plot.plot([0, 1], [2, 3], name="<mean>")
-    plot.plot([0, 1, 2], [2, 3], stepMode="center", fillLevel=0, fillBrush="#123456")
-    plot.getAxis("bottom").setTicks([[(1, "4 kHz")]])
-    svg = plot.chart().encoded("svg")
-    assert {"<mean>", "4 kHz"} <= set(ElementTree.fromstring(svg).itertext())
-    assert b"#123456" in svg
 
 
 def test_ellipses_lie_on_the_clusters_and_a_click_selects_the_points_class(clustered, qtbot):
@@ -201,12 +194,3 @@ def test_advanced_settings_unfold_in_sight_and_the_current_file_stays_in_its_lis
     assert desk.settings.folded.visibleRegion().boundingRect().height() > 200
     files = desk.inputs.gallery
     assert files.viewport().rect().contains(files.visualRect(files.currentIndex()))
-
-
-def test_a_long_sweep_has_round_ticks(studio):
-    studio.open(resource("samples", "austen-0870.flac"))
-    studio.trigger("Sweep K")
-    plot = studio.strip.choose_k.plot
-    (ticks,) = plot.getAxis("bottom")._tickLevels
-    assert ticks[0][1] == f"K={ticks[0][0]}"
-    assert all(k % 5 == 0 for k, _ in ticks)

@@ -129,7 +129,7 @@ def test_stop_keeps_what_an_endless_fit_has_reached(clustered):
     for path, value in endless.items():
         clustered.controller.set_setting(path, value)
     clustered.wait_until(lambda: clustered.state.live and len(clustered.state.classes) == 5)
-    assert clustered.strip.likelihood.curves
+    assert clustered.strip.likelihood.plot.drawing
     clustered.trigger("Stop")
     assert clustered.state.fit.stop_reason == "stopped"
     assert clustered.state.model.mixture.k == 5

@@ -90,9 +90,8 @@ class Run:
         kept = {index: kept[index] for index in sorted(kept) if index < count}
         values, seconds = np.array(self.log_likelihoods[:count]), np.array(self._seconds[:count])
         stages = tuple(Stage(first, *stage) for stage, first in [*self._stages.items()])
-        sampled = next((stage.first for stage in stages if not stage.sample_rows), count)
         replayed = (*kept.values(),), (*kept,)
-        return Trace(values, seconds, self.stop_reason, *replayed, sampled, stages, self.rescored)
+        return Trace(values, seconds, self.stop_reason, *replayed, stages, self.rescored)
 
     def _parameters_settled(self) -> bool:
         return False

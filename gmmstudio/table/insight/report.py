@@ -11,10 +11,11 @@ from gmmstudio import __version__
 from gmmstudio.model.bootstrap_results import STABLE, Bootstrap
 from gmmstudio.model.choose_k import choose
 from gmmstudio.model.kind import Export, History, Labelled
-from gmmstudio.model.sweep_curves import cell_of, fits_table, ranked, sweep_chart
+from gmmstudio.model.sweep_curves import cell_of, fits_table, ranked, sweep_drawing
 from gmmstudio.support.atomic import replacing
 from gmmstudio.support.bundled import resource
 from gmmstudio.support.charts import Chart
+from gmmstudio.support.printing import chart_of
 from gmmstudio.support.spreadsheet import Spreadsheet, brief
 from gmmstudio.support.task import Task
 from gmmstudio.support.words import counted, listed
@@ -135,7 +136,8 @@ def _choice(labelled: LabelledTable, history: History) -> Iterator[str]:
     yield _text(
         f"The sweep has {counted(len(sweep.cells), 'fit')}. {' '.join(choice.notes)}{other}"
     )
-    yield _figure(sweep_chart(sweep, criterion or "bic", shown))
+    if drawing := sweep_drawing(sweep, criterion or "bic", shown):
+        yield _figure(chart_of(drawing))
     cells = ranked(sweep, criterion or "bic")
     fits = fits_table(cells)
     rows = list(fits.rows)

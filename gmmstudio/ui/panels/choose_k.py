@@ -14,9 +14,11 @@ from gmmstudio.state.controller import EDIT, Controller
 from gmmstudio.state.modelling import explain
 from gmmstudio.state.snapshot import State
 from gmmstudio.support.charts import Chart
+from gmmstudio.support.drawing import Drawing
+from gmmstudio.support.errors import InputError
+from gmmstudio.support.printing import chart_of
 from gmmstudio.support.words import counted, listed
 from gmmstudio.ui.panels.sweep_plot import SweepPlot
-from gmmstudio.ui.widgets import theme
 from gmmstudio.ui.widgets.boxes import column, row, side_column
 from gmmstudio.ui.widgets.controls import check_box, described, plain_label, stepping, text_button
 from gmmstudio.ui.widgets.forms import ChoiceBox, NumberBox
@@ -60,8 +62,8 @@ class ChooseKPanel(Panel):
         super().__init__(controller)
         self._target: SweepCell | None = None
         self._offered: object = None
-        self.plot = SweepPlot()
-        self.plot.picked.connect(self._pick)
+        self.plot = SweepPlot(self.jobs)
+        self.plot.clicked.connect(lambda cell: cell and self._pick(cell))
         self.plot.stepped.connect(self._step)
         self.words = Prose("Explanation")
         self.words.document().documentLayout().documentSizeChanged.connect(self._fit_words)
@@ -75,7 +77,6 @@ class ChooseKPanel(Panel):
         self.bind(lambda state: not state.is_painted, side.setVisible)
         parts.setStretch(1, 2)
         parts.setStretch(2, 3)
-        theme.on_change(self.refresh)
         self.watch(self._offer_range, "features", "identity", "sweep")
         self.watch(self.refresh, "sweep", "live_sweep", "fit", "phase", "features", "live_features")
 
@@ -115,7 +116,7 @@ class ChooseKPanel(Panel):
         ks = (plain_label("K", "muted"), self.low, plain_label("to", "muted"), self.high)
         models, score = text_button(self._models), row(self.criterion, self.close_up, grow=[0])
         buttons = row(text_button(self.start, "primary"), None, text_button(self._export))
-        return side_column(row(*ks, grow=[1, 3]), models, score, None, self.plot.key, buttons)
+        return side_column(row(*ks, grow=[1, 3]), models, score, None, self.plot.legend, buttons)
 
     def _tick_all(self, ticked: bool) -> None:
         for each in self.types.values():
@@ -178,9 +179,14 @@ class ChooseKPanel(Panel):
     def _shown(self) -> SweepCell | None:
         return sweep_curves.cell_of(self.sweep, self.state.fit.mixture if self.state.fit else None)
 
-    def _chart(self) -> Chart:
+    def _drawing(self) -> Drawing | None:
         criterion, close_up = self.criterion.value, self.close_up.isChecked()
-        return sweep_curves.sweep_chart(self.sweep, criterion, self._shown(), close_up=close_up)
+        return sweep_curves.sweep_drawing(self.sweep, criterion, self._shown(), close_up=close_up)
+
+    def _chart(self) -> Chart:
+        if (drawing := self._drawing()) is None:
+            raise InputError("The sweep has no such scores yet. Press Sweep.")
+        return chart_of(drawing)
 
     def _export_scores(self) -> None:
         sweep = self.sweep
@@ -202,7 +208,7 @@ class ChooseKPanel(Panel):
         self.start.setIconText("Stop" if state.sweeping else "Sweep")
         if not self.isVisible():
             return
-        self.plot.show_sweep(sweep, self.criterion.value, self._shown(), self.close_up.isChecked())
+        self.plot.show_drawing(self._drawing(), (len(sweep.cells), self.criterion.value))
         self._list_fits(sweep)
         self.words.say(self._explain(state, sweep))
         for part in (self.plot, self.fits):

@@ -1,67 +1,45 @@
 """Log-likelihood by iteration: a curve for each start, or for each optimizer."""
 
-from typing import NamedTuple
-
-import numpy as np
-import pyqtgraph as pg
 from PySide6.QtCore import QSignalBlocker, Qt, QTimer
-from PySide6.QtGui import QPen
 from PySide6.QtWidgets import QListWidget, QListWidgetItem
 
-from gmmstudio.mixture.fit_settings import FitSettings, Optimizer
+from gmmstudio.mixture.fit_settings import Optimizer
 from gmmstudio.mixture.results import Trace
 from gmmstudio.model.classes import class_color
-from gmmstudio.model.fit_curves import fit_curves, stage_titles
+from gmmstudio.model.fit_curves import (
+    OPTIMIZER_TITLES,
+    comparison_drawing,
+    fit_curves,
+    fit_drawing,
+    stage_titles,
+)
 from gmmstudio.model.sweep_curves import cell_of
 from gmmstudio.state.controller import Controller
 from gmmstudio.state.labelling import PREVIEW
 from gmmstudio.state.snapshot import State
-from gmmstudio.support.arrays import Floats
 from gmmstudio.support.charts import Chart
-from gmmstudio.support.declarations import settings_of
 from gmmstudio.ui.widgets import theme
 from gmmstudio.ui.widgets.boxes import column, row, side_column
 from gmmstudio.ui.widgets.controls import plain_label, stepping, text_button, tool_button
+from gmmstudio.ui.widgets.drawing_view import DrawingView
 from gmmstudio.ui.widgets.forms import ChoiceBox, Slider
 from gmmstudio.ui.widgets.lists import plain_list, swatch_icon
-from gmmstudio.ui.widgets.plots import Mark, Plot
 from gmmstudio.ui.workspace import Panel
 from gmmstudio.workflow.reports import curves_table
 
-OPTIMIZER_TITLES = settings_of(FitSettings)["optimizer"].shown.titles
 VIEWS = {"fit": "The fit", "iteration": "Optimizers, by iteration", "time": "Optimizers, by time"}
 NO_RUN = "These classes were taught one by one, so there is no curve to show."
 WAITING = "The curve appears with the first iterations."
-RULED_OUT = "A start that was ruled out"
-DRAWN_STARTS = 30  # more would only hide each other
-LEAST_SPAN = 0.01  # per point: a smaller gain is drawn as the flat line that it is
 FRAME_MILLISECONDS = 120
 SPEED_UP = 12  # a step of a replay covers 1/12 of the iterations so far: late ones change little
-
-
-class Run(NamedTuple):
-    name: str
-    trace: Trace
-    xs: Floats
-    ys: Floats
-    pen: QPen
 
 
 class LikelihoodPanel(Panel):
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
         self.compared: dict[Optimizer, Trace] = {}
-        self.plot = Plot(
-            "Likelihood plot", "How well the model fits, by iteration: higher is better"
-        )
-        self.plot.setLimits(minYRange=LEAST_SPAN)
-        self.curves: list[pg.PlotDataItem] = []
-        self.marks: list[Mark] = []
-        self._runs: list[Run] = []
-        self._marked: object = None
-        self._dots = pg.ScatterPlotItem(size=9, pen=None)
-        self._dots.setZValue(2)
-        self.plot.addItem(self._dots)
+        tip = "How well the model fits, by iteration: higher is better"
+        self.plot = DrawingView("Likelihood plot", tip, self.jobs)
         self.replay = ReplayBar(controller)
         tip = "Run EM and the gradient methods, all from the same start"
         self.compare = self.action("Compare optimizers", tip, self._compare, _can_compare)
@@ -81,10 +59,8 @@ class LikelihoodPanel(Panel):
         self._compare_button = text_button(self.compare)
         side = side_column(self.view, self.optimizers, self.caption, self._compare_button)
         self.setLayout(row(column(self.plot, self.replay, spacing=0), side, margin=6))
-        theme.on_change(self.refresh)
         self.watch(self._show_comparison, "comparison")
-        self.watch(self.refresh, "live", "model", "fitting")
-        self.watch(lambda _: self._show_iteration(), "iteration")
+        self.watch(self.refresh, "live", "model", "fitting", "iteration")
 
     @property
     def _comparing(self) -> bool:
@@ -100,10 +76,7 @@ class LikelihoodPanel(Panel):
 
     def _chart(self) -> Chart:
         self._draw()  # the panel may be out of sight
-        self.plot.getViewBox().updateAutoRange()
-        across = self.plot.getAxis("bottom").labelText or "Iteration"
-        shifted = ", each stage shifted to meet the next" * (len(self.marks) > 1)
-        return self.plot.chart(across, f"Log-likelihood per point{shifted}")
+        return self.plot.chart()
 
     def _show_comparison(self, state: State) -> None:
         traces, chosen = state.comparison, max(self.optimizers.currentRow(), 0)
@@ -125,72 +98,28 @@ class LikelihoodPanel(Panel):
         self.replay.use(traces[self.optimizers.currentRow()] if self._comparing else None)
         self.refresh()
 
-    def _optimizers_runs(self) -> list[Run]:
-        runs, by_time = [], self.view.value == "time"
-        for index, (optimizer, trace) in enumerate(self.compared.items()):
-            xs = trace.seconds * 1000 if by_time else np.arange(trace.iterations + 1.0)
-            width = 2.5 if index == self.optimizers.currentRow() else 1.5
-            pen = self.plot.pen(class_color(index), width)
-            runs.append(Run(OPTIMIZER_TITLES[optimizer], trace, xs, trace.log_likelihoods, pen))
-        return runs
-
-    def _starts_runs(self) -> list[Run]:
-        fit, colors, pen = self.state.fit_on_show, theme.colors(), self.plot.pen
-        looks = {
-            "kept": ("The best start", pen(colors.accent, 2.5)),
-            "behind": ("Other starts", pen(colors.faint)),
-            "ruled out": (RULED_OUT, pen(colors.warning, style=Qt.PenStyle.DashLine)),
-        }
-        return [
-            Run(looks[standing][0], trace, np.arange(float(len(ys))), ys, looks[standing][1])
-            for trace, ys, standing in (fit_curves(fit)[-DRAWN_STARTS:] if fit else ())
-        ]
-
     def refresh(self, _: object = None) -> None:
         if self.isVisible():
             self._draw()
 
     def _draw(self) -> None:
-        state, plot, comparing = self.state, self.plot, self._comparing
-        self._runs = runs = self._optimizers_runs() if comparing else self._starts_runs()
-        while len(self.curves) < len(runs):
-            self.curves.append(plot.plot(antialias=True, connect="finite"))
-        while len(self.curves) > len(runs):
-            plot.removeItem(self.curves.pop())
-        for curve, run in zip(self.curves, runs, strict=True):
-            curve.setData(run.xs, run.ys, pen=run.pen, name=run.name)
-        by_time = comparing and self.view.value == "time"
-        plot.set_titles("Milliseconds" if by_time else "", "Log-likelihood")
+        state, comparing, drawing = self.state, self._comparing, None
+        if comparing:
+            chosen, by_time = self.optimizers.currentRow(), self.view.value == "time"
+            drawing = comparison_drawing(self.compared, chosen, by_time, state.iteration)
+        elif fit := state.fit_on_show:
+            drawing = fit_drawing(fit, state.open_kind.point_name, state.iteration)
+        self.plot.show_drawing(drawing, (self.view.value, state.fit_on_show))
         words = WAITING if state.fitting and not state.model else NO_RUN if state.model else None
-        plot.setTitle(None if runs else words, color=theme.colors().muted)
+        self.plot.setTitle(None if drawing else words, color=theme.colors().muted)
         for side in ("left", "bottom"):
-            plot.showAxis(side, bool(runs))
-        plot.count_along_bottom(not by_time)
-        plot.enableAutoRange()
-        sound = [r.ys for r in runs if r.trace.stop_reason != "diverged" and r.name != RULED_OUT]
-        if 0 < len(sound) < len(runs):  # one that fell away, or collapsed, would flatten the others
-            plot.setYRange(min(map(np.min, sound)), max(map(np.max, sound)))
-        is_fit = bool(runs) and not comparing
-        self._mark_stages(
-            stage_titles(runs[-1].trace, state.open_kind.point_name) if is_fit else {}
-        )
-        self.caption.setText(self._describe(state) if is_fit else "")
+            self.plot.showAxis(side, bool(drawing))
+        self.caption.setText(self._describe(state) if drawing and not comparing else "")
         self.caption.setVisible(not comparing)
         self.optimizers.setVisible(comparing)
         self.view.setVisible(bool(self.compared))
         self._compare_button.setVisible(not (self.compared or state.is_painted))
-        self.replay.setVisible(bool(runs))
-        self._show_iteration()
-
-    def _mark_stages(self, titles: dict[int, str]) -> None:
-        if self._marked != (titles, theme.colors()):
-            self._marked = titles, theme.colors()
-            for old in self.marks:
-                self.plot.removeItem(old)
-            # Each title is a line higher than the last, since a stage may be narrower than it.
-            self.marks = [Mark(*each, 0.1 + 0.17 * n) for n, each in enumerate(titles.items())]
-            for mark in self.marks:
-                self.plot.addItem(mark, ignoreBounds=True)
+        self.replay.setVisible(bool(drawing))
 
     def _describe(self, state: State) -> str:
         fit, sweep = state.fit_on_show, state.sweep_on_show
@@ -200,22 +129,13 @@ class LikelihoodPanel(Panel):
         if len(fit.traces) > 1:
             standing = "on show" if state.live else "the best"
             text += f" Of {len(fit.traces)} starts, blue is {standing}."
-        if any(run.name == RULED_OUT for run in self._runs):
+        if any(curve.standing == "ruled out" for curve in fit_curves(fit)):
             text += " Dashed ones were ruled out, as by a collapse."
-        if len(self.marks) > 1:
+        if len(stage_titles(fit.trace, noun)) > 1:
             text += " Stages are scored differently, so each is shifted to meet the next."
         if cell_of(sweep, fit.mixture):
             text += f" It is one of {len(sweep.cells)} models, each started from others."
         return text
-
-    def _show_iteration(self) -> None:
-        spots = []
-        if (iteration := self.state.iteration) is not None:
-            for run in self._runs if self._comparing else self._runs[-1:]:
-                at = min(iteration, run.trace.iterations)
-                if np.isfinite(run.ys[at]):
-                    spots.append({"pos": (run.xs[at], run.ys[at]), "brush": run.pen.color()})
-        self._dots.setData(spots)
 
 
 def _can_compare(state: State) -> object:

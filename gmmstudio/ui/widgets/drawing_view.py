@@ -65,7 +65,7 @@ class DrawingView(Plot):
         self._redraw()
         self.zoomed.emit()
 
-    def chart(self, *titles: str) -> Chart:
+    def chart(self) -> Chart:
         """The drawing, as far as it is in view."""
         assert self.drawing is not None
         return chart_of(self.drawing.within(self.zoom))

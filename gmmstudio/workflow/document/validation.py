@@ -92,8 +92,8 @@ def _validate_bootstrap(found: Bootstrap) -> None:
 def _validate_trace(trace: Trace) -> None:
     values, steps = trace.log_likelihoods, trace.mixture_iterations
     _require(
-        values.ndim == 1 and values.shape == trace.seconds.shape and trace.sampled_iterations >= 0,
-        "A fit's history needs one time for each likelihood.",
+        values.ndim == 1 and values.shape == trace.seconds.shape and bool(trace.stages),
+        "A fit's history needs a stage, and one time for each likelihood.",
     )
     _require(
         len(steps) == len(trace.mixtures) and list(steps) == sorted(steps),
