@@ -17,7 +17,7 @@ from gmmstudio.mixture.results import Fit, Stage, Trace
 from gmmstudio.model.classes import class_color
 from gmmstudio.support.arrays import Floats
 from gmmstudio.support.declarations import settings_of
-from gmmstudio.support.drawing import Drawing, Line, Markers, Rule, Scale, padded
+from gmmstudio.support.drawing import Drawing, Layer, Line, Markers, Rule, Scale, padded
 
 TITLE = "Log-likelihood"
 OPTIMIZER_TITLES = settings_of(FitSettings)["optimizer"].shown.titles
@@ -74,7 +74,7 @@ def fit_drawing(fit: Fit, noun: str, iteration: int | None = None) -> Drawing:
         if standing != "ruled out" and trace.stop_reason != "diverged"
     ]
     rules = [Rule(first, title) for first, title in stage_titles(fit.trace, noun).items()]
-    layers = [*rules, *lines, *_dots(lines[-1:], iteration)]
+    layers: list[Layer] = [*rules, *lines, *_dots(lines[-1:], iteration)]
     return Drawing(TITLE, Scale("Iteration", whole=True), _vertical(sound), layers)
 
 

@@ -123,12 +123,16 @@ def test_each_plot_exports_with_its_legend(clustered, tmp_path):
         assert legend in ElementTree.parse(path).getroot().itertext()
 
 
+def lines_of(space):
+    return [layer for layer in space.plot.drawing.layers if isinstance(layer, Line)]
+
+
 def test_ellipses_lie_on_the_clusters_and_a_click_selects_the_points_class(clustered, qtbot):
     space = clustered.workspace.space
     space.across.setCurrentText("a")
     space.up.setCurrentText("b")
     clustered.settle()
-    rims = [np.column_stack([o.xs, o.ys])[:-1] for o in space.scene.outlines]
+    rims = [np.column_stack([o.xs, o.ys])[:-1] for o in lines_of(space)]
     for rim, center in zip(rims, CENTERS[:, :2], strict=True):
         assert np.linalg.norm(rim - center, axis=1) == pytest.approx(2, abs=0.6)
     row = SIZES[0] + 1
@@ -142,7 +146,7 @@ def test_ellipses_lie_on_the_clusters_and_a_click_selects_the_points_class(clust
 @pytest.mark.usefixtures("short_sweeps")
 def test_one_feature_gives_a_histogram_under_the_components_curves(studio, tmp_path):
     studio.open(blobs(tmp_path / "one.csv", columns="a"))
-    bars, total, *components = studio.workspace.space.scene.outlines
+    bars, total, *components = lines_of(studio.workspace.space)
     assert np.trapezoid(bars.ys, bars.xs) == pytest.approx(1)
     assert np.trapezoid(total.ys, total.xs) == pytest.approx(1, abs=0.01)
     assert [c.xs[c.ys.argmax()] for c in components] == pytest.approx([0, 12], abs=0.5)

@@ -63,7 +63,7 @@ class ChooseKPanel(Panel):
         self._target: SweepCell | None = None
         self._offered: object = None
         self.plot = SweepPlot(self.jobs)
-        self.plot.clicked.connect(lambda cell: cell and self._pick(cell))
+        self.plot.clicked.connect(lambda cell: self._pick(cell) if cell else None)
         self.plot.stepped.connect(self._step)
         self.words = Prose("Explanation")
         self.words.document().documentLayout().documentSizeChanged.connect(self._fit_words)

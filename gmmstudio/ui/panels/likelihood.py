@@ -60,7 +60,7 @@ class LikelihoodPanel(Panel):
         side = side_column(self.view, self.optimizers, self.caption, self._compare_button)
         self.setLayout(row(column(self.plot, self.replay, spacing=0), side, margin=6))
         self.watch(self._show_comparison, "comparison")
-        self.watch(self.refresh, "live", "model", "fitting", "iteration")
+        self.watch(self.refresh, "live", "fit", "model", "fitting", "iteration")
 
     @property
     def _comparing(self) -> bool:
