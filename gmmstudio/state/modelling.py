@@ -190,7 +190,7 @@ def _succeeding(
             if labels := labels_of(old, model):
                 ancestors = classes.ancestors_of(*labels)
                 model = classes.carry_over(old.classes, ancestors, model)
-            # A file of an earlier release does not tell whether the user made its classes.
+            # Classes can be joined outside the window, which leaves no record to repeat.
             may_be_edited = state.is_loaded and not state.regroupings
             if may_be_edited and any(len(_heirs(c.number, labels)) != 1 for c in old.classes):
                 loss = SAVED_CLASSES_LOST

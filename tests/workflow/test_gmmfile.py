@@ -24,7 +24,7 @@ from gmmstudio.workflow.document.sources import accept_changed, relink, source_s
 from tests.workflow.files import GROUPS, points, write_table
 from tests.workflow.keep_files import FOLDER
 
-KEPT = sorted(FOLDER.glob("*.gmm"))
+KEPT = sorted(FOLDER.with_name("version-3").glob("*.gmm"))
 
 
 @pytest.fixture
