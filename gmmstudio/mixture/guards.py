@@ -81,7 +81,7 @@ class Problem:
 
     def collapsed_features(self, mixture: Mixture) -> tuple[int, ...]:
         """The features along which a component has shrunk to a spike."""
-        if self.floor is not None and self.floor.all():
+        if not mixture.d or (self.floor is not None and self.floor.all()):
             return ()
         # A ridge chosen far above the default prevents spikes, and one of 0 measures nothing.
         default = RIDGE * self.within
@@ -111,7 +111,9 @@ class Problem:
     def _varies_along(self, axis: Floats, scale: Floats, mixture: Mixture) -> bool:
         used = np.abs(axis) > 1e-9
         rows = self.profile.rows
-        points = rows.points if mixture.transform is None else mixture.transform.apply(rows.points)
+        points = rows.measurements
+        if mixture.transform is not None:
+            points = mixture.transform.apply(points)
         along = (points[:, used] - rows.origin[used]) @ (axis / scale)[used]
         along = np.sort(along[~np.isnan(along)])
         if not len(along):

@@ -8,8 +8,10 @@ from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from gmmstudio.mixture import kernel, passes
+from gmmstudio.mixture.categories import Categories, question_totals
 from gmmstudio.mixture.covariance import COVARIANCE_MODELS, Storage, storage_of
 from gmmstudio.mixture.family import PowerTransform
 from gmmstudio.mixture.fit_settings import MAX_FEATURES, CovarianceType
@@ -25,6 +27,8 @@ MAX_SUMS = 4_000_000
 MAX_CHUNKS = 64
 LEAST_COMPLETE_ROWS = 800
 
+PassSums = tuple[float, float, Floats, Floats, Floats]
+
 
 class Moments(NamedTuple):
     """`covariances` are about `means`, in the shape of their type, and have no ridge yet."""
@@ -38,6 +42,8 @@ class Moments(NamedTuple):
     transform: PowerTransform | None = None
     freedom_slope: float = 0.0  # of the log-likelihood
     dots: Floats = passes.EMPTY_STACK  # the pass's own, from which the powers take their step
+    levels: tuple[int, ...] = ()  # of the categorical columns
+    answer_counts: Floats = passes.EMPTY_TABLE  # (K, answers)
 
     @property
     def storage(self) -> Storage:
@@ -60,7 +66,23 @@ class Moments(NamedTuple):
             noise_widths,
             self.freedom,
             self.transform,
+            Categories.from_counts(self.levels, self.answer_counts) if self.levels else None,
         )
+
+    def select(self, components: Array | list[int]) -> Moments:
+        """Those of some Gaussian components, whose covariance is not shared."""
+        parts = (self.counts, self.means, self.covariances)
+        counts, means, covariances = (part[components] for part in parts)
+        chosen = Moments(self.covariance_type, counts, means, covariances)
+        return chosen._replace(levels=self.levels, answer_counts=self.answer_counts[components])
+
+    def smoothed(self, points: float) -> Moments:
+        """With so many more points in each component, which answer as all components do."""
+        if not self.levels:
+            return self
+        overall = self.answer_counts.sum(axis=0, keepdims=True) + points
+        prior = points * overall / question_totals(self.levels, overall)
+        return self._replace(answer_counts=self.answer_counts + prior)
 
     def joined(self, other: Moments) -> Moments:
         """The moments of both sets of rows together."""
@@ -68,7 +90,11 @@ class Moments(NamedTuple):
         counts = np.concatenate([self.counts, other.counts])
         means = np.concatenate([self.means, other.means])
         spreads = np.empty((2 * k, d if self.storage.has_matrices else 1, d))
-        shape = (-1, spreads.shape[1], 1 if self.storage.is_round else d)
+        shape = (
+            1 if self.storage.is_shared else k,
+            spreads.shape[1],
+            1 if self.storage.is_round else d,
+        )
         spreads[:k], spreads[k:] = self.covariances.reshape(shape), other.covariances.reshape(shape)
         kernel.starts.join_halves(counts, means, spreads)
         covariances = spreads[:k] if self.storage.has_matrices else spreads[:k, 0]
@@ -77,7 +103,10 @@ class Moments(NamedTuple):
         elif self.storage.is_round:
             covariances = covariances.mean(axis=1)
         noise_count = self.noise_count + other.noise_count
-        return Moments(self.covariance_type, counts[:k], means[:k], covariances, noise_count)
+        both = Moments(self.covariance_type, counts[:k], means[:k], covariances, noise_count)
+        return both._replace(
+            levels=self.levels, answer_counts=self.answer_counts + other.answer_counts
+        )
 
 
 class Expectation(NamedTuple):
@@ -87,9 +116,14 @@ class Expectation(NamedTuple):
 
 
 class Dataset:
-    """Checked points and weights, ready for many passes. The points are not copied."""
+    """Checked points and weights, ready for many passes. The points are not copied.
 
-    def __init__(self, points: Array, weights: Array | None = None) -> None:
+    With the `levels` of some categorical columns, the points end in their answers' indicators.
+    """
+
+    def __init__(
+        self, points: Array, weights: Array | None = None, levels: tuple[int, ...] = ()
+    ) -> None:
         if points.ndim != 2 or not points.size:
             raise InputError("There is nothing to fit: the data needs rows and columns.")
         if points.shape[1] > MAX_FEATURES:
@@ -108,7 +142,18 @@ class Dataset:
             points, weights = points[order], None if weights is None else weights[order]
         self.points, self.weights = passes.as_points(points), weights
         self.size = float(len(points) if weights is None else weights.sum())
-        self.d: int = points.shape[1]
+        self.levels = levels
+        self.d: int = points.shape[1] - sum(levels)
+
+    @property
+    def measurements(self) -> Floats:
+        """(N, d): the points without their answers."""
+        return self.points[:, : self.d]
+
+    def filled(self) -> Floats:
+        """The points, with the origin's value for each that is missing."""
+        origin = np.pad(self.origin, (0, sum(self.levels)))
+        return np.where(np.isnan(self.points), origin, self.points)
 
     def take(self, rows: Array, weights: Floats | None = None) -> Dataset:
         """Some rows, with their own weights or new ones. They keep this origin."""
@@ -117,19 +162,22 @@ class Dataset:
         part = object.__new__(Dataset)
         part.points, part.weights = passes.as_points(self.points[rows]), weights
         part.has_missing = self.has_missing and passes.has_missing(part.points)
-        part.d, part.origin = self.d, self.origin
+        part.d, part.levels, part.origin = self.d, self.levels, self.origin
         part.size = float(len(part.points) if weights is None else weights.sum())
         return part
 
     @cached_property
     def origin(self) -> Floats:
         """A value amid each feature, which no outlier can move."""
-        rows = np.sort(self.points[:: max(1, len(self.points) // ORIGIN_ROWS)], axis=0)
+        rows = np.sort(self.measurements[:: max(1, len(self.points) // ORIGIN_ROWS)], axis=0)
         if not self.has_missing:
             return np.array(rows[len(rows) // 2])
         middle = rows[(~np.isnan(rows)).sum(axis=0) // 2, np.arange(self.d)]
         return np.array(
-            [np.nanmin(c) if m != m else m for m, c in zip(middle, self.points.T, strict=True)]
+            [
+                np.nanmin(c) if m != m else m
+                for m, c in zip(middle, self.measurements.T, strict=True)
+            ]
         )
 
     @cached_property
@@ -154,13 +202,14 @@ class Dataset:
 
     def expect(self, mixture: Mixture, *, hard: bool = False) -> Expectation:
         """The E-step. Under `hard`, each point goes whole to its likeliest component."""
+        mixture = self._with_categories(mixture)
         if self._parts and mixture.is_gaussian:
             a, b = (part.expect(mixture, hard=hard) for part in self._parts)
             return Expectation(a[0] + b[0], a[1] + b[1], a.moments.joined(b.moments))
         terms = passes.terms_for(mixture, self.origin, missing=self.has_missing, linear=True)
         mode = kernel.fused.HARD if hard else kernel.fused.SOFT
-        log_likelihood, entropy, sums, dots = self._run(terms, mode, summing=True)
-        moments = self._moments(mixture, terms, sums, dots)
+        log_likelihood, entropy, *sums = self._run(terms, mode, summing=True)
+        moments = self._moments(mixture, terms, *sums)
         return Expectation(log_likelihood + self._shared_term(terms), entropy, moments)
 
     def score(self, mixture: Mixture) -> tuple[float, float]:
@@ -169,7 +218,7 @@ class Dataset:
             a, b = (part.score(mixture) for part in self._parts)
             return a[0] + b[0], a[1] + b[1]
         terms = passes.terms_for(mixture, self.origin, missing=self.has_missing, linear=True)
-        log_likelihood, entropy, _, _ = self._run(terms, kernel.fused.SOFT, summing=False)
+        log_likelihood, entropy, *_ = self._run(terms, kernel.fused.SOFT, summing=False)
         return log_likelihood + self._shared_term(terms), entropy
 
     def moments_under(
@@ -177,16 +226,20 @@ class Dataset:
     ) -> Moments:
         """The moments under given responsibilities (N, K), whose rows sum to 1 if `normalized`."""
         centers = np.tile(self.origin, (responsibilities.shape[1], 1))
-        guess = Mixture.around(centers, np.ones(self.d), covariance)
+        guess = self._with_categories(Mixture.around(centers, np.ones(self.d), covariance))
         terms = passes.terms_for(guess, self.origin, missing=self.has_missing, linear=normalized)
-        _, _, sums, dots = self._run(
-            terms, kernel.fused.GIVEN, summing=True, table=responsibilities
-        )
-        return self._moments(guess, terms, sums, dots)
+        _, _, *sums = self._run(terms, kernel.fused.GIVEN, summing=True, table=responsibilities)
+        return self._moments(guess, terms, *sums)
+
+    def _with_categories(self, mixture: Mixture) -> Mixture:
+        """A start from the measurements alone has no preference among the answers."""
+        if mixture.categories or not self.levels:
+            return mixture
+        return replace(mixture, categories=Categories.uniform(self.levels, mixture.k))
 
     def _run(
         self, terms: kernel.terms.Terms, mode: int, *, summing: bool, table: Floats | None = None
-    ) -> tuple[float, float, Floats, Floats]:
+    ) -> PassSums:
         fused, weights = kernel.fused, passes.EMPTY if self.weights is None else self.weights
         worth = len(self.points) * passes.work_per_point(terms) // passes.CHUNK_WORK
         if worth < 2 and table is None and not self.has_missing:
@@ -195,22 +248,22 @@ class Dataset:
             )
         precisions = passes.precisions_for(terms) if self.has_missing else None
 
-        def run(rows: slice) -> tuple[float, float, Floats, Floats]:
+        def run(rows: slice) -> PassSums:
             outputs = fused.NO_OUTPUTS if table is None else fused.Outputs(table=table[rows])
             incomplete = (
                 None if precisions is None else passes.missing_values_for(terms, precisions)
             )
-            likelihood, entropy, sums, dots = fused.fused_pass(
+            likelihood, entropy, sums, dots, answers = fused.fused_pass(
                 self.points[rows], weights[rows], terms, mode, summing, outputs, incomplete
             )
-            return likelihood, entropy, sums, dots if len(terms.transform) else passes.EMPTY_STACK
+            dots = dots if len(terms.transform) else passes.EMPTY_STACK
+            return likelihood, entropy, sums, dots, answers
 
         # Each chunk costs a turn at the GIL, so they grow in size as well as in number.
         most = min(math.isqrt(2 * worth), MAX_CHUNKS)
         most = min(most, MAX_SUMS // (len(terms.means) * terms.coefficients.shape[1]))
         parts = parallel_map(run, passes.chunks(len(self.points), terms, max(most, 2)))
-        likelihood, entropy, sums, dots = (reduce(iadd, each) for each in zip(*parts, strict=True))
-        return likelihood, entropy, sums, dots
+        return tuple(reduce(iadd, each) for each in zip(*parts, strict=True))
 
     def _shared_term(self, terms: kernel.terms.Terms) -> float:
         """The part of a tied log-likelihood that the linear basis leaves out."""
@@ -220,7 +273,12 @@ class Dataset:
         return -0.5 * float(np.vdot(whitening.dot(self.scatter), whitening))
 
     def _moments(
-        self, mixture: Mixture, terms: kernel.terms.Terms, sums: Floats, dots: Floats
+        self,
+        mixture: Mixture,
+        terms: kernel.terms.Terms,
+        sums: Floats,
+        dots: Floats,
+        answers: Floats,
     ) -> Moments:
         storage, student = mixture.storage, terms.freedom > 0
         counts, means, covariances = kernel.terms.unpack(
@@ -244,6 +302,8 @@ class Dataset:
             mixture.transform,
             sum(sums[:, -1].tolist()) if student else 0.0,
             passes.EMPTY_STACK if mixture.transform is None else dots,
+            self.levels,
+            answers[: mixture.k, :-2],
         )
 
 

@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from gmmstudio.mixture.categories import Categories
 from gmmstudio.mixture.covariance import COVARIANCE_MODELS, Storage, describe, storage_of
 from gmmstudio.mixture.family import (
     LEAST_FREEDOM,
@@ -31,6 +32,8 @@ class Mixture(msgspec.Struct, frozen=True, eq=False):
 
     With a `transform`, means and covariances are on its scale, and with `freedom` the covariances
     are the t's scale matrices: `in_data_units` has the moments of the data itself.
+
+    With `categories`, a point's d measurements are followed by its answers, and d may be 0.
     """
 
     covariance_type: CovarianceType
@@ -43,6 +46,7 @@ class Mixture(msgspec.Struct, frozen=True, eq=False):
     freedom: float | None = None
     """The degrees of freedom that Student-t components share. None for Gaussians."""
     transform: PowerTransform | None = None
+    categories: Categories | None = None
 
     @staticmethod
     def around(centers: Floats, variances: Floats, covariance_type: CovarianceType) -> "Mixture":
@@ -60,6 +64,16 @@ class Mixture(msgspec.Struct, frozen=True, eq=False):
     @property
     def d(self) -> int:
         return int(self.means.shape[1])
+
+    @property
+    def levels(self) -> tuple[int, ...]:
+        """How many answers each categorical column has."""
+        return self.categories.levels if self.categories else ()
+
+    @property
+    def width(self) -> int:
+        """A point's length: its measurements, and an indicator for each answer."""
+        return self.d + sum(self.levels)
 
     @property
     def has_noise(self) -> bool:
@@ -98,10 +112,13 @@ class Mixture(msgspec.Struct, frozen=True, eq=False):
         k, d = self.k, self.d
         spread = COVARIANCE_MODELS[self.covariance_type].parameter_count(k, d)
         powers = 0 if self.transform is None else int(self.transform.bends.sum())
-        return (k - 1) + k * d + spread + self.family.parameter_count + powers
+        answers = self.categories.parameter_count if self.categories else 0
+        return (k - 1) + k * d + spread + self.family.parameter_count + powers + answers
 
     def describe(self) -> str:
         """The covariance model, and any family but the Gaussian, in words."""
+        if not self.d:
+            return "latent classes"
         covariance = describe(self.covariance_type)
         return covariance if self.is_gaussian else f"{covariance}, {self.family.title}"
 
@@ -121,10 +138,17 @@ class Mixture(msgspec.Struct, frozen=True, eq=False):
         before = previous.covariances if previous else None
         return replace(self, covariances=step(self.covariances, self.weights, before))
 
+    def expected_points(self) -> Floats:
+        """(K, width): the means in the data's own units, then each answer's probability."""
+        means = self.in_data_units().means
+        return np.hstack([means, self.categories.probabilities]) if self.categories else means
+
     def variances(self) -> Floats:
         """(K, d): the diagonals of the covariances."""
         own, variances = self.covariances, np.empty(self.means.shape)
-        variances[:] = own.diagonal(0, -2, -1) if self.has_matrices else own.reshape(self.k, -1)
+        variances[:] = (
+            own.diagonal(0, -2, -1) if self.has_matrices else own if own.ndim > 1 else own[:, None]
+        )
         return variances
 
     def matrices(self) -> Floats:
@@ -148,7 +172,12 @@ class Mixture(msgspec.Struct, frozen=True, eq=False):
         weights, means, matrices = self.weights[order], self.means[order], self.matrices()[order]
         weights[pair] *= halves.weights
         means[pair], matrices[pair] = halves.means, halves.matrices()
-        return replace(self, weights=weights, means=means).with_matrices(matrices)
+        categories = self.categories and self.categories.select(order)
+        if categories and halves.categories:
+            categories.probabilities[pair] = halves.categories.probabilities
+        return replace(self, weights=weights, means=means, categories=categories).with_matrices(
+            matrices
+        )
 
     def select(self, components: Integers) -> "Mixture":
         """These components in this order, with their weights scaled to the old total."""
@@ -160,18 +189,24 @@ class Mixture(msgspec.Struct, frozen=True, eq=False):
             covariances=self.covariances
             if self.storage.is_shared
             else self.covariances[components],
+            categories=self.categories and self.categories.select(components),
         )
 
     def project(self, axes: Floats) -> "Mixture":
-        """Gaussians with the clusters' moments of `x @ axes.T`, for `axes` of shape (m, d)."""
-        plain = self.in_data_units()
-        covariances = axes @ plain.matrices() @ axes.T
-        return Mixture("full", self.weights / self.weights.sum(), plain.means @ axes.T, covariances)
+        """Gaussians with the clusters' moments of `x @ axes.T`, for `axes` of shape (m, width)."""
+        measured, answered = axes[:, : self.d], axes[:, self.d :]
+        covariances = measured @ self.in_data_units().matrices() @ measured.T
+        if self.categories:
+            covariances += answered @ self.categories.covariances() @ answered.T
+        means = self.expected_points() @ axes.T
+        return Mixture("full", self.weights / self.weights.sum(), means, covariances)
 
     def marginal(self, features: Sequence[int]) -> "Mixture":
-        """The clusters' exact distribution over some of the features."""
+        """The clusters' exact distribution over some measurements, or else their `project`ion."""
         kept = list(features)
-        scaled = replace(self, freedom=None, transform=None).project(np.eye(self.d)[kept])
+        if max(kept) >= self.d:
+            return self.project(np.eye(self.width)[kept])
+        scaled = replace(self, freedom=None, transform=None).project(np.eye(self.width)[kept])
         transform = self.transform and self.transform.select(kept)
         return replace(scaled, freedom=self.freedom, transform=transform)
 
@@ -217,13 +252,17 @@ class Mixture(msgspec.Struct, frozen=True, eq=False):
         if self.freedom is not None:
             points *= np.sqrt(self.freedom / rng.chisquare(self.freedom, (count, 1)))
         points += self.means[components]
-        return points if self.transform is None else self.transform.inverse(points), components
+        if self.transform is not None:
+            points = self.transform.inverse(points)
+        if self.categories:
+            points = np.hstack([points, self.categories.sample(components, rng)])
+        return points, components
 
     def validate(self) -> None:
         """Raise `InputError` unless the parameters describe a distribution."""
         if self.means.ndim != 2 or self.weights.shape != self.means.shape[:1]:
             raise InputError("The mixture needs one weight for each mean.")
-        if not (1 <= self.k <= MAX_COMPONENTS and 1 <= self.d <= MAX_FEATURES):
+        if not (1 <= self.k <= MAX_COMPONENTS and 1 <= self.width <= MAX_FEATURES):
             raise InputError(
                 f"A mixture has 1 to {MAX_COMPONENTS} components and 1 to {MAX_FEATURES} features."
             )
@@ -247,9 +286,11 @@ class Mixture(msgspec.Struct, frozen=True, eq=False):
             )
         if self.transform is not None:
             self.transform.validate(self.d)
+        if self.categories is not None:
+            self.categories.validate(self.k)
 
     def _is_positive_definite(self) -> bool:
-        if self.variances().min() <= 0:
+        if (self.variances() <= 0).any():
             return False
         if not self.has_matrices:
             return True

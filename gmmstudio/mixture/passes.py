@@ -61,7 +61,9 @@ def stacked_covariances(mixture: Mixture) -> Floats:
     storage, covariances, d = mixture.storage, as_doubles(mixture.covariances), mixture.d
     if storage.is_round:
         covariances = covariances.repeat(d)
-    return covariances.reshape(-1, d if storage.has_matrices else 1, d)
+    return covariances.reshape(
+        1 if storage.is_shared else mixture.k, d if storage.has_matrices else 1, d
+    )
 
 
 def terms_for(
@@ -91,7 +93,19 @@ def terms_for(
             raise SingularCovariance
         if prepared[-1] == 0:
             break
-    return terms.Terms(basis, origin, weights, means, *prepared, noise, freedom, transform)
+    logs = _answer_logs(mixture)
+    return terms.Terms(basis, origin, weights, means, *prepared, noise, freedom, transform, logs)
+
+
+def _answer_logs(mixture: Mixture) -> Floats:
+    """Padded to whole tiles. The noise, which follows the clusters, gives all answers alike."""
+    if (categories := mixture.categories) is None:
+        return EMPTY_TABLE
+    logs = np.zeros((mixture.k + kernel.simd.TILE, categories.probabilities.shape[1]))
+    np.log(categories.probabilities, out=logs[: mixture.k])
+    if mixture.has_noise:
+        logs[mixture.k] = -np.log(categories.levels).repeat(categories.levels)
+    return logs
 
 
 def precisions_for(terms: kernel.terms.Terms) -> Floats:
@@ -118,7 +132,9 @@ def missing_values_for(
 def work_per_point(terms: kernel.terms.Terms) -> int:
     """Multiply-adds, roughly; an exponential and a point's upkeep count as about 20."""
     k, d = terms.means.shape
-    return int((k + 1) * (2 * terms.coefficients.shape[1] + 20) + 8 * d)
+    return int(
+        (k + 1) * (2 * (terms.coefficients.shape[1] + terms.answer_logs.shape[1]) + 20) + 8 * d
+    )
 
 
 def chunks(size: int, terms: kernel.terms.Terms, most: int) -> list[slice]:

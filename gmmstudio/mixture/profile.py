@@ -58,7 +58,7 @@ class DataProfile:
 
     @cached_property
     def _spread_or_zero(self) -> Floats:
-        spread = np.array([_typical_spread(column) for column in self.rows.points.T])
+        spread = np.array([_typical_spread(column) for column in self.rows.measurements.T])
         for feature in np.flatnonzero(spread == 0) if self.rows is not self.data else ():
             spread[feature] = _typical_spread(self.data.points[:, feature])
         return spread
@@ -75,17 +75,19 @@ class DataProfile:
     @cached_property
     def widths(self) -> Floats:
         """(d,): the sides of the box that holds the data."""
-        points = self.data.points
+        points = self.data.measurements
         return np.asarray(np.maximum(np.nanmax(points, 0) - np.nanmin(points, 0), self.spread))
 
     @cached_property
     def rounding(self) -> Rounding:
-        return rounding_of(self.data.points)
+        return rounding_of(self.data.measurements)
 
     @cached_property
     def identity(self) -> PowerTransform:
         """Where the powers start. Ratings have none, since a power would only crowd the answers."""
-        return PowerTransform.identity(self.data.points, self.data.weights, self.rounding.floor > 0)
+        return PowerTransform.identity(
+            self.data.measurements, self.data.weights, self.rounding.floor > 0
+        )
 
     def supports(self, mixture: Mixture) -> bool:
         return not self.strict or supports(self.data.size, self.rounding.steps, mixture)
@@ -114,7 +116,7 @@ class DataProfile:
     def _importance(self) -> Floats:
         """Half by weight and half by distance, so that outliers and rare clusters are drawn."""
         center = Mixture.around(self.data.origin[None], self.spread**2, "diag")
-        distance = scoring.log_density(center, self.data.points)
+        distance = scoring.log_density(center, self.data.measurements)
         np.subtract(distance.max(), distance, out=distance)
         distance += np.average(distance, weights=self.data.weights) or 1.0
         return distance
@@ -131,8 +133,8 @@ class DataProfile:
 
 def _distinct_rows(data: Dataset) -> tuple[np.typing.NDArray[np.intp], Floats]:
     """The first row of each distinct point, and the point's total weight."""
-    filled = np.where(np.isnan(data.points), data.origin, data.points) + 0.0  # -0.0 becomes 0.0
-    keys = filled.view(f"V{filled.itemsize * data.d}").ravel()
+    filled = data.filled() + 0.0  # -0.0 becomes 0.0
+    keys = filled.view(f"V{filled[0].nbytes}").ravel()
     _, rows, inverse = np.unique(keys, return_index=True, return_inverse=True)
     return rows, np.bincount(inverse, data.weights).astype(np.float64)
 

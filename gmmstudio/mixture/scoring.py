@@ -73,7 +73,9 @@ def impute(mixture: Mixture, points: Array) -> Floats:
     _evaluate(gaussians, points, kernel.fused.SOFT, outputs)
     if mixture.transform is None:
         return outputs.imputed
-    return np.where(np.isnan(points), mixture.transform.inverse(outputs.imputed), points)
+    measured = outputs.imputed[:, : mixture.d]
+    measured[:] = mixture.transform.inverse(measured)
+    return np.where(np.isnan(points), outputs.imputed, points)
 
 
 def _table(mixture: Mixture, points: Array, mode: int, groups: Array | None) -> Floats:
@@ -97,8 +99,10 @@ def _grouped(mixture: Mixture, groups: Array | None) -> kernel.fused.Outputs:
 
 
 def _evaluate(mixture: Mixture, points: Array, mode: int, outputs: kernel.fused.Outputs) -> None:
-    if points.ndim != 2 or points.shape[1] != mixture.d:
-        raise InputError(f"The model needs rows of {mixture.d} features, not shape {points.shape}.")
+    if points.ndim != 2 or points.shape[1] != mixture.width:
+        raise InputError(
+            f"The model needs rows of {mixture.width} features, not shape {points.shape}."
+        )
     origin = np.sort(mixture.means, axis=0)[mixture.k // 2].astype(np.float64)
     # Only densities need the quadratic term that tied components share; it takes a second pass.
     densities = bool(len(outputs.log_density) or (mode == kernel.fused.NONE and len(outputs.table)))

@@ -38,13 +38,21 @@ NOTES = 5
 
 @internal
 def read_rows(points: Floats, rows: Integers, width: int, origin: Floats, out: Floats) -> None:
-    """Transpose these rows, less the origin (d,), into the top of `out`."""
+    """Transpose these rows' measurements, less the origin (d,), into the top of `out`."""
     for column in range(0, width, WIDE):
         ahead = rows[column] + 2 * WIDE
-        for j in range(points.shape[1]):
+        for j in range(origin.shape[0]):
             # The hardware prefetcher misses reads that go down a column, so ask for later rows.
             prefetch(points, ahead, j * WIDE)
             store(out, j, column, gather(points, rows, column, j) - origin[j])
+
+
+@internal
+def read_answers(points: Floats, rows: Integers, width: int, d: int, out: Floats) -> None:
+    """Transpose the indicators that follow these rows' d measurements."""
+    for column in range(0, width, WIDE):
+        for j in range(d, points.shape[1]):
+            store(out, j - d, column, gather(points, rows, column, j))
 
 
 @internal

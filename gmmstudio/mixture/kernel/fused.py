@@ -51,6 +51,8 @@ class Scratch(NamedTuple):
     rows: Integers  # (STRIDE,): the rows of the points to read
     powers: Floats  # empty, or what `families.transform` notes
     tails: Floats  # empty, or what `families.to_student` notes
+    answers: Floats  # empty, or (answers, STRIDE): the points' indicators
+    answered: Floats  # empty, or (K, STRIDE): the log-probability of each point's answers
 
 
 @compiled
@@ -62,8 +64,8 @@ def fused_pass(
     summing: bool,
     outputs: Outputs,
     incomplete: MissingValues | None,
-) -> tuple[float, float, Floats, Floats]:
-    """The log-likelihood, the entropy, the sums (K, basis) and the dots of points (N, d).
+) -> tuple[float, float, Floats, Floats, Floats]:
+    """The log-likelihood, the entropy, the sums (K, basis), the dots and the answers' counts.
 
     It writes `outputs` unless it is `summing`. `weights` is (N,) or empty. Missing values need
     every component centered; if `incomplete` is None, numba compiles none of the code for them.
@@ -75,6 +77,7 @@ def fused_pass(
     centered = k + transforming if terms.centered_count else 0
     side = padded(d + 1 + d * transforming, TILE) + 2
     components = padded(k + (terms.noise.shape[0] > 0), TILE)
+    answers = terms.answer_logs.shape[1]
     scratch = Scratch(
         np.zeros(((basis_size if terms.centered_count < k else d + 1) + 2, STRIDE)),
         np.zeros((components, STRIDE)),
@@ -84,11 +87,16 @@ def fused_pass(
         np.zeros(STRIDE, np.int64),
         np.zeros(((2 * d + 1) * transforming, STRIDE)),
         np.zeros((families.TAIL_ROWS + 2 * k if terms.freedom else 0, STRIDE)),
+        np.zeros((answers + 2 if answers else 0, STRIDE)),
+        np.zeros((components if answers else 0, STRIDE)),
     )
     sums = np.zeros((components if summing else 0, basis_size + 2))
     dots = np.zeros((centered if summing else 0, side, side if terms.basis == PRODUCTS else 3))
-    totals = _run_blocks(points, weights, terms, mode, outputs, incomplete, scratch, sums, dots)
-    return totals[0], totals[1], sums, dots
+    counts = np.zeros((components if summing else 0, answers + 2))
+    totals = _run_blocks(
+        points, weights, terms, mode, outputs, incomplete, scratch, sums, dots, counts
+    )
+    return totals[0], totals[1], sums, dots, counts
 
 
 @internal
@@ -102,8 +110,9 @@ def _run_blocks(
     scratch: Scratch,
     sums: Floats,
     dots: Floats,
+    counts: Floats,
 ) -> tuple[float, float]:
-    values, joint, notes, _, grouped, rows, powers, tails = scratch
+    values, joint, notes, _, grouped, rows, powers, tails, answers, answered = scratch
     size, (k, d) = points.shape[0], terms.means.shape
     expanding, has_noise = terms.centered_count < k, terms.noise.shape[0] > 0
     student, transforming = terms.freedom > 0, powers.shape[0] > 0
@@ -118,6 +127,8 @@ def _run_blocks(
         width = padded(count, WIDE)
         _list_rows(start, count, weights, rows, notes)
         block.read_rows(points, rows, width, subtracted, values)
+        if answers.shape[0]:
+            block.read_answers(points, rows, width, d, answers)
         if transforming:
             families.transform(terms.transform, terms.origin, values, powers, width)
         if incomplete is not None:
@@ -146,6 +157,10 @@ def _run_blocks(
                 missing.to_marginal(incomplete.constants, joint, k, count)
             for c in range(k if transforming else 0):
                 add_row(joint, c, 1.0, powers, 2 * d)  # the Jacobian
+            if answers.shape[0]:
+                block.multiply(terms.answer_logs, k + has_noise, answers, answered, width)
+                for c in range(k + has_noise):
+                    add_row(joint, c, 1.0, answered, c)
         if mode == SOFT:
             block_likelihood, block_entropy = block.normalize(joint, k + has_noise, notes, width)
             log_likelihood += block_likelihood
@@ -161,6 +176,8 @@ def _run_blocks(
             continue
 
         # The M-step's sums.
+        if answers.shape[0]:
+            block.add_dots(joint, k, answers, terms.answer_logs.shape[1], width, counts, False)
         if incomplete is not None:
             missing.add_conditional_covariances(incomplete, joint, k, count, dots)
         if student:
@@ -235,7 +252,7 @@ def _sum_centered(
         scratch.deviations,
     )
     rows, powers = scratch.rows, scratch.powers
-    d, transforming = points.shape[1], powers.shape[0] > 0
+    d, transforming = terms.means.shape[1], powers.shape[0] > 0
     side, row, width = d + 1 + d * transforming, k, padded(count, WIDE)
     if sparse:
         kept = _rows_that_matter(

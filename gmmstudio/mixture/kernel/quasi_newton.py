@@ -3,8 +3,9 @@
 EM's step is the gradient times the inverse of the complete-data information, so it serves as
 L-BFGS's first guess, and gives the gradient at no further pass over the data.
 
-Parameters are flat here: the weights (the noise's last), means and covariances, and then the
-family's. Those are 1 / freedom, in which the likelihood is nearly quadratic, and the powers.
+Parameters are flat here: the weights (the noise's last), means, covariances, any answers'
+probabilities, and then the family's. Those are 1 / freedom, in which the likelihood is nearly
+quadratic, and the powers.
 """
 
 import numpy as np

@@ -48,6 +48,7 @@ class Terms(NamedTuple):
     noise: Floats  # empty, or (1 + d,): the logs of the noise's weight and widths
     freedom: float  # of Student's t, or 0 for Gaussians
     transform: Floats  # empty, or (5, d); it needs every component centered
+    answer_logs: Floats  # empty, or (K and the noise, answers): each answer's log-probability
 
 
 @internal

@@ -6,6 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from gmmstudio.mixture import kernel
+from gmmstudio.mixture.categories import Categories
 from gmmstudio.mixture.family import LEAST_FREEDOM, MOST_FREEDOM
 from gmmstudio.mixture.guards import Problem
 from gmmstudio.mixture.moments import Dataset, Expectation, Moments
@@ -99,10 +100,17 @@ class MStep:
 def split_along_axis(mixture: Mixture, component: int, scale: Floats) -> Mixture:
     """One component more: this one is halved along its longest axis, in units of `scale` (d,)."""
     mean, matrix = mixture.means[component], mixture.matrices()[component]
+    halves = Mixture("tied", np.full(2, 0.5), np.array([mean, mean]), matrix)
+    if categories := mixture.categories:  # they have no axis, so any small difference will do
+        tilt = np.random.default_rng(component).uniform(-0.5, 0.5, sum(categories.levels))
+        counts = (categories.probabilities[component] + 0.01) * (1 + np.array([tilt, -tilt]))
+        halves = replace(halves, categories=Categories.from_counts(categories.levels, counts))
+    if not mixture.d:
+        return mixture.split(component, halves)
     variances, axes = principal_axes(matrix / np.outer(scale, scale))
     offset = SPLIT_OFFSET * scale * axes[:, 0] * np.sqrt(variances[0])
     means, narrowed = np.array([mean + offset, mean - offset]), matrix - np.outer(offset, offset)
-    return mixture.split(component, Mixture("tied", np.full(2, 0.5), means, narrowed))
+    return mixture.split(component, replace(halves, means=means, covariances=narrowed))
 
 
 class QuasiNewton:
@@ -111,7 +119,8 @@ class QuasiNewton:
     def __init__(self, start: Mixture, ridge: Floats) -> None:
         storage, d = start.storage, start.d
         self._floor = np.full(d, ridge.mean()) if storage.is_round else ridge
-        self._shape = (-1, d if storage.has_matrices else 1, 1 if storage.is_round else d)
+        count = 1 if storage.is_shared else start.k
+        self._shape = (count, d if storage.has_matrices else 1, 1 if storage.is_round else d)
         self._memory = np.empty((kernel.quasi_newton.ROWS, len(_flat(start))))
         self._pairs, self._reach, self._family = -1, 1.0, EMPTY_TABLE
         limits = [np.zeros((2, 0))]
@@ -134,6 +143,13 @@ class QuasiNewton:
             self._family = kernel.quasi_newton.family_step(
                 point, self._limits, covariances, k, moments.dots, slope, size
             )
+        if mixture.categories and stepped.categories:
+            if not self._limits.size:
+                self._family = np.zeros((2, len(point)))
+            old, new = mixture.categories.probabilities, stepped.categories.probabilities
+            first_answer = k + 1 + mixture.means.size + mixture.covariances.size
+            slopes = moments.answer_counts / size * (1 / old - 1 / new)
+            self._family[0, first_answer : first_answer + old.size] = slopes.ravel()
         flat, self._pairs, self._reach = kernel.quasi_newton.propose(
             point,
             _flat(stepped),
@@ -155,9 +171,16 @@ class QuasiNewton:
         k, d = like.means.shape
         end = k + 1 + k * d
         last = end + like.covariances.size
-        freedom, transform = like.freedom, like.transform
+        freedom, transform, categories = like.freedom, like.transform, like.categories
+        if categories:
+            old = categories.probabilities
+            new = flat[last : last + old.size].reshape(old.shape)
+            new = np.maximum(new, kernel.quasi_newton.KEPT * old)
+            categories = Categories.from_counts(categories.levels, new)
         if self._limits.size:
-            family = np.fmin(np.fmax(flat[last:], self._limits[0]), self._limits[1])
+            family = np.fmin(
+                np.fmax(flat[-self._limits.shape[1] :], self._limits[0]), self._limits[1]
+            )
             freedom = freedom and 1 / float(family[0])
             transform = transform and replace(transform, powers=family[-d:])
         return Mixture(
@@ -169,12 +192,15 @@ class QuasiNewton:
             like.noise_widths,
             freedom,
             transform,
+            categories,
         )
 
 
 def _flat(mixture: Mixture) -> Floats:
     noise = np.array([mixture.noise_weight])
     parts = [mixture.weights, noise, mixture.means.ravel(), mixture.covariances.ravel()]
+    if mixture.categories is not None:
+        parts.append(mixture.categories.probabilities.ravel())
     if mixture.freedom is not None:
         parts.append(np.array([1 / mixture.freedom]))
     if mixture.transform is not None:

@@ -23,7 +23,14 @@ from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.profile import DataProfile
 from gmmstudio.mixture.results import Fit
 from gmmstudio.mixture.search.restarts import Restarts
-from gmmstudio.mixture.search.starts import KMEANS_STEPS, Seeder, SpheredSeeder, pooled, steadied
+from gmmstudio.mixture.search.starts import (
+    KMEANS_STEPS,
+    Seeder,
+    SpheredSeeder,
+    answer_clusters,
+    pooled,
+    steadied,
+)
 from gmmstudio.support.arrays import Array, Floats
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.task import UNWATCHED, Task
@@ -49,6 +56,7 @@ def fit_mixture(
     settings: FitSettings = DEFAULT_SETTINGS,
     *,
     weights: Array | None = None,
+    levels: tuple[int, ...] = (),
     variance_floor: Floats | None = None,
     start: Mixture | None = None,
     family: Family = GAUSSIAN,
@@ -61,7 +69,7 @@ def fit_mixture(
     and their family. `variance_floor` (d,) is the least variance; where every feature has one, no
     component counts as collapsed. For `independent`, see `DataProfile`.
     """
-    profile = DataProfile(Dataset(points, weights), settings.seed, independent=independent)
+    profile = DataProfile(Dataset(points, weights, levels), settings.seed, independent=independent)
     if start is None:
         runs = run_starts(profile, k, covariance, settings, variance_floor, task, (), family)
         return runs.finish()
@@ -177,7 +185,7 @@ def _unskewed_starts(
     if profile.unskewed is None:
         rows, family = profile.rows, Family(distribution="t", transform="power")
         one = fit_mixture(
-            rows.points, 1, "diag", weights=rows.weights, variance_floor=floor, family=family
+            rows.measurements, 1, "diag", weights=rows.weights, variance_floor=floor, family=family
         )
         transform = one.mixture.transform
         assert transform is not None
@@ -185,7 +193,8 @@ def _unskewed_starts(
             transform = msgspec.structs.replace(
                 profile.identity, powers=np.clip(transform.powers, *profile.identity.limits())
             )
-        under = Dataset(transform.apply(rows.points), rows.weights)
+        unskewed_points = np.hstack([transform.apply(rows.measurements), rows.points[:, rows.d :]])
+        under = Dataset(unskewed_points, rows.weights, rows.levels)
         profile.unskewed = (
             transform,
             DataProfile(under, settings.seed, independent=True, strict=profile.strict),
@@ -254,6 +263,8 @@ def _clusterings(
     profile: DataProfile, sample: Dataset, k: int, covariance: CovarianceType, settings: FitSettings
 ) -> Iterator[Moments]:
     rng = np.random.default_rng([settings.seed, k])
+    if sample.levels:
+        yield from answer_clusters(sample, profile.spread, k, covariance, rng)
     seeders = [Seeder(sample, profile.spread)]
     if storage_of(covariance).is_round or settings.optimizer == "kmeans":  # in the data's units
         seeders.insert(

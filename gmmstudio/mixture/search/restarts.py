@@ -72,7 +72,7 @@ class Restart(Run):
         self.sample_rows = 0 if data is self.problem.profile.data else len(data.points)
         problem, optimizer = self.problem, self.problem.settings.optimizer
         if optimizer != "em" and not (
-            start.covariance_type in COVARIANCE_TYPES and start.is_gaussian
+            start.covariance_type in COVARIANCE_TYPES and start.is_gaussian and not start.levels
         ):
             raise InputError(
                 f"Only EM can fit this model; {optimizer} fits Gaussians whose covariance is one "
@@ -115,7 +115,9 @@ def _largest_shift(old: Mixture, new: Mixture, within: Floats) -> float:
     if new.has_matrices:
         spread = np.abs(new.covariances - old.covariances) / np.outer(scale, scale)
     moves = np.abs(new.means - old.means) / scale
-    return float(max(np.abs(new.weights - old.weights).max(), moves.max(), spread.max()))
+    answers = np.abs(new.expected_points() - old.expected_points())[:, new.d :]
+    shifts = (np.abs(new.weights - old.weights), moves, spread, answers)
+    return float(max(each.max(initial=0) for each in shifts))
 
 
 class Restarts:

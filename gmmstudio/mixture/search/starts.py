@@ -1,6 +1,7 @@
 """Where a fit begins: k-means from k-means++ or random points, or a neighbor's solution."""
 
 import math
+from collections.abc import Iterator
 
 import msgspec
 import numpy as np
@@ -34,7 +35,7 @@ class Seeder:
         size = len(data.points)
         padded = -(-size // kernel.simd.WIDE) * kernel.simd.WIDE
         self._columns, self._weights = np.zeros((data.d, padded)), np.zeros((1, padded))
-        self._columns[:, :size] = ((data.points - data.origin) / scale).T
+        self._columns[:, :size] = ((data.measurements - data.origin) / scale).T
         self._weights[0, :size] = 1.0 if data.weights is None else data.weights
         if data.has_missing:
             np.nan_to_num(self._columns, copy=False)
@@ -95,7 +96,7 @@ class Seeder:
 
     def _centers(self, rows: Array) -> Floats:
         rows = np.minimum(rows, len(self.data.points) - 1)
-        centers = self.data.points[rows]
+        centers = self.data.measurements[rows]
         if self.data.has_missing:
             return np.where(np.isnan(centers), self.data.origin, centers)
         return centers
@@ -109,8 +110,8 @@ class SpheredSeeder:
     """
 
     def __init__(self, data: Dataset, scale: Floats) -> None:
-        filled = np.where(np.isnan(data.points), data.origin, data.points)
-        self._data = Dataset(filled, data.weights)
+        self._data = Dataset(data.filled(), data.weights, data.levels)
+        filled = self._data.measurements
         scaled = (filled - filled.mean(axis=0)) / scale
         variances, axes = principal_axes(scaled.T @ scaled / len(scaled))
         kept = slice(MOST_SPHERED_AXES)
@@ -119,6 +120,18 @@ class SpheredSeeder:
     def clusters(self, k: int, covariance: CovarianceType, rng: np.random.Generator) -> Moments:
         labels = kmeans(self._sphered, k, rng, iterations=KMEANS_STEPS)[1]
         return self._data.moments_under(np.eye(k)[labels], covariance)
+
+
+def answer_clusters(
+    data: Dataset, scale: Floats, k: int, covariance: CovarianceType, rng: np.random.Generator
+) -> Iterator[Moments]:
+    """Starts for points with answers: k-means on all their columns, and random classes, in turn."""
+    data = Dataset(data.filled(), data.weights, data.levels)
+    scaled = data.points / np.pad(scale, (0, sum(data.levels)), constant_values=1)
+    form = "diag" if storage_of(covariance).is_round else covariance
+    while True:
+        for labels in (kmeans(scaled, k, rng, iterations=2)[1], rng.integers(k, size=len(scaled))):
+            yield data.moments_under(np.eye(k)[labels], form)
 
 
 def kmeans(
@@ -135,7 +148,7 @@ def pooled(moments: Moments) -> Floats:
     """The within-cluster covariance, in the shape of one component's."""
     if moments.storage.is_shared:
         return moments.covariances
-    flat = moments.covariances.reshape(len(moments.counts), -1)
+    flat = moments.covariances.reshape(len(moments.counts), moments.covariances[0].size)
     mean: Floats = moments.counts.dot(flat) / sum(moments.counts.tolist())
     return mean.reshape(moments.covariances.shape[1:])
 
@@ -150,4 +163,5 @@ def steadied(moments: Moments, covariance: CovarianceType, point_weight: float) 
         covariances = trust * covariances + (1 - trust) * pooled(moments)
     if storage_of(covariance).is_round:
         covariances = covariances.mean(axis=1)
+    moments = moments.smoothed(POOLED_POINTS * point_weight)
     return moments._replace(covariance_type=covariance, counts=counts, covariances=covariances)
