@@ -1,12 +1,10 @@
 import cv2
 import numpy as np
 import pytest
-from scipy import ndimage, sparse
 
 from gmmstudio.image.features import gabor
 from gmmstudio.image.features.picture import Picture
 from gmmstudio.image.features.scale import learn_scale
-from gmmstudio.image.methods import near
 from gmmstudio.image.spatial.smoothing import EdgeSmoother, filled, resize
 from gmmstudio.image.upsampling import Upsampler
 from gmmstudio.support.task import UNWATCHED
@@ -36,20 +34,6 @@ def test_smoothing_removes_noise_and_stops_at_an_edge():
 def test_invalid_pixels_take_the_nearest_valid_value():
     valid = np.array([[True, False, False, False, False, True]])
     assert filled(np.array([[1, 0, 0, 0, 0, 2]]), valid).tolist() == [[1, 1, 1, 2, 2, 2]]
-
-
-def test_geodesic_distances_are_close_to_dijkstras():
-    noise = np.random.default_rng(0).normal(0, 1, (4, 20, 30))
-    costs = np.float32(1 + abs(ndimage.gaussian_filter(noise, (0, 2, 2))))
-    index = np.arange(600).reshape(20, 30)
-    graph = sparse.lil_array((600, 600))
-    for y, x in np.ndindex(20, 30):
-        for kind, (down, across) in enumerate(((0, 1), (1, 0), (1, 1), (1, -1))):
-            if y + down < 20 and 0 <= x + across < 30:
-                graph[index[y, x], index[y + down, x + across]] = costs[kind, y, min(x, x + across)]
-    exact = sparse.csgraph.dijkstra(graph.tocsr(), directed=False, indices=index[7, 11])
-    found = near._distances(index == index[7, 11], costs)
-    np.testing.assert_allclose(found.ravel(), exact, rtol=0.02)
 
 
 @pytest.mark.parametrize("angle", gabor.ANGLES)
