@@ -7,6 +7,7 @@ from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent
 from PySide6.QtWidgets import QLineEdit, QWidget
 
+from gmmstudio.state.continuity import lineage_of
 from gmmstudio.ui.panels.classes import EYE, NAME
 from tests.ui.files import SIZES, blobs, stripes
 
@@ -111,7 +112,8 @@ def test_a_hidden_class_stays_hidden_when_a_refit_renumbers_it(clustered):
     clustered.controller.update(hidden=frozenset({1}), selected=(2,))
     swapped = (replace(c, number=4 - c.number) for c in reversed(model.classes))
     refitted = replace(model, mixture=replace(model.mixture), classes=tuple(swapped))
-    clustered.controller.change("Fit", refit=False, model=refitted)
+    lineage = lineage_of(clustered.state, refitted, {1: 3, 2: 2, 3: 1})
+    clustered.controller.change("Fit", refit=False, model=refitted, lineage=lineage)
     assert (clustered.state.hidden, clustered.state.selected) == ({3}, (2,))
 
 

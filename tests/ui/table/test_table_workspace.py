@@ -231,6 +231,7 @@ def test_rows_with_gaps_are_drawn_before_the_engine_is_ready(
     first = studio.workspace.space.scene
     compiled.set()
     studio.settle()
-    assert (first.request.mixture, len(first.rows)) == (None, len(table))
+    drawn = np.isfinite(first.drawing.clouds[0].positions).all(axis=1)
+    assert (first.request.mixture, drawn.sum()) == (None, len(table))
     moved = studio.workspace.space.scene.projection.positions != first.projection.positions
     assert moved[::7].all()
