@@ -68,6 +68,13 @@ EXPORT = click.Option(
     help="What to write in place of the usual result. A wrong name lists the choices.",
 )
 SAVE = click.Option(["--save"], metavar="M.gmm", type=document_path, help="Save the work here.")
+WITHIN = click.Option(
+    ["--within"],
+    type=click.Path(exists=True, path_type=Path),
+    metavar="FILE|DIR",
+    help="Count only within these regions of an image: a mask (not 0 is inside) or GeoJSON. In a "
+    "folder, each image has a file of its own name.",
+)
 JSON = click.Option(["--json", "as_json"], is_flag=True, help="Print JSON.")
 QUIET = click.Option(["-q", "--quiet"], is_flag=True, help="Show no progress and no notes.")
 JOBS = click.Option(

@@ -30,6 +30,7 @@ def run_fit(
     marks: "MarksReader | None" = None,
     remarks: "Callable[[Labelled[Any, Any]], Iterable[str]] | None" = None,
     replicates: int | None = None,
+    within: Path | None = None,
 ) -> None:
     """Fit and export. `values` are those of `options.fit_parameters`, and the kind's options.
 
@@ -38,6 +39,7 @@ def run_fit(
     """
     from gmmstudio.workflow.fit_and_export import FitAndExport
     from gmmstudio.workflow.reports import BOOTSTRAP_EXPORT
+    from gmmstudio.workflow.within import confining, without_region_files
 
     given = dict(values)
     paths, out, save, names, quiet = map(given.pop, ("paths", "out", "save", "exports", "quiet"))
@@ -45,7 +47,8 @@ def run_fit(
         kind = load_kind(kind_name)
         settings = configured(Settings(options=kind.entry.default_options()), given)
         exports = usable_exports(kind, names)
-        found = find_inputs(paths, kind_name, skip=out)
+        found = without_region_files(find_inputs(paths, kind_name, skip=out), within)
+        marks = confining(kind, within, marks)
         if save is not None and not joint and len(found) > 1:
             raise click.UsageError("--save keeps one model. Give one input, or add --joint.")
 
@@ -73,7 +76,8 @@ def run_fit(
         read = [
             value for name, value in own.items() if name not in values and isinstance(value, Path)
         ]
-        run.run(found, out, terminal.task, joint=joint, also_read=read)
+        for table in run.run(found, out, terminal.task, joint=joint, also_read=read):
+            terminal.result(table)
 
 
 def usable_exports(kind: "AnyKind", names: Sequence[str] | None) -> "tuple[AnyExport, ...]":

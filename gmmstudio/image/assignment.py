@@ -1,7 +1,9 @@
 """A model's answer for a whole image, computed a page and a band at a time."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
 from functools import partial
 from itertools import pairwise, product
 from threading import RLock
@@ -9,16 +11,23 @@ from typing import Any, TypeVar
 
 import numpy as np
 from cachetools import LRUCache
+from msgspec.structs import astuple, replace
 from numpy.typing import DTypeLike
 
+from gmmstudio.image.census import Census
 from gmmstudio.image.features.picture import ALL, Picture, Pixels
+from gmmstudio.image.io.axes import axes_question, volumes_of
 from gmmstudio.image.io.raster import BAND_PIXELS, row_bands
 from gmmstudio.image.io.source import ImageSource
+from gmmstudio.image.marks import Edit, Marks
 from gmmstudio.image.methods.method import Method
+from gmmstudio.image.objects.edits import EditedObjects, with_edit, without_small
 from gmmstudio.image.objects.finding import Objects, Pieces, find_objects, pieces_of
 from gmmstudio.image.objects.pieces import count_by_number, without_specks
-from gmmstudio.image.recipe import ImageModel
+from gmmstudio.image.objects.runs import Runs, paint_runs
+from gmmstudio.image.recipe import ImageModel, background_of
 from gmmstudio.image.training import ImageInput
+from gmmstudio.image.within import MARGIN, Within, within_of
 from gmmstudio.model.model import NO_CLASS
 from gmmstudio.support.arrays import Array, even_sample
 from gmmstudio.support.parallel import parallel_map, thread_count
@@ -29,6 +38,7 @@ Result = TypeVar("Result")
 PREVIEW_PIXELS = 40_000
 PREVIEW_PAGES = 4
 KEPT_PAGES = 4
+KEPT_VERSIONS = 4  # of the objects, so that undoing an edit need not repeat the others
 TILE_SIDE = 512
 SAMPLED_PAGES, SAMPLED_BANDS = 8, 32
 """For a sample of densities; the bands are shared among the pages."""
@@ -38,14 +48,24 @@ class PageAssignment:
     """A method's posterior, corrected for missing pixels, painted pixels and specks."""
 
     def __init__(
-        self, model: ImageModel, method: Method[Any], picture: Picture, task: Task, *, preview: bool
+        self,
+        model: ImageModel,
+        method: Method[Any],
+        source: ImageSource,
+        picture: Picture,
+        task: Task,
+        *,
+        preview: bool,
     ) -> None:
         self.model = model
+        self.source = source
+        """With all its pixels, where the picture has none outside the regions."""
         self.picture = picture
         self.posterior = method.label(model, picture, task, preview=preview)
         self.numbers = self.posterior.numbers
         self.dtype = np.min_scalar_type(self.numbers.max())
-        self._min_area = 0 if preview else model.recipe.options.min_area
+        is_slice = "Z" in dict(source.header.page_axes)  # there whole volumes are dropped
+        self._min_area = 0 if preview or is_slice else model.recipe.options.min_area
         self._labels: Array | None = None
         self._lock = RLock()
 
@@ -102,28 +122,111 @@ class PageAssignment:
         return counts
 
 
+class CorrectedPage(PageAssignment):
+    """A page with its objects' edits, and with no class outside the regions."""
+
+    def __init__(self, plain: PageAssignment, repainted: list[Runs], within: Within | None) -> None:
+        vars(self).update(vars(plain), _labels=None, _lock=RLock())
+        self._plain, self._repainted, self._within = plain, repainted, within
+
+    def labels(self, task: Task = UNWATCHED) -> Array:
+        with self._lock:
+            if self._labels is None:
+                labels, shape = self._plain.labels(task).copy(), self.picture.shape
+                for runs in self._repainted:
+                    table = np.stack(runs.fields[1:], axis=1, dtype=np.int32)
+                    paint_runs(labels, table, np.array([shape, shape, (0, 0)], np.int64))
+                self._labels = labels * self._within.mask if self._within else labels
+            return self._labels
+
+    def labels_on(self, pixels: Pixels, task: Task = UNWATCHED) -> Array:
+        if not self._repainted:
+            return np.asarray(self._plain.labels_on(pixels, task) * self._inside(pixels))
+        rows, columns = pixels.center_lines(self.picture.shape)
+        return self.labels(task).take(rows, 0).take(columns, 1)
+
+    def probabilities(self, pixels: Pixels) -> Array:
+        shares = self._plain.probabilities(pixels)
+        if self._repainted:
+            labels = self.labels_on(pixels)
+            edited = labels != self._plain.labels_on(pixels)
+            shares[edited] = labels[edited][:, None] == self.numbers
+        return np.asarray(shares * self._inside(pixels)[..., None])
+
+    def confidence(self, pixels: Pixels) -> Array:
+        return np.where(self._inside(pixels), super().confidence(pixels), np.nan)
+
+    def log_density(self, pixels: Pixels) -> Array:
+        return np.where(self._inside(pixels), super().log_density(pixels), np.nan)
+
+    def _inside(self, pixels: Pixels) -> Array:
+        if self._within is None:
+            return np.ones(pixels.shape, bool)
+        rows, columns = pixels.center_lines(self.picture.shape)
+        return self._within.mask.take(rows, 0).take(columns, 1)
+
+
 class ImageAssignment:
-    """The arrays are (height, width), with pages in front for a stack. A preview's are small."""
+    """The arrays are (height, width), with pages in front for a stack. A preview's are small.
+
+    Pixels are labelled, objects are found among them, and edits then change both.
+    """
 
     def __init__(
         self, model: ImageModel, method: Method[Any], item: ImageInput, task: Task, *, preview: bool
     ) -> None:
-        self.model = model
         self.source = item.source
-        self.marks = item.marks
         self.preview = preview
+        self.within = within_of(item.source, item.marks)
         self._method = method
-        self._task = task
+        self._lock, self._finding = RLock(), RLock()
+        # These hold what no edit changes, and so are shared with revisions.
+        self._plain_pages: LRUCache[int, PageAssignment] = LRUCache(KEPT_PAGES)
+        self._page_counts: dict[int, Array] = {}
+        self._versions: deque[EditedObjects] = deque(maxlen=KEPT_VERSIONS)
+        self._begin(model, item.marks or Marks(), task)
+        self._plain_page(0, task)  # refuses a file that does not suit the model
+
+    def _begin(self, model: ImageModel, marks: Marks, task: Task) -> None:
+        self.model, self.marks, self._task = model, marks, task
         self._pages: LRUCache[int, PageAssignment] = LRUCache(KEPT_PAGES)
         self._arrays: dict[str, Array] = {}
-        self._objects: Objects | None = None
-        self._lock = RLock()
-        self.page(0, task)  # refuses a file that does not suit the model
+        self._census: Census | None = None
+        self._repainted: dict[int, list[Runs]] = {}
+        self._volumes = {p: pages for pages in volumes_of(self.source.header) for p in pages}
+        edited = {int(page) for edit in marks.edits for page in np.unique(edit.runs[:, 0])}
+        drops_small = model.recipe.options.min_area > 1
+        self._reworked = [
+            pages
+            for pages in volumes_of(self.source.header)
+            if not self.preview and (edited.intersection(pages) or (drops_small and pages[1:]))
+        ]
+        """The volumes whose labels depend on their objects."""
+
+    def revised(self, model: ImageModel, marks: Marks) -> "ImageAssignment | None":
+        """At no cost, the assignment for other edits, kinds or names. None if pixels may differ."""
+        same_marks = (marks.items, marks.regions) == (self.marks.items, self.marks.regions)
+        if self.preview or not same_marks or not _labels_alike(self.model, model):
+            return None
+        other = copy(self)
+        other._begin(model, marks, UNWATCHED)
+        if background_of(model) != background_of(self.model):
+            other._versions = deque(maxlen=KEPT_VERSIONS)
+        return other
+
+    @property
+    def counts_pieces(self) -> bool:
+        """Whether each connected piece of each page is simply one object."""
+        options, is_flat = self.model.recipe.options, len(self._volumes[0]) == 1
+        is_plain = not (self.marks.edits or self.within or self.model.labeler.kinds)
+        return is_flat and is_plain and not (options.split_touching or options.exclude_border)
 
     def page(self, index: int, task: Task = UNWATCHED) -> PageAssignment:
+        self._rework([index], task)
+        plain = self._plain_page(index, task)
         with self._lock:
             if index not in self._pages:
-                self._pages[index] = self._label(index, task)
+                self._pages[index] = self._corrected(plain)
             return self._pages[index]
 
     def each_page(
@@ -134,40 +237,41 @@ class ImageAssignment:
         if len(pages) == 1:
             yield work(self.page(pages[0], task), task)
             return
+        self._rework(pages, task)
+        yield from self._each_plain_page(
+            lambda p, task: work(self._corrected(p), task), task, pages
+        )
 
-        def work_on(index: int) -> Result:
-            result = work(self._label(index, task.quiet()), task.quiet())
-            self.source.forget([index])
-            return result
-
-        height, width = self.source.shape
-        # The bands of a large page keep the cores busy; small pages go several at a time.
-        together = 4 * thread_count() if height * width <= 8 * BAND_PIXELS else 1
-        for first in range(0, len(pages), together):
-            task.report(first / len(pages), f"Page {pages[first] + 1} of {self.source.pages}")
-            yield from parallel_map(work_on, pages[first : first + together])
+    def census(self, page: int, task: Task) -> Census:
+        """The objects of the volume that holds this page. The latest are kept."""
+        if question := axes_question(self.source):
+            raise question
+        census = self._census
+        if census is None or page not in census.objects.pages:
+            census = self._census = self._census_of(self._edited(self._volumes[page], task))
+        return census
 
     def objects(self, page: int, task: Task) -> Objects:
-        """The objects of the volume that holds this page. The latest are kept."""
-        objects = self._objects
-        if objects is None or page not in objects.pages:
-            pages = next(volume for volume in volumes_of(self.source) if page in volume)
-            slices = list(self.each_page(_pieces, task.part(0, 0.6), pages))
-            objects = self._objects = self._find(slices, pages, task.part(0.6, 1))
-        return objects
+        return self.census(page, task).objects
 
-    def each_volume(self, work: Callable[[Objects, Task], Result], task: Task) -> Iterator[Result]:
-        """The results for the objects of each of `volumes_of`, in order."""
-        volumes = volumes_of(self.source)
+    def each_volume(self, work: Callable[[Census, Task], Result], task: Task) -> Iterator[Result]:
+        """The results for each of `volumes_of`, in order."""
+        if question := axes_question(self.source):
+            raise question
+        volumes = volumes_of(self.source.header)
 
         def work_on(page: PageAssignment, task: Task) -> Result:
-            return work(self._find([_pieces(page, task)], [page.picture.page], task), task)
+            found = self._find([_pieces(page, task)], [page.picture.page], task)
+            *_, edited = self._with_edits(EditedObjects(found, found))
+            return work(self._census_of(edited), task)
 
         if len(volumes) == self.source.pages > 1:
-            yield from self.each_page(work_on, task)
+            yield from self._each_plain_page(work_on, task, range(len(volumes)))
             return
         for pages, step in task.each(volumes):
-            yield work(self.objects(pages[0], step.part(0, 0.7)), step.part(0.7, 1))
+            yield work(self.census(pages[0], step.part(0, 0.7)), step.part(0.7, 1))
+            if len(pages) > 1:
+                self.source.forget(pages)
 
     @property
     def labels(self) -> Array:
@@ -178,23 +282,29 @@ class ImageAssignment:
 
     @property
     def confidence(self) -> Array:
-        return self._floats(PageAssignment.confidence)
+        return self._floats("confidence")
 
     @property
     def log_density(self) -> Array:
-        return self._floats(PageAssignment.log_density)
+        return self._floats("log_density")
 
     @property
     def shares(self) -> Mapping[int, float]:
         numbers = [c.number for c in self.model.classes]
 
         def count(task: Task) -> Array:
+            highest, known = max(numbers), self._page_counts
             if self.preview or "labels" in self._arrays:
-                return count_by_number(self.labels, max(numbers))
-            each = self.each_page(
-                lambda page, task: count_by_number(page.labels(task), max(numbers)), task
-            )
-            return np.asarray(np.sum(list(each), axis=0))
+                return count_by_number(self.labels, highest)
+            plain = sorted(set(self._volumes).difference(*self._reworked))
+            if new := [page for page in plain if page not in known]:
+                each = self.each_page(lambda p, t: count_by_number(p.labels(t), highest), task, new)
+                known.update(zip(new, each, strict=True))
+            counts = [known[page] for page in plain]
+            counts += [
+                self._census_of(self._edited(v, task)).class_pixels(highest) for v in self._reworked
+            ]
+            return np.asarray(np.sum(counts, axis=0))
 
         counts = self._kept("counts", count)
         total = max(1, int(counts[1:].sum()))
@@ -218,16 +328,97 @@ class ImageAssignment:
             self._task = UNWATCHED
         return self._arrays[name]
 
-    def _floats(self, read: Callable[[PageAssignment, Pixels], Array]) -> Array:
+    def _floats(self, name: str) -> Array:
         def read_page(page: PageAssignment, pixels: Pixels, task: Task) -> Array:
-            return by_bands(partial(read, page), pixels, np.float32, task)
+            return by_bands(getattr(page, name), pixels, np.float32, task)
 
-        return self._kept(read.__name__, partial(self._gather, read_page))
+        return self._kept(name, partial(self._gather, read_page))
 
     def _label(self, index: int, task: Task) -> PageAssignment:
-        marks = self.marks if self.model.recipe.options.by == "strokes" else None
-        picture = Picture(self.source, index, self.model.recipe.scale, marks)
-        return PageAssignment(self.model, self._method, picture, task, preview=self.preview)
+        options, seen = self.model.recipe.options, self.source
+        if self.within is not None:  # an automatic region ends at the edge, unlike an object
+            seen = self.within.confine(seen, 0 if options.by == "regions" else MARGIN)
+        marks = self.marks if options.by == "strokes" else None
+        picture = Picture(seen, index, self.model.recipe.scale, marks)
+        return PageAssignment(
+            self.model, self._method, self.source, picture, task, preview=self.preview
+        )
+
+    def _plain_page(self, index: int, task: Task) -> PageAssignment:
+        with self._lock:
+            if index not in self._plain_pages:
+                self._plain_pages[index] = self._label(index, task)
+            return self._plain_pages[index]
+
+    def _each_plain_page(
+        self, work: Callable[[PageAssignment, Task], Result], task: Task, pages: Sequence[int]
+    ) -> Iterator[Result]:
+        if len(pages) == 1:
+            yield work(self._plain_page(pages[0], task), task)
+            return
+
+        def work_on(index: int) -> Result:
+            result = work(page := self._label(index, task.quiet()), task.quiet())
+            for source in (self.source, page.picture.source):
+                source.forget([index])
+            return result
+
+        height, width = self.source.shape
+        # The bands of a large page keep the cores busy; small pages go several at a time.
+        together = 4 * thread_count() if height * width <= 8 * BAND_PIXELS else 1
+        for first in range(0, len(pages), together):
+            task.report(first / len(pages), f"Page {pages[first] + 1} of {self.source.pages}")
+            yield from parallel_map(work_on, pages[first : first + together])
+
+    def _corrected(self, plain: PageAssignment) -> PageAssignment:
+        repainted = self._repainted.get(plain.picture.page, [])
+        return CorrectedPage(plain, repainted, self.within) if repainted or self.within else plain
+
+    def _rework(self, pages: Sequence[int], task: Task) -> None:
+        """Work out which pixels of these pages change their class with their objects."""
+        for volume in self._reworked:
+            if volume[-1] not in self._repainted and any(page in pages for page in volume):
+                changes = self._edited(volume, task).repainted
+                for z, page in enumerate(volume):
+                    self._repainted[page] = [own for r in changes if len(own := r.on_slice(z))]
+
+    def _edited(self, pages: list[int], task: Task) -> EditedObjects:
+        """From the latest version that has only edits which still stand."""
+        with self._finding:
+            edits = self._edits_on(pages)
+            usable = [v for v in self._versions if v.found.pages == pages]
+            if not usable:
+                slices = list(self._each_plain_page(_pieces, task.part(0, 0.6), pages))
+                found = self._find(slices, pages, task.part(0.6, 1))
+                self._versions.clear()
+            else:
+                found = usable[0].found
+            usable = [v for v in usable if v.edits == edits[: len(v.edits)]]
+            start = max(usable, key=lambda version: len(version.edits), default=None)
+            if start is None:
+                least = self.model.recipe.options.min_area
+                start = (
+                    without_small(found, least)
+                    if least and pages[1:]
+                    else EditedObjects(found, found)
+                )
+            for version in self._with_edits(start):
+                task.check()
+                if version not in self._versions:
+                    self._versions.append(version)
+            return version
+
+    def _edits_on(self, pages: list[int]) -> tuple[Edit, ...]:
+        return tuple(edit for edit in self.marks.edits if np.isin(edit.runs[:, 0], pages).any())
+
+    def _with_edits(self, version: EditedObjects) -> Iterator[EditedObjects]:
+        """This version, and one for each further edit."""
+        yield version
+        for edit in self._edits_on(version.found.pages)[len(version.edits) :]:
+            yield (version := with_edit(version, edit, self.model, self.source.shape))
+
+    def _census_of(self, edited: EditedObjects) -> Census:
+        return Census(edited, self.model, self.source, self.marks, self.within)
 
     def _find(self, slices: list[Pieces], pages: list[int], task: Task) -> Objects:
         options = self.model.recipe.options
@@ -235,7 +426,8 @@ class ImageAssignment:
         z_step = size.z / size.x if size and size.z else 1.0
         by_brightness = options.split_by == "brightness" and len(pages) == 1
         values = self.source.page(pages[0]).values if by_brightness else None
-        return find_objects(slices, pages, self.source.shape, z_step, options, task, values)
+        shape, background = self.source.shape, background_of(self.model)
+        return find_objects(slices, pages, shape, z_step, options, task, values, background)
 
     def _gather(self, read: Callable[[PageAssignment, Pixels, Task], Array], task: Task) -> Array:
         count = self.source.pages
@@ -256,14 +448,15 @@ class ImageAssignment:
         return stack
 
 
-def volumes_of(source: ImageSource) -> list[list[int]]:
-    """The pages through which objects are connected: those that differ only in Z."""
-    axes = dict(source.header.page_axes)
-    if "Z" not in axes or math.prod(size for _, size in source.header.page_axes) != source.pages:
-        return [[page] for page in range(source.pages)]
-    pages = np.arange(source.pages).reshape([size for _, size in source.header.page_axes])
-    place = [name for name, _ in source.header.page_axes].index("Z")
-    return list(np.moveaxis(pages, place, -1).reshape(-1, axes["Z"]).tolist())
+def _labels_alike(one: ImageModel, other: ImageModel) -> bool:
+    """Whether two models differ at most in names, colors and kinds of object."""
+
+    def essence(model: ImageModel) -> tuple[object, ...]:
+        parts = (model.mixture, *astuple(replace(model.labeler, kinds=None)))
+        groups = tuple((each.number, each.members) for each in model.classes)
+        return *map(id, parts), groups, model.recipe.key, model.recipe.options
+
+    return essence(one) == essence(other)
 
 
 def _pieces(page: PageAssignment, task: Task) -> Pieces:

@@ -10,15 +10,16 @@ from msgspec.structs import replace
 
 from gmmstudio.encoders import weights
 from gmmstudio.encoders.download import download_for_fit
-from gmmstudio.image import familiarity
+from gmmstudio.image import familiarity, sorting
 from gmmstudio.image.assignment import ImageAssignment
 from gmmstudio.image.entry import ENTRY
 from gmmstudio.image.features.catalog import EXTRACTORS, extractor_of
 from gmmstudio.image.features.working_grid import gaussian_of
+from gmmstudio.image.io.region_files import read_regions
 from gmmstudio.image.io.source import ImageSource, image_from_array
 from gmmstudio.image.io.stroke_files import read_strokes, strokes_beside
 from gmmstudio.image.marks import Marks
-from gmmstudio.image.methods.color import Color
+from gmmstudio.image.methods.color import Color, ColorFeatures, background_component
 from gmmstudio.image.methods.method import ImageFit, Method, model_for
 from gmmstudio.image.methods.regions import Regions
 from gmmstudio.image.methods.selection.by_embeddings import LearnedStrokes
@@ -27,10 +28,10 @@ from gmmstudio.image.methods.texture import Texture
 from gmmstudio.image.options import By, ImageOptions
 from gmmstudio.image.recipe import ImageModel, ImageSettings, Labeler, Recipe
 from gmmstudio.image.results.exports import EXPORTS
-from gmmstudio.image.results.measurements import summary_cells
+from gmmstudio.image.results.summary import summary_rows
 from gmmstudio.image.small_objects import split_of
 from gmmstudio.image.training import ImageInput, training_pictures
-from gmmstudio.model.kind import Features, Kind, Labelled
+from gmmstudio.model.kind import ClusterRows, Features, Kind, Labelled
 from gmmstudio.support.arrays import Array
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.task import UNWATCHED, Task
@@ -68,9 +69,11 @@ class ImageKind(Kind[ImageSource, ImageAssignment, ImageOptions, Recipe, Labeler
     ) -> Features[Recipe]:
         pictures, start = training_pictures(inputs, options, task.part(0, 0.4), recipe)
         split = None
-        is_open = recipe is None and options.by is None and options.features == "classic"
-        if is_open and start.options.by == "regions" and (split := split_of(pictures[0])):
-            start = replace(start, options=replace(start.options, by="color"))
+        if recipe is None and options.by is None and options.features == "classic":
+            split = None if start.options.by == "strokes" else split_of(pictures)
+        if split is not None:
+            smoothing = 1.0 if split.is_noisy and options.smoothing is None else options.smoothing
+            start = replace(start, options=replace(start.options, by="color", smoothing=smoothing))
         method = method_of(start)
         learned = method.learned_recipe if start.options.features == "learned" else None
         if learned and recipe is None:
@@ -88,6 +91,8 @@ class ImageKind(Kind[ImageSource, ImageAssignment, ImageOptions, Recipe, Labeler
         if features.recipe.options.by not in ("color", "texture"):
             return fitted
         labeler = replace(fitted.model.labeler, usual=gaussian_of(features.points))
+        if isinstance(features, ColorFeatures):
+            labeler = replace(labeler, background=background_component(fitted.model, features))
         return dataclasses.replace(fitted, model=replace(fitted.model, labeler=labeler))
 
     def assign(
@@ -95,6 +100,31 @@ class ImageKind(Kind[ImageSource, ImageAssignment, ImageOptions, Recipe, Labeler
     ) -> list[ImageAssignment]:
         method = method_of(model.recipe)
         return [ImageAssignment(model, method, item, task, preview=preview) for item in inputs]
+
+    def revise(
+        self, assignment: ImageAssignment, model: ImageModel, item: ImageInput
+    ) -> ImageAssignment | None:
+        return assignment.revised(model, item.marks or Marks())
+
+    def sort_results(
+        self,
+        model: ImageModel,
+        inputs: Sequence[ImageInput],
+        options: ImageOptions,
+        cluster: ClusterRows,
+        task: Task,
+    ) -> tuple[ImageModel, tuple[str, ...]]:
+        if options.kinds is None:
+            return model, ()
+        files = [
+            (item, sorting.ObjectRows.of(self.assign(model, [item], step)[0], step))
+            for item, step in task.part(0, 0.8).each(sorting.inputs_to_sort(inputs))
+        ]
+        model, sentence = sorting.with_kinds(model, files, options, cluster, task.part(0.8, 1))
+        return model, (sentence,)
+
+    def confine(self, marks: Marks | None, path: Path, source: ImageSource) -> Marks:
+        return replace(marks or Marks(), regions=read_regions(path, source))
 
     def read_marks(self, path: Path, relative: Path, source: ImageSource) -> Marks | None:
         file = strokes_beside(path, relative) if path.is_dir() else path
@@ -110,6 +140,8 @@ class ImageKind(Kind[ImageSource, ImageAssignment, ImageOptions, Recipe, Labeler
         recipe.validate(model.mixture)
         extractor_of(recipe).validate(recipe)
         method.validate(model)
+        if model.labeler.kinds is not None:
+            model.labeler.kinds.validate()
         for labeler in (model.labeler, method.for_other_files(model)[0].labeler):
             if (usual := labeler.usual) is not None:
                 usual.validate()
@@ -126,18 +158,23 @@ class ImageKind(Kind[ImageSource, ImageAssignment, ImageOptions, Recipe, Labeler
         return model.recipe.options.by != "regions"
 
     def for_other_files(self, model: ImageModel) -> tuple[ImageModel, str]:
-        return method_of(model.recipe).for_other_files(model)
+        general, note = method_of(model.recipe).for_other_files(model)
+        if (kinds := model.labeler.kinds) is not general.labeler.kinds:
+            general = replace(general, labeler=replace(general.labeler, kinds=kinds))
+        return general, note
 
     def split(
         self, model: ImageModel, number: int, features: Features[Recipe], task: Task
     ) -> ImageModel:
         return method_of(model.recipe).split(model, number, features, task)
 
-    def summarize(self, labelled: Labelled[ImageSource, ImageAssignment]) -> dict[str, float]:
+    def summarize(self, labelled: Labelled[ImageSource, ImageAssignment]) -> list[dict[str, float]]:
         pooled = self.pools_classes(labelled.model)
-        cells = summary_cells(labelled.model, labelled.assignment, UNWATCHED, pooled=pooled)
+        rows = summary_rows(labelled.model, labelled.assignment, UNWATCHED, pooled=pooled)
         figure = familiarity.familiarity_of(labelled.assignment)
-        return cells if figure is None else cells | {familiarity.COLUMN: round(figure, 3)}
+        return (
+            rows if figure is None else [r | {familiarity.COLUMN: round(figure, 3)} for r in rows]
+        )
 
     def caution(self, summary: dict[str, float]) -> str:
         return familiarity.warning(summary.get(familiarity.COLUMN))

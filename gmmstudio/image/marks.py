@@ -1,5 +1,6 @@
 """What the user drew on an image."""
 
+from collections.abc import Iterable
 from typing import Annotated
 
 import msgspec
@@ -12,6 +13,7 @@ Coordinate = Annotated[float, msgspec.Meta(ge=-MAX_SIDE, le=2 * MAX_SIDE)]
 
 BACKGROUND = 1
 FIRST_OBJECT = 2
+MAX_REGIONS = 2_000
 
 
 class Stroke(msgspec.Struct, frozen=True, tag="stroke"):
@@ -45,28 +47,73 @@ class Painting(msgspec.Struct, frozen=True, eq=False, tag="painting"):
     page: Index = 0
 
     def __post_init__(self) -> None:
-        runs = self.runs
-        if runs.ndim != 2 or runs.shape[1] != 4 or runs.dtype.kind != "i":
-            raise ValueError("a painting needs four integers for each run")
-        if len(runs) and (
-            runs.min() < 0
-            or runs[:, :3].max() > MAX_SIDE
-            or runs[:, 3].max() > 65535
-            or (runs[:, 1] >= runs[:, 2]).any()
-        ):
-            raise ValueError("a painting's runs are out of range")
+        _check_runs(self.runs, 4, 1)
+        if self.runs[:, 3].max(initial=0) > 65535:
+            raise ValueError("a painting's classes are out of range")
 
 
 Mark = Stroke | Box | Painting
 
 
+def _check_runs(runs: Array, columns: int, start: int) -> None:
+    """`start` is the column of the runs' first pixels, which their ends follow."""
+    if runs.ndim != 2 or runs.shape[1] != columns or runs.dtype.kind != "i":
+        raise ValueError(f"each run needs {columns} integers")
+    is_empty = runs[:, start] >= runs[:, start + 1]
+    if len(runs) and (runs.min() < 0 or runs.max() > MAX_SIDE or is_empty.any()):
+        raise ValueError("the runs are out of range")
+
+
+class Edit(msgspec.Struct, frozen=True, eq=False):
+    """These pixels, with the objects that they cover, are replaced by new objects or by none."""
+
+    runs: Array
+    """(n, 5) integers: a page, a row, the first column, the column after the last, and the new
+    object, from 1. With 0, the pixels become background."""
+    number: Annotated[int, msgspec.Meta(ge=1, le=65535)]
+    """The class of the new objects."""
+
+    def __post_init__(self) -> None:
+        _check_runs(self.runs, 5, 2)
+
+
+class Region(msgspec.Struct, frozen=True, eq=False):
+    """A named part of every page."""
+
+    name: str
+    runs: Array
+    """(n, 3) integers: a row, the first column, and the column after the last."""
+
+    def __post_init__(self) -> None:
+        _check_runs(self.runs, 3, 1)
+
+
+class Example(msgspec.Struct, frozen=True):
+    """The object at this pixel is of the kind with this number."""
+
+    kind: ClassNumber
+    x: Coordinate
+    y: Coordinate
+    page: Index = 0
+
+
 class Marks(msgspec.Struct, frozen=True):
-    """All that was drawn on one source, oldest first."""
+    """All that was drawn on one source, oldest first. `items` teach the classes of its pixels."""
 
     items: tuple[Mark, ...] = ()
+    edits: tuple[Edit, ...] = ()
+    regions: Annotated[tuple[Region, ...], msgspec.Meta(max_length=MAX_REGIONS)] = ()
+    examples: tuple[Example, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.items or self.edits or self.regions or self.examples)
 
     def adding(self, *marks: Mark) -> "Marks":
-        return Marks((*self.items, *marks))
+        return self.painted((*self.items, *marks))
+
+    def painted(self, items: Iterable[Mark]) -> "Marks":
+        """With these in place of its own strokes."""
+        return msgspec.structs.replace(self, items=tuple(items))
 
     def on_page(self, page: int) -> tuple[Mark, ...]:
         return tuple(mark for mark in self.items if mark.page == page)

@@ -11,6 +11,7 @@ MAX_PIXELS = 500_000_000
 MAX_SIDE = 1_000_000
 MAX_PAGES = 100_000
 MAX_CHANNELS = 512
+MAX_KINDS = 20
 MAX_PAGE_BYTES = 4 * 2**30
 
 By = Literal["regions", "color", "texture", "strokes"]
@@ -96,7 +97,8 @@ class ImageOptions(Struct, frozen=True, kw_only=True):
         Index,
         Shown(
             "Smallest object",
-            "Remove specks: objects of fewer pixels join the class around them.",
+            "Remove specks: objects of fewer pixels, or in a Z stack of fewer voxels, join the "
+            "class around them.",
             unit="px",
             step=10,
             stage="reading",
@@ -134,6 +136,34 @@ class ImageOptions(Struct, frozen=True, kw_only=True):
             stage="reading",
         ),
     ] = False
+    kinds: Annotated[
+        Annotated[int, Meta(ge=1, le=MAX_KINDS)] | Literal["auto"] | None,
+        Shown(
+            "Kinds",
+            "Sort the objects into this many kinds by their measurements; auto goes by BIC.",
+            unset="Off",
+            stage="marking",
+        ),
+    ] = None
+    kinds_by: Annotated[
+        tuple[str, ...],
+        Shown(
+            "Sort by",
+            "The columns of the objects' table that kinds go by, such as pixels or 'mean GFP'. "
+            "Default: the means of the channels that are not segmented by, or else of all.",
+            stage="marking",
+        ),
+    ] = ()
+    axes: Annotated[
+        Annotated[str, Meta(pattern="^(?i:([TZCSP][0-9]{0,6}){0,4}YX[CS]?)$")] | None,
+        Shown(
+            "Pages are",
+            "What a file's pages are, in place of what it says: ZYX for slices, TYX for time, CYX "
+            "for channels, PYX for separate pictures, or several, as in TZYX.",
+            unset="As the file says",
+            stage="reading",
+        ),
+    ] = None
     pixel_size: Annotated[
         Positive | None,
         Shown(

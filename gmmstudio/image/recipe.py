@@ -8,10 +8,12 @@ import msgspec
 import numpy as np
 
 from gmmstudio.encoders import weights as pretrained
+from gmmstudio.image.marks import BACKGROUND
 from gmmstudio.image.options import MAX_SIDE, ImageOptions, Index, Positive
 from gmmstudio.mixture.fit_settings import MAX_COMPONENTS, CovarianceType, FitSettings
 from gmmstudio.mixture.parameters import Mixture
-from gmmstudio.model.model import Model
+from gmmstudio.model.classes import class_numbers
+from gmmstudio.model.model import Class, Model
 from gmmstudio.model.settings import Settings
 from gmmstudio.support.arrays import Array
 from gmmstudio.support.errors import InputError
@@ -81,11 +83,35 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, eq=False, tag="channels"
             raise InputError("The model's intensity scale is not valid.")
 
 
+class ObjectKinds(msgspec.Struct, frozen=True, eq=False):
+    """A mixture over the measurements of objects. Each of its classes is a kind."""
+
+    columns: tuple[str, ...]
+    mixture: Mixture
+    classes: Annotated[tuple[Class, ...], msgspec.Meta(min_length=1)]
+    is_taught: bool = False
+
+    def numbers_of(self, points: Array) -> Array:
+        from gmmstudio.mixture.scoring import labels  # `info` must not load the compiler
+
+        groups = class_numbers(self.classes, self.mixture.component_count)
+        return labels(self.mixture, points, groups) if len(points) else np.zeros(0, np.int64)
+
+    def validate(self) -> None:
+        self.mixture.validate()
+        members = sorted(member for each in self.classes for member in each.members)
+        if self.mixture.d != len(self.columns) or members != [*range(self.mixture.component_count)]:
+            raise InputError("The model's kinds of object do not fit their mixture.")
+
+
 class Labeler(msgspec.Struct, frozen=True, kw_only=True, eq=False, tag=True):
     """The base of what a method learns besides its mixture."""
 
     usual: Mixture | None = None
     """Gaussians over the leading features of the fitted pictures, by which others are judged."""
+    background: Index | None = None
+    """A component of the class that holds no objects. None: each picture's surrounding class."""
+    kinds: ObjectKinds | None = None
 
 
 class Independent(Labeler, frozen=True, tag="independent"):
@@ -208,6 +234,15 @@ AnyRecipe = (
     Recipe | PatchRecipe | RoughnessRecipe | SurroundingsRecipe | TextureRecipe | LearnedRecipe
 )
 AnyLabeler = Independent | RegionSearch | RegionTree | Everywhere | ClickSelection
+
+
+def background_of(model: ImageModel) -> int | None:
+    """The number of the class that holds no objects, if the model says. A name says so too."""
+    if model.recipe.options.by == "strokes":
+        return BACKGROUND
+    named = [each for each in model.classes if each.name.casefold() == "background"]
+    holding = [each for each in model.classes if model.labeler.background in each.members]
+    return next((each.number for each in named + holding), None)
 
 
 def check_array(name: str, array: Array, shape: tuple[int | None, ...], kinds: str = "f") -> None:

@@ -1,5 +1,6 @@
 """Whether a picture shows many small objects on a plain ground, which regions would miss."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
@@ -9,22 +10,28 @@ from gmmstudio.image.features.picture import Picture
 from gmmstudio.image.features.working_grid import lightness
 from gmmstudio.image.marks import BACKGROUND, FIRST_OBJECT
 from gmmstudio.image.spatial.smoothing import blur
-from gmmstudio.support.arrays import Array, Integers
+from gmmstudio.support.arrays import Array, Integers, even_sample
 
 GRID_PIXELS = 1_000_000
 MIN_COUNT, MIN_CELLS = 12, 9
-SMALL = 0.01
+SMALL = 0.02
 """The largest share of the picture's area that a small object has."""
 MIN_SMALL_SHARE = 0.7
 """The small objects' share of all that stands out. Spotted animals and textures have under 0.65."""
 MAX_GROUND_SPREAD = 0.25
 """A share of the contrast between the objects and the ground. Plain noise has 0.35."""
 MEDIAN_STEPS = 5
+TRIED_PICTURES = 5
+LOWERING, LOWERINGS = 0.75, 9  # each threshold that is tried, as a share of the last one's height
+CLEAR_DEVIATIONS = 5  # of the ground's noise, below which no threshold goes
+PEAK_RATIO = 1.75  # an object is cut near half its height: higher up, noise shreds it
 
 
 class Threshold(NamedTuple):
     lightness: float
     objects_are_bright: bool
+    is_noisy: bool
+    """Single pixels of the ground pass it, so their neighbors must count too."""
 
     def classes(self, points: Array, is_lab: bool) -> Integers:
         """For (n, channels) features."""
@@ -32,26 +39,68 @@ class Threshold(NamedTuple):
         return np.where(bright == self.objects_are_bright, FIRST_OBJECT, BACKGROUND)
 
 
-def split_of(picture: Picture) -> Threshold | None:
-    """Otsu's threshold, if what it sets apart is many small objects."""
-    plane = blur(lightness(picture.reduced(GRID_PIXELS)), 1)
+def split_of(pictures: Sequence[Picture]) -> Threshold | None:
+    """A threshold that sets many small objects apart, in the picture with the most contrast.
+
+    Among several pictures of measured intensities, the objects may be few or large.
+    """
+    tried = [pictures[i] for i in even_sample(len(pictures), TRIED_PICTURES)]
+    cells = max((p.reduced(GRID_PIXELS) for p in tried), key=lambda c: lightness(c)[::4, ::4].std())
+    plane = blur(lightness(cells), 1)
+    is_valid = np.ones(plane.shape, bool) if cells.valid is None else cells.valid
+    if not is_valid.ravel()[::7].any():
+        return None
     # A few glaring objects must not draw the threshold to themselves.
-    low, high = np.percentile(plane.ravel()[::7], [0.5, 99.5])
+    low, high = np.percentile(plane[is_valid][::7], [0.5, 99.5])
     if high <= low:
         return None
     levels = ((plane - low) * (255 / (high - low))).clip(0, 255).astype(np.uint8)
-    threshold, bright = cv2.threshold(levels, 0, 1, cv2.THRESH_OTSU)
-    is_bright = bool(bright.mean() < 0.5)
-    objects = bright == is_bright
-    areas = cv2.connectedComponentsWithStats(objects.view(np.uint8))[2][1:, cv2.CC_STAT_AREA]
-    small = areas[(areas >= MIN_CELLS) & (areas < SMALL * plane.size)]
-    if len(small) < MIN_COUNT or small.sum() < MIN_SMALL_SHARE * areas.sum():
+    threshold, bright = cv2.threshold(levels[is_valid], 0, 1, cv2.THRESH_OTSU)
+    needs_many = len(pictures) == 1 or cells.scale.lab
+    # The objects are usually the lesser part, but not in a crowd.
+    for is_bright in (True, False) if bright.mean() < 0.5 else (False, True):
+        heights = (levels if is_bright else ~levels) * is_valid
+        cut = _threshold(heights, is_valid, threshold if is_bright else 254 - threshold)
+        if cut is not None and (not needs_many or _are_many_and_small(heights > cut)):
+            level = float(low + (cut + 1 if is_bright else 255 - cut) * (high - low) / 255)
+            ground = (lightness(cells) - level)[is_valid & (heights <= cut)][::7]
+            ground = ground if is_bright else -ground
+            is_noisy = -np.median(ground) < CLEAR_DEVIATIONS * _deviation(ground)
+            return Threshold(level, is_bright, bool(is_noisy))
+    return None
+
+
+def _threshold(heights: Array, is_valid: Array, otsu: float) -> float | None:
+    """The highest that cuts out the most objects well below their peaks. None: no plain ground.
+
+    Otsu's lies between the two sides' means, which bright objects draw past the dim ones.
+    """
+    values, cut = heights[is_valid][:: 1 + heights.size // 100_000], otsu
+    ground, objects = values[values <= cut], values[values > cut]
+    if not (len(ground) and len(objects)):
         return None
-    ground = levels[~objects]
-    if ground.std() > MAX_GROUND_SPREAD * abs(levels[objects].mean() - ground.mean()):
+    if ground.std() > MAX_GROUND_SPREAD * (objects.mean() - ground.mean()):
         return None
-    # Very bright objects pull Otsu's threshold above the dim ones, so go by the sides' medians.
     for _ in range(MEDIAN_STEPS):
-        is_above = levels > threshold
-        threshold = float(np.median(levels[is_above]) + np.median(levels[~is_above])) / 2
-    return Threshold(float(low + (threshold + 1) * (high - low) / 255), is_bright)
+        floor = float(np.median(values[values <= cut]))
+        cut = (float(np.median(values[values > cut])) + floor) / 2
+    noise = _deviation(values[values <= cut]) + 1  # the levels are whole numbers
+    cuts = floor + (cut - floor) * LOWERING ** np.arange(LOWERINGS)
+    cuts = cuts[: max(1, np.count_nonzero(cuts > floor + CLEAR_DEVIATIONS * noise))]
+    counts = []
+    for each in cuts:
+        _, pieces, stats, _ = cv2.connectedComponentsWithStats((heights > each).view(np.uint8))
+        peaked = np.unique(pieces[heights > min(254, floor + PEAK_RATIO * (each - floor))])
+        counts.append(np.count_nonzero(stats[peaked[peaked > 0], cv2.CC_STAT_AREA] >= MIN_CELLS))
+    return float(cuts[np.argmax(counts)])
+
+
+def _deviation(ground: Array) -> float:
+    """From the lower half, which no halo and no dim object reaches."""
+    return float(np.diff(np.percentile(ground, [16, 50])).item())
+
+
+def _are_many_and_small(objects: Array) -> bool:
+    areas = cv2.connectedComponentsWithStats(objects.view(np.uint8))[2][1:, cv2.CC_STAT_AREA]
+    small = areas[(areas >= MIN_CELLS) & (areas < SMALL * objects.size)]
+    return len(small) >= MIN_COUNT and small.sum() >= MIN_SMALL_SHARE * areas.sum()

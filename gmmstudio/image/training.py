@@ -12,6 +12,7 @@ from gmmstudio.image.io.source import ImageSource
 from gmmstudio.image.marks import Marks
 from gmmstudio.image.options import By, ImageOptions
 from gmmstudio.image.recipe import Recipe
+from gmmstudio.image.within import MARGIN, within_of
 from gmmstudio.model.kind import Input
 from gmmstudio.support.arrays import even_sample
 from gmmstudio.support.task import Task
@@ -30,7 +31,8 @@ def training_pictures(
 ) -> tuple[list[Picture], Recipe]:
     """The pictures, with the given recipe or a new one."""
     options = recipe.options if recipe else resolved(options, inputs)
-    pages = _pages(inputs, options)
+    margin = MARGIN if options.by == "strokes" else 0  # its features must match the labelling's
+    pages = [(_confined(item, margin), page) for item, page in _pages(inputs, options)]
     if recipe is None:
         sources = [(item.source, page) for item, page in pages]
         learn = partial(learn_scale, sources, task, [*map(str, options.channels)])
@@ -44,6 +46,11 @@ def training_pictures(
         for item, page in pages
     ]
     return pictures, recipe
+
+
+def _confined(item: ImageInput, margin: int) -> ImageInput:
+    within = within_of(item.source, item.marks)
+    return Input(within.confine(item.source, margin), item.marks) if within else item
 
 
 def resolved(options: ImageOptions, inputs: Sequence[ImageInput]) -> ImageOptions:

@@ -20,7 +20,7 @@ PALETTE = (
     *("#332288", "#882255", "#999933", "#117733", "#aa4499"),
 )
 # What fresh classes are called, before their number.
-DEFAULT_STEMS = ("Class ", "Cluster ", "Region ", "u")
+DEFAULT_STEMS = ("Class ", "Cluster ", "Region ", "Kind ", "u")
 OUTLIERS = "Outliers"  # the name of a noise component that a search added
 NOISE_COLOR = "#8c8c8c"
 # Labelings are compared on at most this many points.

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from gmmstudio.mixture.fit_settings import CovarianceType
 from gmmstudio.mixture.parameters import Mixture
@@ -15,6 +15,7 @@ from gmmstudio.model.settings import AnySettings, OptionsT, Settings
 from gmmstudio.support.arrays import Array, Floats, Integers
 from gmmstudio.support.checksums import Stamp
 from gmmstudio.support.errors import InputError
+from gmmstudio.support.spreadsheet import Spreadsheet
 from gmmstudio.support.task import Task
 
 
@@ -138,6 +139,16 @@ class Export(Generic[SourceT, AssignmentT]):
     suffix: Callable[[Labelled[SourceT, AssignmentT]], str]
     """What follows the input's stem, such as ".overlay.png"."""
     write: Callable[[Labelled[SourceT, AssignmentT], Path, Task], None]
+    joined: str = ""
+    """For a CSV table named STEM.NAME: the NAME of the one table that joins those of all inputs."""
+    finish: Callable[[Spreadsheet], Spreadsheet] = lambda table: table
+    """A last step for the joined table, whose cells are text."""
+
+
+ClusterRows = Callable[
+    [Mapping[str, Array], int | Literal["auto"] | None, Integers | None, Task], AnyModel
+]
+"""A table model from columns, a K, and any known class numbers: `workflow.rows.cluster_rows`."""
 
 
 @dataclass(frozen=True)
@@ -218,6 +229,30 @@ class Kind(ABC, Generic[SourceT, AssignmentT, OptionsT, RecipeT, LabelerT, Marks
         """The source's marks from a file, or from a folder that may have none at `relative`."""
         raise InputError("Strokes go with images only.")
 
+    def confine(self, marks: MarksT | None, path: Path, source: SourceT) -> MarksT:
+        """The marks with the regions of this file, outside of which nothing counts."""
+        raise InputError("Regions go with images only.")
+
+    def revise(
+        self,
+        assignment: AssignmentT,
+        model: Model[RecipeT, LabelerT],
+        item: Input[SourceT, MarksT],
+    ) -> AssignmentT | None:
+        """At no cost, the same source's assignment for a changed model or marks, if it follows."""
+        return None
+
+    def sort_results(
+        self,
+        model: Model[RecipeT, LabelerT],
+        inputs: Sequence[Input[SourceT, MarksT]],
+        options: OptionsT,
+        cluster: ClusterRows,
+        task: Task,
+    ) -> tuple[Model[RecipeT, LabelerT], tuple[str, ...]]:
+        """The model with a second mixture, over the rows of its results; and notes on that."""
+        return model, ()
+
     def validate_marks(self, marks: MarksT) -> None:
         """Raise `InputError` unless loaded marks can be used."""
         return
@@ -257,12 +292,10 @@ class Kind(ABC, Generic[SourceT, AssignmentT, OptionsT, RecipeT, LabelerT, Marks
         """Whether a class number means the same thing in every file."""
         return True
 
-    def summarize(self, labelled: Labelled[SourceT, AssignmentT]) -> dict[str, float]:
-        """One file's cells in the summary of a batch, by column title."""
-        shares = labelled.assignment.shares
-        return {
-            f"{c.number} {c.name}: share": shares.get(c.number, 0.0) for c in labelled.model.classes
-        }
+    def summarize(self, labelled: Labelled[SourceT, AssignmentT]) -> list[dict[str, float]]:
+        """One file's rows in the summary of a batch, with their cells by column title."""
+        shares, classes = labelled.assignment.shares, labelled.model.classes
+        return [{f"{c.number} {c.name}: share": shares.get(c.number, 0.0) for c in classes}]
 
     def caution(self, summary: dict[str, float]) -> str:
         """A sentence beside the cells of `summarize`, if that result deserves a look."""

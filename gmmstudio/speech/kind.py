@@ -83,10 +83,11 @@ class SpeechKind(
         channels = {"channel": tracks + 1} if len(labelled.assignment.tracks) > 1 else {}
         return {**channels, "time": times[frames]}
 
-    def summarize(self, labelled: LabelledSpeech) -> dict[str, float]:
+    def summarize(self, labelled: LabelledSpeech) -> list[dict[str, float]]:
         tracks = labelled.assignment.tracks
         intervals = sum(len(track.intervals) for track in tracks)
-        return {"seconds": tracks[0].duration, "intervals": intervals} | super().summarize(labelled)
+        (shares,) = super().summarize(labelled)
+        return [{"seconds": tracks[0].duration, "intervals": intervals} | shares]
 
 
 add_ahead("gmmstudio.mixture.hidden_markov:compile_kernels")

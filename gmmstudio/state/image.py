@@ -100,9 +100,9 @@ def prepare_for_marks(controller: Controller) -> None:
 def merge_classes(controller: Controller, numbers: tuple[int, ...]) -> None:
     """Painted classes are merged in their marks, or the next stroke would part them again."""
     marks = {
-        index: Marks(tuple(renumbered(m, numbers, min(numbers)) for m in item.marks.items))
+        index: item.marks.painted(renumbered(m, numbers, min(numbers)) for m in item.marks.items)
         for index, item in enumerate(controller.state.inputs)
-        if item.marks
+        if item.marks and item.marks.items
     }
     if not (controller.state.is_painted and marks):
         controller.merge(numbers)
@@ -123,7 +123,7 @@ def delete_classes(controller: Controller, numbers: tuple[int, ...]) -> None:
             if isinstance(m, Painting) or m.number not in numbers
         ]
         pages = {mark.page for mark in kept if numbers_in([mark])}  # not those with erasers alone
-        return Marks(tuple(mark for mark in kept if mark.page in pages)) if pages else None
+        return marks.painted(mark for mark in kept if mark.page in pages) or None
 
     inputs = enumerate(controller.state.inputs)
     marks = {index: without(item.marks) for index, item in inputs if item.marks}

@@ -37,7 +37,9 @@ from gmmstudio.workflow.fit import (
 from gmmstudio.workflow.inputs import Found, find_inputs, kind_name_for
 from gmmstudio.workflow.kinds import KINDS, load_kind
 from gmmstudio.workflow.reports import COMPARED_K
+from gmmstudio.workflow.rows import with_sorted_results
 from gmmstudio.workflow.saved_model import PathLike, Paths, SavedModel, as_paths
+from gmmstudio.workflow.within import confining, without_region_files
 
 Data = Paths | ArrayLike
 
@@ -60,13 +62,15 @@ def fit(
 ) -> SavedModel:
     """Fit one model to images, recordings or tables. None leaves a choice to the kind of data.
 
-    `strokes` names a file of painted classes, or a folder of them, as `--strokes` does.
+    `strokes` names a file of painted classes, or a folder of them, as `--strokes` does, and
+    `within` the regions.
 
     >>> fit("coffee.png", k=4, by="color").feature_names
     ('L', 'a', 'b')
     """
     kind, settings, inputs = _open(paths, options | {"k": k, "covariance": covariance})
-    return _saved(fit_inputs(kind, inputs, settings, UNWATCHED), kind, settings, paths)
+    outcome = fit_inputs(kind, inputs, settings, UNWATCHED)
+    return _saved(with_sorted_results(kind, outcome, settings, UNWATCHED), kind, settings, paths)
 
 
 def sweep(
@@ -111,6 +115,7 @@ def compare(
 
 def _open(data: Any, values: dict[str, Any]) -> tuple[AnyKind, AnySettings, list[AnyInput]]:
     name, strokes = values.pop("kind", None), values.pop("strokes", None)
+    within = Path(given) if (given := values.pop("within", None)) else None
     if values.get("covariance") is not None:
         values["covariance"] = covariance_named(values["covariance"])
     if name is not None and name not in KINDS:
@@ -122,15 +127,20 @@ def _open(data: Any, values: dict[str, Any]) -> tuple[AnyKind, AnySettings, list
     kind = load_kind(name or (kind_name_for(named) if named else _kind_in_memory(data, values)))
     settings = with_fields(Settings(options=kind.entry.default_options()), values)
     if named is None:
-        if strokes is not None:
-            raise InputError("Strokes go with image files. Save the array as one first.")
+        if strokes or within:
+            raise InputError(
+                "Strokes and regions go with image files. Save the array as one first."
+            )
         return kind, settings, [Input(kind.from_array(data, settings.options))]
 
     def marks(item: Found, source: Any) -> Any:
         return None if strokes is None else kind.read_marks(Path(strokes), item.relative, source)
 
-    found = find_inputs(named, kind.name)
-    inputs = open_inputs(kind, found, settings.options, UNWATCHED, marks=marks)
+    found, read = (
+        without_region_files(find_inputs(named, kind.name), within),
+        confining(kind, within, marks),
+    )
+    inputs = open_inputs(kind, found, settings.options, UNWATCHED, marks=read)
     if strokes is not None:
         if values.get("by") not in (None, "strokes") or values.get("k"):
             raise InputError("Strokes set the classes. Leave out by and k, or strokes.")

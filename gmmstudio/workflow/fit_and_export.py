@@ -16,6 +16,7 @@ from gmmstudio.workflow.batch.scheduling import run_units
 from gmmstudio.workflow.document.gmmfile import save_document
 from gmmstudio.workflow.fit import FittedInputs, MarksReader, fit_inputs, open_inputs
 from gmmstudio.workflow.inputs import Found, naming, reporting
+from gmmstudio.workflow.joining import write_joined
 from gmmstudio.workflow.label import label_unit, units_of
 from gmmstudio.workflow.outputs import (
     AnyExport,
@@ -25,6 +26,7 @@ from gmmstudio.workflow.outputs import (
     real_paths,
     write_exports,
 )
+from gmmstudio.workflow.rows import with_sorted_results
 
 FIT_SHARE = 0.6
 """How much of the progress bar comes before the labelling."""
@@ -52,19 +54,21 @@ class FitAndExport:
         *,
         joint: bool,
         also_read: Sequence[Path] = (),
-    ) -> None:
+    ) -> list[Path]:
         """One model for all the files if `joint`, and else one for each.
 
-        `also_read` are further files, such as strokes, that must not be overwritten.
+        `also_read` are further files, such as strokes, that must not be overwritten. Returns the
+        tables that join those of all the inputs.
         """
         stems = plan_outputs(found, out)
         prepare_folder(out)
         places = {item.path: item for item in found}
         check_target(self.save, places)
         protected = real_paths([*places, *also_read])
+        written: dict[Path, Sequence[Path]] = {}
 
         def fit_together(paths: Sequence[Path], step: Task) -> None:
-            self._fit_and_write([places[path] for path in paths], stems, protected, step)
+            written.update(self._fit_and_write([places[p] for p in paths], stems, protected, step))
 
         def fit_alone(paths: Sequence[Path], step: Task) -> None:
             with reporting(paths[0], self.on_problem):
@@ -77,6 +81,8 @@ class FitAndExport:
                 fit_together(list(places), task)
         else:
             run_units(fit_alone, [[path] for path in places], task)
+        files = {item: written.get(item.path, ()) for item in found}
+        return write_joined(self.exports, files, out, protected)
 
     def _save(self, outcome: FittedInputs, bootstrap: Bootstrap | None, task: Task) -> None:
         if self.save is not None:
@@ -92,12 +98,16 @@ class FitAndExport:
         stems: Mapping[Path, Path],
         protected: Collection[str],
         task: Task,
-    ) -> None:
+    ) -> dict[Path, Sequence[Path]]:
+        written: dict[Path, Sequence[Path]] = {}
         options = self.settings.options
         inputs = open_inputs(self.kind, found, options, task, self.on_problem, self.marks)
         fit_share = FIT_SHARE / 10 if self.examine else FIT_SHARE
         fitting = task.part(0, fit_share)
         outcome = fit_inputs(self.kind, inputs, self.settings, fitting, self.on_problem)
+        outcome = with_sorted_results(
+            self.kind, outcome, self.settings, task.part(fit_share, fit_share)
+        )
         self.on_fitted(outcome)
         self._save(outcome, None, task)
         model, evidence = outcome.fitted.model, None
@@ -119,6 +129,8 @@ class FitAndExport:
                 with reporting(path, self.on_problem):
                     writing = step.part(0.5, 1)
                     files = write_exports(result, self.exports, stems[path], writing, protected)
+                    written[path] = files
                     self.on_written(result, files)
 
         run_units(write, paths, task.part(FIT_SHARE, 1))
+        return written

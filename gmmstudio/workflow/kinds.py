@@ -51,7 +51,8 @@ KINDS = {
     "table": Listing(
         "Tables",
         ".csv .tsv .xlsx",
-        "clusters imputed probabilities profiles bootstrap classes measurements units summary",
+        "clusters imputed probabilities profiles bootstrap classes measurements objects "
+        "units summary",
         TableOptions,
         loose_suffixes=".txt .tab .dat",
     ),

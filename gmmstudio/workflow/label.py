@@ -24,6 +24,7 @@ from gmmstudio.workflow.inputs import (
     without_bad_inputs,
 )
 from gmmstudio.workflow.kinds import load_kind
+from gmmstudio.workflow.within import within_file
 
 
 def units_of(kind: AnyKind, inputs: Sequence[AnyInput], options: Any) -> list[list[AnyInput]]:
@@ -96,24 +97,38 @@ class Applier:
     note: str = ""
     """How the general form differs, if it does."""
     marks: Mapping[str, Any] = field(default_factory=dict)
-    """The marks on the model's own sources, by checksum; for copies of one file, also by place."""
+    """The marks on the document's sources, by checksum; for copies of one file, also by place."""
     history: History | None = None
+    fitted_on: frozenset[str] = frozenset()
+    """The checksums of the model's own sources."""
+    within: Path | None = None
 
     @classmethod
-    def of(cls, document: AnyDocument) -> "Applier":
+    def of(cls, document: AnyDocument, within: Path | None = None) -> "Applier":
         model = model_of(document)
         general, note = load_kind(document.kind).for_other_files(model)
-        own = [source for source in document.sources if not source.applied]
+        own = [source for source in document.sources if source.marks or not source.applied]
+        fitted_on = frozenset(source.sha256 for source in own if not source.applied)
         # A further copy of a file that was open twice gets the marks of one that has some.
         marks = {s.sha256: s.marks for s in sorted(own, key=lambda s: s.marks is not None)}
         marks |= {s.sha256 + s.path: s.marks for s in own if s.marks is not marks[s.sha256]}
         sweep = document.sweep.sweep if document.sweep else None
         history = History(document.settings, sweep, document.bootstrap)
-        return cls(document.kind, document.settings.options, model, general, note, marks, history)
+        name, options, within = (
+            document.kind,
+            document.settings.options,
+            within and within.absolute(),
+        )
+        return cls(name, options, model, general, note, marks, history, fitted_on, within)
 
     @property
     def kind(self) -> AnyKind:
         return load_kind(self.kind_name)
+
+    def companions(self, path: Path) -> list[Path]:
+        """The other files that change an input's result."""
+        regions = [within_file(self.within, path)] if self.within else []
+        return [*self.kind.companions(path), *regions]
 
     def note_for(self, labelled: Labelled[Any, Any]) -> str:
         return "" if labelled.model is self.own else self.note
@@ -127,8 +142,10 @@ class Applier:
             with reporting(path, on_problem):
                 source, content = open_source(kind.entry, path, self.options), checksum(path, task)
                 marks = self.marks.get(content + str(located(path)), self.marks.get(content))
+                if self.within is not None:
+                    marks = kind.confine(marks, within_file(self.within, path), source)
                 inputs.append(Input(source, marks))
-                all_own &= content in self.marks
+                all_own &= content in self.fitted_on
         model, history = (self.own, self.history) if all_own else (self.general, None)
         return label_unit(kind, model, inputs, task, on_problem, history)
 
@@ -141,7 +158,8 @@ class Applier:
     def label_array(self, array: ArrayLike, *, is_own: bool = False) -> Labelled[Any, Any]:
         source = self.kind.from_array(array, self.options)
         model, history = (self.own, self.history) if is_own else (self.general, None)
-        return label_unit(self.kind, model, [Input(source)], UNWATCHED, None, history)[0]
+        marks = self.kind.confine(None, self.within, source) if self.within else None
+        return label_unit(self.kind, model, [Input(source, marks)], UNWATCHED, None, history)[0]
 
 
 def score_files(

@@ -159,10 +159,14 @@ class SavedModel:
         >>> gmmstudio.fit("coffee.png", k=2, by="color").label("chelsea.png").labels.shape
         (300, 451)
         """
-        applier = Applier.of(with_options(self.document, options))
+        applier = self._applier(options)
         if isinstance(data, str | os.PathLike):
             return Result(applier, applier.label_together([Path(data)])[0])
         return Result(applier, applier.label_array(data, is_own=data is self.data))
+
+    def _applier(self, options: dict[str, Any]) -> Applier:
+        within = options.pop("within", None)
+        return Applier.of(with_options(self.document, options), within and Path(within))
 
     def label_files(self, paths: Paths, **options: Any) -> list[Result]:
         """Label files and folders; the recordings of one speaker are labelled together.
@@ -170,7 +174,7 @@ class SavedModel:
         >>> gmmstudio.fit("coffee.png", k=2, by="color").label_files("photos")
         [<Result for chelsea.png>, <Result for coffee.png>]
         """
-        applier = Applier.of(with_options(self.document, options))
+        applier = self._applier(options)
         files = [item.path for item in find_inputs(as_paths(paths), self.kind)]
         results = {each.source.path: each for each in applier.label_files(files)}
         return [Result(applier, results[path]) for path in files]
@@ -184,6 +188,7 @@ class SavedModel:
         jobs: int | None = None,
         scheduler: str | None = None,
         again: bool = False,
+        within: PathLike | None = None,
         **options: Any,
     ) -> Batch:
         """Run a batch, as `gmmstudio apply` does. A bad file does not raise: see the results.
@@ -199,6 +204,7 @@ class SavedModel:
             jobs=jobs,
             scheduler=scheduler,
             again=again,
+            within=Path(within) if within else None,
         )
 
     def score(self, paths: Paths, **options: Any) -> dict[str, Any]:

@@ -102,17 +102,6 @@ def test_a_disc_on_oblong_pixels_is_round():
     np.testing.assert_allclose(found, [100 * np.pi, 100, 100], rtol=0.02)
 
 
-def test_a_huge_piece_is_measured_on_a_coarser_grid_alike(monkeypatch):
-    mask = balls((300, 400), 100, (120, 120), (170, 280))
-    piece = runs.Runs.of(mask.astype("u1"))
-    piece.owner[:] = 0
-    exact = shapes.measure_shapes(piece, 1, 0.5, 0.5, UNWATCHED)
-    monkeypatch.setattr(shapes, "MAX_BOX_PIXELS", 30_000)
-    coarse = shapes.measure_shapes(piece, 1, 0.5, 0.5, UNWATCHED)
-    assert coarse[0] == pytest.approx(exact[0])
-    np.testing.assert_allclose(coarse, exact, rtol=0.02)
-
-
 CENTERS = [(20, 20), (20, 43), (40, 31), (70, 25), (70, 46), (25, 90), (60, 100), (95, 75)]
 
 
@@ -204,10 +193,10 @@ def test_a_ball_has_a_volume_and_is_another_object_at_another_time(axes):
     planes = [(f["geometry"]["plane"]["t"], f["geometry"]["plane"]["z"]) for f in features]
     assert planes == [(t, z) for t in (0, 1) for z in np.flatnonzero(ball.any((1, 2)))]
     run("apply m.gmm b.tif -o batch")
-    (summary,) = (list(row.items()) for row in rows_of("batch/summary.csv"))
+    _, summary = (list(row.items()) for row in rows_of("batch/summary.csv"))
     cells = {title.partition(": ")[2]: cell for title, cell in summary if title.startswith("2 ")}
-    assert float(cells["objects"]) == 2
-    assert float(cells["volume (µm³)"]) == pytest.approx(2 * float(first["volume (µm³)"]))
+    assert float(cells["objects"]) == 1
+    assert float(cells["volume (µm³)"]) == pytest.approx(float(first["volume (µm³)"]))
 
 
 def test_pages_in_time_stay_apart():

@@ -113,7 +113,7 @@ def test_a_stack_has_a_mask_for_every_page_from_one_model(tmp_path):
     values, truths = (np.stack(part) for part in zip(*map(cells, range(11)), strict=True))
     values[4], truths[4] = 400, False
     tifffile.imwrite("s.tif", values)
-    run("segment s.tif -o out -k 2 --export mask,probabilities,measurements,overlay")
+    run("segment s.tif -o out -k 2 --axes PYX --export mask,probabilities,measurements,overlay")
     np.testing.assert_array_equal(tifffile.imread("out/s.mask.tif"), 1 + truths)
     np.testing.assert_allclose(tifffile.imread("out/s.probabilities.tif")[:, 1], truths, atol=1e-6)
     assert tifffile.imread("out/s.overlay.tif").shape == (11, 60, 80, 4)

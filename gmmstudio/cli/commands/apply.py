@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from gmmstudio.cli.opening import open_model
-from gmmstudio.cli.options import EXPORT, JOBS, MODEL, OUT, QUIET, inputs, kind_options
+from gmmstudio.cli.options import EXPORT, JOBS, MODEL, OUT, QUIET, WITHIN, inputs, kind_options
 from gmmstudio.cli.runner import usable_exports
 from gmmstudio.cli.terminal import watching
 from gmmstudio.support.errors import InputError
@@ -17,7 +17,16 @@ from gmmstudio.workflow.label import Applier
 
 
 @click.command(
-    params=[MODEL, inputs("FILE|DIR..."), OUT, EXPORT, JOBS, QUIET, *kind_options("reading")]
+    params=[
+        MODEL,
+        inputs("FILE|DIR..."),
+        OUT,
+        EXPORT,
+        JOBS,
+        QUIET,
+        WITHIN,
+        *kind_options("reading"),
+    ]
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 @click.option("--again", is_flag=True, help="Also redo the files that are finished.")
@@ -30,6 +39,7 @@ def command(
     quiet: bool,
     scheduler: str | None,
     again: bool,
+    within: Path | None,
     **values: Any,
 ) -> None:
     """Label files or folder trees with a saved model, and write OUT/summary.csv.
@@ -62,7 +72,9 @@ def command(
             jobs=jobs,
             scheduler=scheduler,
             again=again,
+            within=within,
             on_result=show,
         )
-        terminal.result(batch.summary)
+        for table in (*batch.joined, batch.summary):
+            terminal.result(table)
         terminal.notes([batch.sentence()])

@@ -5,14 +5,14 @@ from typing import Any
 
 import click
 
-from gmmstudio.cli.options import fit_parameters
+from gmmstudio.cli.options import WITHIN, fit_parameters
 from gmmstudio.cli.runner import run_fit
 from gmmstudio.support.errors import InputError
 from gmmstudio.workflow.inputs import Found
 from gmmstudio.workflow.kinds import load_kind
 
 
-@click.command(params=fit_parameters("IMAGE|DIR...", "image"))
+@click.command(params=[*fit_parameters("IMAGE|DIR...", "image"), WITHIN])
 @click.option(
     "--strokes",
     type=click.Path(exists=True, path_type=Path),
@@ -20,12 +20,12 @@ from gmmstudio.workflow.kinds import load_kind
     help="Learn the classes from strokes: one file, or a folder of STEM.strokes.png.",
 )
 @click.option("--joint", is_flag=True, help="Fit one model to all the images.")
-def command(strokes: Path | None, joint: bool, **values: Any) -> None:
+def command(strokes: Path | None, joint: bool, within: Path | None, **values: Any) -> None:
     """Segment images, automatically or from strokes.
 
     Writes OUT/STEM.mask.png, a palette image whose values are class numbers, or STEM.mask.tif for
     a stack. --export takes mask, labels, cutout, overlay, classes, probabilities, measurements,
-    objects, outlines and strokes.
+    objects-table, objects, outlines and strokes.
     """
     if values["unit"] and values["pixel_size"] is None:
         raise click.UsageError("--unit is the unit of --pixel-size. Add that, or leave it out.")
@@ -33,10 +33,12 @@ def command(strokes: Path | None, joint: bool, **values: Any) -> None:
         raise click.UsageError(
             "--by color uses color alone. Use --by texture with --features learned."
         )
+    if values["kinds_by"] and not values["kinds"]:
+        raise click.UsageError("--kinds-by chooses the columns for --kinds. Add that.")
     if strokes is None:
         if values["reach"]:
             raise click.UsageError("--reach applies to strokes. Add --strokes.")
-        run_fit("image", values, joint=joint)
+        run_fit("image", values, joint=joint, within=within)
         return
     if values["by"] not in (None, "strokes") or values["k"]:
         raise click.UsageError("Strokes set the classes. Leave out --by and -k, or --strokes.")
@@ -51,4 +53,4 @@ def command(strokes: Path | None, joint: bool, **values: Any) -> None:
             )
         return painted
 
-    run_fit("image", values | {"by": "strokes"}, joint=joint, marks=marks)
+    run_fit("image", values | {"by": "strokes"}, joint=joint, marks=marks, within=within)

@@ -65,8 +65,11 @@ class Header:
     pixel_sizes: Sequence[PixelSize | None] = ()
     """One for each page, all in one unit."""
     page_axes: tuple[tuple[str, int], ...] = ()
-    """Such as (("T", 4), ("Z", 3)), outermost first. Another letter is neither time nor depth."""
+    """Such as (("T", 4), ("Z", 3)), outermost first. P is separate pictures; see `axes.UNNAMED`."""
+    axes_after_channels: int = 0
+    """How many of those the file stores within each channel."""
     channel_names: tuple[str, ...] = ()
+    channel_colors: tuple[str, ...] = ()
     calibration: tuple[float, ...] | None = ()
     """The coefficients of a polynomial in the stored value. None: a function that is not read."""
     geo_tags: tuple[tuple[Any, ...], ...] = ()

@@ -13,6 +13,7 @@ from cachetools import LRUCache
 from PIL.Image import DecompressionBombError
 
 from gmmstudio.image.io import photos, tiff
+from gmmstudio.image.io.axes import with_axes
 from gmmstudio.image.io.raster import Header, PixelSize, Raster, is_opacity, to_raster
 from gmmstudio.image.options import (
     MAX_CHANNELS,
@@ -57,13 +58,22 @@ class ImageSource:
         self, path: Path, header: Header, options: ImageOptions, stamp: Stamp | None = None
     ) -> None:
         self.path, self.stamp = path, stamp
-        self.header = header
+        self._stored_header = header
+        with read_errors(path):
+            self.header = header = with_axes(header, options.axes) if options.axes else header
         self.shape = (header.height, header.width)
         self.pages = header.pages
         self.pixel_size = self.pixel_size_under(options)
         self._token = object()
         self._decoding = Lock()
         _check_limits(path, header)
+
+    def reopened(self, options: ImageOptions) -> "ImageSource":
+        """Under other axes."""
+        return ImageSource(self.path, self._stored_header, options, self.stamp)
+
+    def reading(self, header: Header) -> "ImageSource":
+        return ImageSource(self.path, header, ImageOptions(), self.stamp)
 
     def pixel_size_under(self, options: ImageOptions, page: int = 0) -> PixelSize | None:
         own = self.header.pixel_sizes[page] if self.header.pixel_sizes else None
@@ -135,11 +145,27 @@ def open_image(path: Path, options: ImageOptions) -> ImageSource:
 def image_from_array(array: Array, options: ImageOptions) -> ImageSource:
     """(h, w) is gray, and (h, w, 3) RGB. A fourth channel may be opacity; more are channels."""
     array = np.asarray(array)
-    if array.ndim not in (2, 3) or array.dtype.kind not in "biuf" or array.size == 0:
-        raise InputError("An image array holds numbers, as (height, width[, channels]).")
+    is_stack = bool(options.axes and options.axes.upper().endswith("YX") and array.ndim > 2)
+    if not (array.ndim in (2, 3) or is_stack) or array.dtype.kind not in "biuf" or array.size == 0:
+        raise InputError(
+            "An image array holds numbers, as (height, width[, channels]). Give axes for a stack."
+        )
     if array.dtype.kind == "i" and array.dtype.itemsize == 8:
         narrowest = np.result_type(*(np.min_scalar_type(v) for v in (array.min(), array.max())))
         array = array.astype(narrowest)
+    if is_stack:
+        planes = array.reshape(-1, *array.shape[-2:]).copy()
+        header = Header(
+            height=planes.shape[1],
+            width=planes.shape[2],
+            channels=1,
+            pages=len(planes),
+            page_axes=tuple(("Q", size) for size in array.shape[:-2]),
+            dtype=to_raster(planes[0]).values.dtype,
+            is_rgb=False,
+            decode=lambda page: to_raster(planes[page]),
+        )
+        return ImageSource(Path("image"), header, options)
     has_alpha = array.shape[2:] == (4,) and is_opacity(array[..., 3])
     raster = (
         to_raster(array[..., :3], array[..., 3].copy()) if has_alpha else to_raster(array.copy())

@@ -73,7 +73,11 @@ def read_header(path: Path) -> Header:
         return replace(
             header,
             pixel_sizes=sizes,
+            axes_after_channels=_axes_after_channels(pictures[0], header),
             channel_names=names,
+            channel_colors=metadata.channel_colors(
+                first, described.get(id(pictures[0])), header.channels
+            ),
             calibration=metadata.calibration(first),
             geo_tags=metadata.geo_tags(first) if _orientation(first) == 1 else (),
         )
@@ -110,7 +114,7 @@ def _stored_header(path: Path, pictures: list[Any]) -> Header:
     if math.prod(count for _, count in axes) * len(pictures) != len(pages):
         axes = (("Q", len(pages)),)
     elif len(pictures) > 1:
-        axes = (("Q", len(pictures)), *axes)
+        axes = (("P", len(pictures)), *axes)
     header = Header(
         height=height,
         width=width,
@@ -162,6 +166,11 @@ def _outer_axes(series: Any) -> tuple[tuple[str, int], ...]:
     inner = "YXS" if series.keyframe.samplesperpixel > 1 and "S" in series.axes else "YXSC"
     sizes = zip(series.axes, series.shape, strict=True)
     return tuple((axis, count) for axis, count in sizes if axis not in inner and count > 1)
+
+
+def _axes_after_channels(series: Any, header: Header) -> int:
+    later = re.split("[CS]", series.axes)[1:]
+    return sum(letter in "".join(later) for letter, _ in header.page_axes)
 
 
 def _names_other_files(ome: str, path: Path) -> bool:

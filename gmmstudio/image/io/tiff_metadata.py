@@ -87,6 +87,19 @@ def channel_names(frame: Any, ome: Element | None, count: int) -> tuple[str, ...
     return tuple(names) if len(set(names) - {""}) == len(names) == count else ()
 
 
+def channel_colors(frame: Any, ome: Element | None, count: int) -> tuple[str, ...]:
+    """Empty unless the file gives each channel a color of its own."""
+    colors = []
+    with suppress(KeyError, ValueError, IndexError):
+        if ome is not None:  # signed 32-bit RGBA
+            codes = (int(each.attrib["Color"]) for each in ome.findall("{*}Channel"))
+            colors = [f"#{code >> 8 & 0xFFFFFF:06x}" for code in codes]
+        else:
+            tables = (frame.parent.imagej_metadata or {})["LUTs"]
+            colors = ["#" + table[:, -1].tobytes().hex() for table in tables]
+    return tuple(colors) if len(set(colors) - {"#000000"}) == len(colors) == count else ()
+
+
 def calibration(frame: Any) -> tuple[float, ...] | None:
     """ImageJ's polynomial from stored to measured values; None if its function is another."""
     imagej = frame.parent.imagej_metadata or {}

@@ -13,12 +13,13 @@ from gmmstudio.image.io.raster import Raster, row_bands
 from gmmstudio.image.marks import BACKGROUND, FIRST_OBJECT
 from gmmstudio.image.methods.color_merging import neighbors_of, same_color_groups
 from gmmstudio.image.methods.method import TOLERANCE, ImageFit, Method, model_for
+from gmmstudio.image.objects.finding import pieces_of, surrounding_class
 from gmmstudio.image.posterior import PixelPosterior, Posterior, SmoothedPosterior
-from gmmstudio.image.recipe import ImageSettings, Recipe, Scale
+from gmmstudio.image.recipe import ImageSettings, Recipe, Scale, background_of
 from gmmstudio.mixture import scoring
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.model.choose_k import choose_k
-from gmmstudio.model.classes import class_indices, default_classes, with_classes
+from gmmstudio.model.classes import class_indices, class_numbers, default_classes, with_classes
 from gmmstudio.model.fit import fit_features
 from gmmstudio.model.kind import Features, Fitted
 from gmmstudio.model.model import AnyModel
@@ -26,12 +27,13 @@ from gmmstudio.model.supervised import fit_classes
 from gmmstudio.support.arrays import Array, Floats
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.notices import option
-from gmmstudio.support.task import Task
+from gmmstudio.support.task import UNWATCHED, Task
 
 DEFAULT_K_COLOR, DEFAULT_K_GRAY = 5, 3
 OBJECT_COMPONENTS = 3
 OBJECT_NAMES = {BACKGROUND: "Background", FIRST_OBJECT: "Objects"}
 SAMPLE_SIZE = 30_000
+OVERVIEW_PIXELS = 160_000
 RESTARTS = 4
 EFFECTIVE_SIZE = 1000
 """The n of a sweep's criteria. It is fixed, so that K does not grow with the resolution."""
@@ -46,6 +48,8 @@ OUTER_DEVIATIONS = 2.0
 class ColorFeatures(Features[Recipe]):
     neighbors: Floats
     """For each point, a pixel near it in its picture."""
+    picture: Picture
+    """The middle one of those that were sampled."""
 
 
 class Color(Method[ColorFeatures]):
@@ -62,6 +66,7 @@ class Color(Method[ColorFeatures]):
             recipe=recipe,
             points=points,
             neighbors=np.concatenate(near, dtype=np.float64),
+            picture=pictures[len(pictures) // 2],
             names=extractor.names(recipe),
             point_noun="gray level" if recipe.scale.channels == 1 else "color",
             variance_floor=extractor.variance_floor(recipe),
@@ -86,7 +91,7 @@ class Color(Method[ColorFeatures]):
         found, fit = fit_classes(features, OBJECT_COMPONENTS, covariance, settings.fit, task)
         classes = found.classes(list(OBJECT_NAMES), OBJECT_NAMES)
         note = (
-            "The picture shows many small objects, so it is divided by brightness. "
+            "The picture shows objects on a plain ground, so it is divided by brightness. "
             f"For regions, set {option('--by', 'Find')} to regions."
         )
         model = with_classes(model_for(features.recipe, found.mixture), classes)
@@ -119,6 +124,17 @@ class Color(Method[ColorFeatures]):
         super().validate(model)
         if not all(each.members for each in model.classes):
             raise InputError("The model has a class with no component.")
+
+
+def background_component(model: AnyModel, features: ColorFeatures) -> int:
+    """Decided once, so that it is the same in an empty picture and in a crowded one."""
+    if (number := background_of(model)) is None:
+        pixels, mixture = features.picture.reduced(OVERVIEW_PIXELS), model.mixture
+        groups = class_numbers(model.classes, mixture.component_count)
+        labels = scoring.labels(mixture, pixels.values.reshape(-1, mixture.d), groups)
+        labels = labels.reshape(pixels.shape) * (True if pixels.valid is None else pixels.valid)
+        number = surrounding_class(*pieces_of(labels, UNWATCHED)) or model.classes[0].number
+    return model.class_numbered(number).members[0]
 
 
 class ColorPosterior(PixelPosterior):

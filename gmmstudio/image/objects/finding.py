@@ -75,16 +75,15 @@ def find_objects(
     options: ImageOptions,
     task: Task,
     values: Array | None = None,
+    background: int | None = None,
 ) -> Objects:
     """From `pieces_of` each page. The slices lie `z_step` pixels apart.
 
     With a single page's stored `values`, splitting goes by brightness as well as by shape.
     """
     runs, classes = _stacked(slices)
-    background = BACKGROUND
-    if options.by != "strokes":
-        rim = _rim_pixels(runs, shape)
-        background = int(np.bincount(classes[runs.owner], rim, 1).argmax())
+    if background is None:
+        background = BACKGROUND if options.by == "strokes" else surrounding_class(runs, classes)
     widths: dict[int, float] = {}
     is_noise = np.zeros(len(classes), bool)
     if options.split_touching and (classes != background).any():
@@ -113,6 +112,17 @@ def find_objects(
         at_ends = ((runs.z == 0) | (runs.z == len(pages) - 1)) & (len(pages) > 1)
         is_counted[runs.owner[at_ends | (_rim_pixels(runs, shape) > 0)]] = False
     return Objects(pages, runs, classes[order], is_counted, is_noise[order], background, widths)
+
+
+def surrounding_class(runs: Runs, classes: Array) -> int:
+    """The class of the piece that spans most: in a crowd, the ground is a mesh with few pixels."""
+    if not len(runs):
+        return 0
+    order, starts = runs.by_owner(len(classes))
+    lows = np.minimum.reduceat(np.stack([runs.y, runs.start], 1)[order], starts[:-1])
+    highs = np.maximum.reduceat(np.stack([runs.y + 1, runs.stop], 1)[order], starts[:-1])
+    sizes = runs.total(runs.lengths, len(classes))
+    return int(classes[np.lexsort((sizes, (highs - lows).prod(axis=1)))[-1]])
 
 
 def _rim_pixels(runs: Runs, shape: tuple[int, int]) -> Array:

@@ -1,14 +1,17 @@
 """Objects as runs of pixels along rows, so that memory follows their outlines, not their area."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gmmstudio.image.io.raster import BAND_PIXELS, row_bands
 from gmmstudio.image.options import MAX_SIDE
 from gmmstudio.support.arrays import Array
 from gmmstudio.support.jit import compiled
+
+_LINE = MAX_SIDE + 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +41,24 @@ class Runs:
         return cls(*np.concatenate(parts, axis=1))
 
     @classmethod
+    def of_volume(cls, numbers: Array) -> "Runs":
+        return cls.joined([cls.of(each, z) for z, each in enumerate(numbers)])
+
+    @classmethod
+    def of_polygon(cls, rings: Sequence[ArrayLike], shape: tuple[int, int]) -> "Runs":
+        """The pixels whose centers lie within (x, y) rings, by the even-odd rule."""
+        corners = [np.array(ring, float)[:, :2] - 0.5 for ring in rings]
+        (x0, y0), (x1, y1) = np.vstack(corners).T, np.vstack([np.roll(c, 1, 0) for c in corners]).T
+        low, high = np.ceil(np.sort([y0, y1], axis=0)).clip(0, shape[0]).astype(np.int64)
+        edge = np.repeat(np.arange(len(low)), high - low)
+        y = np.arange(len(edge)) - ((high - low).cumsum() - high)[edge]
+        x = x0[edge] + (y - y0[edge]) * (x1 - x0)[edge] / (y1 - y0)[edge]
+        order = np.lexsort((x, y))
+        start, stop = np.ceil(x[order]).clip(0, shape[1]).reshape(-1, 2).T
+        fields = np.array([0 * start, y[order][::2], start, stop, 1 + 0 * start], np.int32)
+        return cls(*fields[:, start < stop]).merged()
+
+    @classmethod
     def joined(cls, parts: Sequence["Runs"]) -> "Runs":
         return cls(*map(np.concatenate, zip(*(part.fields for part in parts), strict=True)))
 
@@ -61,15 +82,77 @@ class Runs:
     def on_slice(self, z: int) -> "Runs":
         return self[slice(*self.z.searchsorted(np.array([z, z + 1], np.int32)))]
 
+    def owned_by(self, owners: Array) -> "Runs":
+        return replace(self, owner=owners.astype(np.int32))
+
+    def of_owners(self, owners: Array, count: int) -> "Runs":
+        """The runs of these of `count` owners, which are numbered anew in this order."""
+        places = np.full(count, -1, np.int32)
+        places[owners] = np.arange(len(owners))
+        renumbered = replace(self, owner=places[self.owner])
+        return renumbered[renumbered.owner >= 0]
+
+    def in_rows_of(self, other: "Runs", margin: int = 0) -> Array:
+        """Which runs lie within the slices and the rows that `other` spans."""
+        inside = np.full(len(self), len(other) > 0)
+        for own, theirs in ((self.z, other.z), (self.y, other.y)) if len(other) else ():
+            inside &= (own >= theirs.min() - margin) & (own <= theirs.max() + margin)
+        return inside
+
+    def in_order(self) -> "Runs":
+        return self[np.argsort(self._places(self.start), kind="stable")]
+
+    def merged(self) -> "Runs":
+        """With the runs of one owner joined where they meet."""
+        meets = self._places(self.stop)[:-1] == self._places(self.start)[1:]
+        is_first = np.append(True, ~meets | (self.owner[1:] != self.owner[:-1]))[: len(self)]
+        return replace(self[is_first], stop=self.stop[np.roll(is_first, -1)])
+
+    def divided_by(self, other: "Runs") -> tuple["Runs", Array]:
+        """These runs, cut where those of `other` begin and end; and for each, its owner or -1."""
+        ends = [runs._places(edge) for runs in (self, other) for edge in (runs.start, runs.stop)]
+        edges = np.sort(np.concatenate(ends), kind="stable")
+        edges = edges[np.diff(edges, prepend=-1) > 0]
+        own = self._runs_at(edges[:-1])
+        firsts, lengths, pieces = (
+            edges[:-1][own >= 0],
+            np.diff(edges)[own >= 0],
+            self[own[own >= 0]],
+        )
+        start = (firsts % _LINE).astype(np.int32)
+        pieces = replace(pieces, start=start, stop=start + lengths.astype(np.int32))
+        return pieces, np.append(other.owner, -1)[other._runs_at(firsts)]
+
     def owners_at(self, rows: Array, columns: Array) -> Array:
         """(rows, columns): the owner of each of these pixels of one slice, or else -1."""
-        if not len(self):
-            return np.full((len(rows), len(columns)), -1)
-        lines = self.y.astype(np.int64) * MAX_SIDE
-        places = rows[:, None].astype(np.int64) * MAX_SIDE + columns
-        found = (np.searchsorted(lines + self.start, places, "right") - 1).clip(0)
-        inside = ((lines + self.start)[found] <= places) & (places < (lines + self.stop)[found])
-        return np.where(inside, self.owner[found], -1)
+        return self.owners_of(rows[:, None], columns)
+
+    def owners_of(self, rows: Array, columns: Array) -> Array:
+        """Likewise, for pairs of a row and a column."""
+        lines = rows.astype(np.int64) + (int(self.z[0]) * _LINE if len(self) else 0)
+        return np.asarray(np.append(self.owner, -1)[self._runs_at(lines * _LINE + columns)])
+
+    def _places(self, columns: Array) -> Array:
+        """One number for each run's pixel in these columns, which rises in reading order."""
+        return np.asarray((self.z.astype(np.int64) * _LINE + self.y) * _LINE + columns)
+
+    def _runs_at(self, places: Array) -> Array:
+        found = np.searchsorted(self._places(self.start), places, "right") - 1
+        return np.where(places < np.append(self._places(self.stop), 0)[found], found, -1)
+
+    def centers(self, count: int) -> Array:
+        """(count, 3): each owner's centroid, as z, y and x."""
+        places, lengths = (self.z, self.y, (self.start + self.stop - 1) / 2), self.lengths * 1.0
+        sums = np.column_stack([self.total(lengths * place, count) for place in places])
+        return np.asarray(sums / self.total(lengths, count).clip(1)[:, None])
+
+    def boxed(self) -> tuple[Array, Array]:
+        """Their pixels in a (slices, rows, columns) box with a rim of 1, and the box's corner."""
+        corner = np.array([self.z[0], self.y.min() - 1, self.start.min() - 1], np.int32)
+        runs = self.moved(*-corner)
+        shape = int(runs.y.max()) + 2, int(runs.stop.max()) + 1
+        slices = map(runs.on_slice, range(runs.z[-1] + 1))
+        return np.stack([s.painted(np.ones(len(s), np.uint8), shape) for s in slices]) > 0, corner
 
     def total(self, values: Array, count: int) -> Array:
         """For each of `count` owners, the sum of a value for each run."""

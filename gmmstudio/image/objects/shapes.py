@@ -2,76 +2,74 @@
 
 import math
 from collections.abc import Iterator
-from functools import cache
 from itertools import pairwise
 
+import cv2
 import numpy as np
 
 from gmmstudio.image.objects.runs import Runs, connected
-from gmmstudio.image.spatial.smoothing import resize
 from gmmstudio.support.arrays import Array
 from gmmstudio.support.task import Task
 
 Ring = list[list[int]]
 
-MAX_BOX_PIXELS = 4_000_000
-"""A larger piece has its axes measured on a coarser grid, since that takes 20 bytes for each."""
+_EDGE_MIDDLES = np.array([(-1, 0), (0, -1), (0, 1), (1, 0), (0, -1), (0, 1)], np.int32)
+"""Of a run's first pixel and of its last, as x and y in half pixels."""
 
 
 def measure_shapes(runs: Runs, count: int, width: float, height: float, task: Task) -> Array:
-    """(4, count): perimeter, major axis, minor axis and solidity, for pixels of this size."""
+    """(4, count): perimeter, major axis, minor axis and solidity, for pixels of this size.
+
+    scikit-image measures one object at a time, which is slow for thousands of small ones.
+    """
     order, starts = runs.by_owner(count)
-    table = np.stack([runs.y, runs.start, runs.stop], axis=1)[order]
-    tops, lefts, _ = np.minimum.reduceat(table, starts[:-1]).T
-    table -= np.stack([tops, lefts, lefts], axis=1).repeat(np.diff(starts), axis=0)
-
-    @cache  # a shape takes half a millisecond, and thousands of specks share a few
-    def shape_of(packed: bytes) -> tuple[float, ...]:
-        y, start, stop = np.frombuffer(packed, np.int32).reshape(-1, 3).T
-        return _shape(Runs(np.zeros_like(y), y, start, stop, np.zeros_like(y)), width, height)
-
-    shapes = np.empty((count, 4))
-    for owner, (first, end) in enumerate(pairwise(starts)):
-        if owner % 100 == 0:
-            task.report(owner / count, "Measuring shapes")
-        shapes[owner] = shape_of(table[first:end].tobytes())
-    return shapes.T
+    corners = _hull_corners(runs[order])
+    pieces = task.tracked(list(pairwise(starts)), "Measuring shapes")
+    hulls = [_hull_area(corners[first:end]) for first, end in pieces]
+    solidities = np.minimum(1, runs.total(runs.lengths, count) / hulls)
+    return np.array(
+        [_perimeters(runs, count, width, height), *_axes(runs, count, width, height), solidities]
+    )
 
 
 def solidity(runs: Runs) -> float:
     """The share that it fills of the convex hull through the middles of its pixels' edges."""
-    from scipy.spatial import ConvexHull  # slow to load
-
-    ends = np.stack([runs.start, runs.y, runs.stop - 1, runs.y], axis=1).reshape(-1, 1, 2)
-    hull = ConvexHull((ends + np.array([[0.5, 0], [0, 0.5], [-0.5, 0], [0, -0.5]])).reshape(-1, 2))
-    return float(min(1, runs.lengths.sum() / (hull.volume + 0.5)))  # the hull cuts four corners
+    return float(min(1, runs.lengths.sum() / _hull_area(_hull_corners(runs))))
 
 
-def _shape(runs: Runs, width: float, height: float) -> tuple[float, ...]:
-    from skimage import measure
-
-    box = int(runs.y[-1]) + 1, int(runs.stop.max())
-    step = math.ceil(math.sqrt(math.prod(box) / MAX_BOX_PIXELS))
-    mask = runs.painted(np.full(len(runs), 255, np.uint8), box)
-    mask = resize(mask, (math.ceil(box[0] / step), math.ceil(box[1] / step)))
-    cell = np.divide(box, mask.shape) * (height, width)
-    major, minor = 4 * np.sqrt(measure.inertia_tensor_eigvals(mask, spacing=tuple(cell)))
-    if step == 1 and width == height:
-        return measure.perimeter_crofton(mask) * width, major, minor, solidity(runs)
-    return _perimeter(runs, width, height), major, minor, solidity(runs)
+def _hull_corners(runs: Runs) -> Array:
+    ends = np.stack([runs.start, runs.y, runs.stop - 1, runs.y], axis=1, dtype=np.int32)
+    return np.asarray(2 * ends.reshape(-1, 2, 2).repeat(3, axis=1) + _EDGE_MIDDLES)
 
 
-def _perimeter(runs: Runs, width: float, height: float) -> float:
-    """Crofton's formula in four directions. scikit-image's is for square pixels only."""
-    chords = np.full(3, runs.lengths.sum())  # less each step within the object
+def _hull_area(corners: Array) -> float:
+    return cv2.contourArea(cv2.convexHull(corners.reshape(-1, 2))) / 4 + 0.5  # it cuts four corners
+
+
+def _axes(runs: Runs, count: int, width: float, height: float) -> Array:
+    """Of the ellipse with the same second moments."""
+    lengths, centers = runs.lengths * 1.0, runs.centers(count)[runs.owner]
+    dx = ((runs.start + runs.stop - 1) / 2 - centers[:, 2]) * width
+    dy = (runs.y - centers[:, 1]) * height
+    terms = (dx**2 + (lengths**2 - 1) * width**2 / 12, dy**2, dx * dy)
+    xx, yy, xy = (runs.total(lengths * t, count) / runs.total(lengths, count) for t in terms)
+    middle, reach = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
+    return np.asarray(4 * np.sqrt(np.maximum([middle + reach, middle - reach], 0)))
+
+
+def _perimeters(runs: Runs, count: int, width: float, height: float) -> Array:
+    """Crofton's formula in four directions, which also suits oblong pixels."""
+    chords = np.tile(runs.total(runs.lengths, count), (3, 1))  # less each step within the object
     for ones, others in runs.neighbors(0, 1, corners=True):
-        upper, lower, shifts = runs[ones], runs[others], np.array([[0], [-1], [1]])
-        ends = np.minimum(upper.stop + shifts, lower.stop)
-        chords -= (ends - np.maximum(upper.start + shifts, lower.start)).clip(0).sum(axis=1)
-    angle = math.atan2(height, width)
-    straight = angle * height * len(runs) + (math.pi / 2 - angle) * width * chords[0]
+        same = runs.owner[ones] == runs.owner[others]
+        upper, lower = runs[ones[same]], runs[others[same]]
+        for row, shift in zip(chords, (0, -1, 1), strict=True):
+            ends = np.minimum(upper.stop + shift, lower.stop)
+            row -= upper.total((ends - np.maximum(upper.start + shift, lower.start)).clip(0), count)
+    angle, rows = math.atan2(height, width), np.bincount(runs.owner, minlength=count)
+    straight = angle * height * rows + (math.pi / 2 - angle) * width * chords[0]
     diagonal_gap = width * height / math.hypot(width, height)
-    return float(straight + math.pi / 4 * diagonal_gap * (chords[1] + chords[2]))
+    return np.asarray(straight + math.pi / 4 * diagonal_gap * (chords[1] + chords[2]))
 
 
 def polygons(runs: Runs) -> Iterator[tuple[int, int, list[list[Ring]]]]:

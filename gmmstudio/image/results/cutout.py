@@ -8,7 +8,7 @@ import numpy as np
 
 from gmmstudio.image.assignment import PageAssignment, by_bands
 from gmmstudio.image.features.picture import ALL, Pixels
-from gmmstudio.image.marks import BACKGROUND
+from gmmstudio.image.recipe import background_of
 from gmmstudio.image.results.display import contrast_of
 from gmmstudio.image.results.rendering import plain_rgba
 from gmmstudio.image.spatial.matting import Matte, matte_of
@@ -39,7 +39,7 @@ def cut_out_patch(
     known = _latest.get(page)
     if known is None or known[0] != opaque.tobytes():
         known = _latest[page] = (opaque.tobytes(), _matte(page, opaque, task))
-    matte, contrast = known[1], contrast_of(page.picture.source)
+    matte, contrast = known[1], contrast_of(page.source)
 
     def draw(band: Pixels) -> Array:
         rgba = plain_rgba(band.stored, contrast)
@@ -55,7 +55,7 @@ def cut_out_patch(
 
 
 def _matte(page: PageAssignment, opaque: Array, task: Task) -> Matte:
-    picture, contrast = page.picture, contrast_of(page.picture.source)
+    picture, contrast = page.picture, contrast_of(page.source)
     cells = picture.reduced(MATTE_PIXELS)
     rows, columns = cells.center_lines(picture.shape)
     centers = picture.patch(ALL).stored.values.take(rows, 0).take(columns, 1)
@@ -72,9 +72,8 @@ def _matte(page: PageAssignment, opaque: Array, task: Task) -> Matte:
 
 
 def _foreground(page: PageAssignment, labels: Array) -> list[int]:
-    """Without strokes, the background is the class with most of the picture's border."""
-    background = BACKGROUND
-    if page.model.recipe.options.by != "strokes":
+    """Unless the model says, the background is the class with most of the picture's border."""
+    if (background := background_of(page.model)) is None:
         border = np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])
         background = int(np.bincount(border).argmax())
     return [number for number in page.numbers.tolist() if number != background]

@@ -6,17 +6,18 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from gmmstudio.image.assignment import ImageAssignment, PageAssignment, volumes_of
+from gmmstudio.image.assignment import ImageAssignment, PageAssignment
+from gmmstudio.image.census import Census
 from gmmstudio.image.features.picture import ALL
+from gmmstudio.image.io.axes import volumes_of
 from gmmstudio.image.io.raster import row_bands
 from gmmstudio.image.io.source import ImageSource
 from gmmstudio.image.io.writing import tiff_options, write_pages
-from gmmstudio.image.marks import Marks
 from gmmstudio.image.objects.finding import Objects
 from gmmstudio.image.objects.shapes import polygons
 from gmmstudio.image.recipe import RegionSearch
 from gmmstudio.image.results.cutout import cut_out
-from gmmstudio.image.results.measurements import measure_all
+from gmmstudio.image.results.measurements import measurements_table, objects_table
 from gmmstudio.image.results.rendering import Look, palette_of, render
 from gmmstudio.image.spatial.drawing import rasterize
 from gmmstudio.mixture.fit_settings import MAX_COMPONENTS
@@ -34,7 +35,9 @@ MAX_PALETTE_NUMBER = 255
 
 
 def write_mask(result: Result, path: Path, task: Task) -> None:
-    _write(result, path, task, PageAssignment.labels, palette_of(result.model.classes))
+    _write(
+        result, path, task, lambda page, task: page.labels(task), palette_of(result.model.classes)
+    )
 
 
 def write_overlay(result: Result, path: Path, task: Task) -> None:
@@ -98,12 +101,15 @@ def write_probabilities(result: Result, path: Path, task: Task) -> None:
 
 
 def write_measurements(result: Result, path: Path, task: Task) -> None:
-    measured = measure_all(result.model, result.assignment, task.part(0, 0.7))
-    measured.table(task.part(0.7, 1)).write(path)
+    measurements_table(result.model, result.assignment, task).write(path)
+
+
+def write_objects_table(result: Result, path: Path, task: Task) -> None:
+    objects_table(result.model, result.assignment, task).write(path)
 
 
 def write_strokes(result: Result, path: Path, task: Task) -> None:
-    source, marks = result.source, result.assignment.marks or Marks()
+    source, marks = result.source, result.assignment.marks
     palette = palette_of(result.model.classes)
 
     def draw(page: int) -> Array:
@@ -116,7 +122,7 @@ def write_strokes(result: Result, path: Path, task: Task) -> None:
 
 def write_objects(result: Result, path: Path, task: Task) -> None:
     source = result.source
-    is_one_volume = len(volumes_of(source)) == 1
+    is_one_volume = len(volumes_of(source.header)) == 1
 
     def pages() -> Iterator[Array]:
         waiting: dict[int, tuple[Objects, Array]] = {}  # the pages of two volumes may alternate
@@ -124,7 +130,7 @@ def write_objects(result: Result, path: Path, task: Task) -> None:
         for page in range(source.pages):
             while page not in waiting:
                 found = next(volumes)
-                waiting |= dict.fromkeys(found[0].pages, found)
+                waiting |= dict.fromkeys(found[0].objects.pages, (found[0].objects, found[1]))
             objects, ids = waiting.pop(page)
             dtype = np.uint16 if is_one_volume and ids.max(initial=0) < 2**16 else np.uint32
             runs = objects.runs.on_slice(objects.pages.index(page))
@@ -135,13 +141,16 @@ def write_objects(result: Result, path: Path, task: Task) -> None:
 
 def write_outlines(result: Result, path: Path, task: Task) -> None:
     """A FeatureCollection with the members that QuPath reads, in pixels from the top left."""
+    kinds = result.model.labeler.kinds
     classes = {
         each.number: {"name": each.name, "color": rgb_of(each.color).tolist()}
-        for each in result.model.classes
+        for each in (kinds or result.model).classes
     }
 
     def features() -> Iterator[dict[str, object]]:
-        for volume, (objects, ids) in enumerate(_with_ids(result, task)):
+        for volume, (census, ids) in enumerate(_with_ids(result, task)):
+            objects = census.objects
+            numbers = census.kinds(task.quiet()) if kinds else objects.classes
             for z, owner, parts in polygons(objects.runs[ids[objects.runs.owner] > 0]):
                 task.check()
                 geometry: dict[str, object] = {"type": "MultiPolygon", "coordinates": parts}
@@ -152,7 +161,7 @@ def write_outlines(result: Result, path: Path, task: Task) -> None:
                 properties = {
                     "objectType": "detection",
                     "name": str(ids[owner]),
-                    "classification": classes[objects.classes[owner]],
+                    "classification": classes[numbers[owner]],
                 }
                 yield {"type": "Feature", "geometry": geometry, "properties": properties}
 
@@ -163,12 +172,12 @@ def write_outlines(result: Result, path: Path, task: Task) -> None:
         file.write(b"\n]}\n")
 
 
-def _with_ids(result: Result, task: Task) -> Iterator[tuple[Objects, Array]]:
+def _with_ids(result: Result, task: Task) -> Iterator[tuple[Census, Array]]:
     """Each volume's numbers go on from the last one's, so that none looks tracked through time."""
     last = 0
-    for objects in result.assignment.each_volume(lambda objects, _: objects, task):
-        yield objects, objects.ids + last * (objects.ids > 0)
-        last += int(objects.ids.max(initial=0))
+    for census in result.assignment.each_volume(lambda census, _: census, task):
+        yield census, census.objects.ids + last * (census.objects.ids > 0)
+        last += len(census.owners)
 
 
 def _classes(result: Result) -> tuple[Class, ...]:
@@ -211,6 +220,13 @@ EXPORTS = (
         "probabilities", "Probabilities (TIFF)", lambda _: ".probabilities.tif", write_probabilities
     ),
     Export("measurements", "Measurements (CSV)", lambda _: ".measurements.csv", write_measurements),
+    Export(
+        "objects-table",
+        "Table of objects (CSV)",
+        lambda _: ".objects.csv",
+        write_objects_table,
+        joined="objects.csv",
+    ),
     Export("objects", "Numbered objects (TIFF)", lambda _: ".objects.tif", write_objects),
     Export("outlines", "Outlines (GeoJSON)", lambda _: ".outlines.geojson", write_outlines),
     Export("strokes", "Strokes (PNG)", _png_or_tiff("strokes", numbered=True), write_strokes),

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from gmmstudio.image.assignment import PREVIEW_PIXELS, PageAssignment, by_bands
-from gmmstudio.image.features.picture import Pixels
+from gmmstudio.image.features.picture import Pixels, raster_at
 from gmmstudio.image.io.raster import Raster
 from gmmstudio.image.marks import BACKGROUND
 from gmmstudio.image.results.display import Contrast, Levels, contrast_of
@@ -62,7 +62,7 @@ def render(
     under: Array | None = None,
 ) -> Array:
     """(h, w, 4) bytes. `under` takes the place of the picture itself."""
-    contrast = contrast_of(page.picture.source).adjusted(look.levels)
+    contrast = contrast_of(page.source).adjusted(look.levels)
     palette = _mean_colors(page, contrast) if look.view == "means" else palette_of(classes)
     palette = cv2.cvtColor(palette[None], cv2.COLOR_RGB2RGBA)[0]
     strengths = _strengths(classes, len(palette), look)
@@ -78,10 +78,14 @@ def render(
     if look.view == "outlines":
         labels = np.where(outlines(labels), labels, NO_CLASS)
 
+    bottom, right = pixels.top + pixels.shape[0], pixels.left + pixels.shape[1]
+    stored = raster_at(page.source, page.picture.page, pixels.grid)  # outside the regions too
+    stored = stored[pixels.top : bottom, pixels.left : right]
+
     def draw(band: Pixels) -> Array:
         top, left = band.top - pixels.top, band.left - pixels.left
         where = np.s_[top : top + band.shape[0], left : left + band.shape[1]]
-        base = plain_rgba(band.stored, contrast, look.channel) if under is None else under[where]
+        base = plain_rgba(stored[where], contrast, look.channel) if under is None else under[where]
         if look.view in ("outlines", "labels", "means"):
             colors = palette.view(np.uint32).take(labels[where]).view(np.uint8).reshape(base.shape)
             base = _mixed(base, colors, strengths.take(labels[where]))

@@ -60,7 +60,7 @@ def flattened(marks: tuple[Mark, ...], shape: Pair) -> Array:
         fresh = np.vstack([_runs_of(m, shape) for m in marks[start : start + FLATTENED_MARKS]])
         if len(fresh):
             first, end = np.searchsorted(runs[:, 0], [fresh[:, 0].min(), fresh[:, 0].max() + 1])
-            redrawn = _topmost(np.vstack([runs[first:end], fresh]), shape[1])
+            redrawn = topmost(np.vstack([runs[first:end], fresh]), shape[1])
             runs = np.vstack([runs[:first], redrawn, runs[end:]])
     if done < len(marks):
         _recent.appendleft((marks, shape, runs))
@@ -104,10 +104,10 @@ def erasing(marks: Marks, eraser: Stroke, shape: Pair) -> Marks:
     has_boxes = any(isinstance(mark, Box) for mark in here)
     if not (has_boxes or len(flattened(tuple(here), shape))):
         here = []
-    return Marks((*(mark for mark in marks.items if mark.page != eraser.page), *here))
+    return marks.painted((*(mark for mark in marks.items if mark.page != eraser.page), *here))
 
 
-def _topmost(runs: Array, width: int) -> Array:
+def topmost(runs: Array, width: int) -> Array:
     """The runs that stay visible when these are painted in order.
 
     They are painted on one line that has a cell for each stretch between two ends of runs.

@@ -10,7 +10,7 @@ from PySide6.QtCore import QModelIndex, Qt
 from gmmstudio.image.objects.finding import Objects
 from gmmstudio.image.options import By
 from gmmstudio.image.results.exports import EXPORTS
-from gmmstudio.image.results.measurements import Measurements, measure
+from gmmstudio.image.results.measurements import Measurements, measure, names_in
 from gmmstudio.model.kind import Labelled
 from gmmstudio.state.image import set_without_refit
 from gmmstudio.state.jobs import Purpose
@@ -102,22 +102,20 @@ class MeasurementsPanel(Panel):
             self.grid.clear()
             self.count.say("")
         elif not self.state.is_preview and page < shown.source.pages:
-            self._measure(shown, shapes=False)
+            self._measure(shown)
 
-    def _measure(self, shown: Labelled[Any, Any], *, shapes: bool) -> None:
-        """The count and the sizes come first, since the shapes take longer."""
+    def _measure(self, shown: Labelled[Any, Any]) -> None:
         page = self._viewer.page
 
         def work(task: Task) -> Listing:
-            objects = shown.assignment.objects(page, task.part(0, 0.6))
-            table = measure(shown.model, shown.source, objects, task.part(0.6, 1), shapes=shapes)
-            return _listing(objects, table, shown.model.recipe.options.by)
+            census = shown.assignment.census(page, task.part(0, 0.6))
+            table = measure(census, task.part(0.6, 1))
+            table = replace(table, names=names_in(shown.model, shown.assignment))
+            return _listing(census.objects, table, shown.model.recipe.options.by)
 
         def done(listing: Listing) -> None:
             self._listing = listing
             self._sort()
-            if not shapes:
-                self._measure(shown, shapes=True)
 
         self.jobs.run(MEASURE, work, done)
 
@@ -157,7 +155,10 @@ class MeasurementsPanel(Panel):
 
         def cell(place: int, index: int) -> str:
             return _for_people(
-                titles[index], listing.table.cell(listing.rows[place], titles[index])
+                titles[index],
+                listing.table.cells(
+                    titles[index], slice(listing.rows[place], listing.rows[place] + 1)
+                )[0],
             )
 
         chosen = self._viewer.chosen_object
@@ -205,7 +206,9 @@ def _listing(objects: Objects, table: Measurements, by: By) -> Listing:
     if len(objects.pages) > 1:
         words += f" in {len(objects.pages)} slices"
     if np.count_nonzero(counts) > 1:
-        words += ": " + listed([f"{n:,} of {table.names[c]}" for c, n in enumerate(counts) if n])
+        words += ": " + listed(
+            [f"{n:,} of {table.names['name'][c]}" for c, n in enumerate(counts) if n]
+        )
     if objects.widths:
         words += f", split for a size of {listed([f'{w:.0f}' for w in objects.widths.values()])} px"
     left_out = ~objects.is_counted & ~objects.is_noise & (objects.classes != objects.background)
@@ -213,7 +216,7 @@ def _listing(objects: Objects, table: Measurements, by: By) -> Listing:
         words += f"; {left_out.sum():,} more at the border"
     if objects.is_noise.any():
         words += f"; {counted(int(objects.is_noise.sum()), 'faint speck')} left out"
-    background = table.names.get(objects.background, "Background")
+    background = table.names["name"].get(objects.background, "Background")
     if by != "strokes" and background != "Background":
         words += f"; {background} is the background"
     return Listing(objects, table, owners, np.flatnonzero(is_shown), words)

@@ -18,9 +18,11 @@ from gmmstudio.workflow.batch.scheduling import WorkUnit, run_units
 from gmmstudio.workflow.batch.unit import FileResult, Item, Plan, Status, apply_unit
 from gmmstudio.workflow.document.contents import AnyDocument
 from gmmstudio.workflow.inputs import Found, find_inputs
+from gmmstudio.workflow.joining import write_joined
 from gmmstudio.workflow.kinds import SUMMARY_COLUMNS, SUMMARY_NAME, is_summary
 from gmmstudio.workflow.label import Applier
-from gmmstudio.workflow.outputs import plan_outputs, prepare_folder, real_paths
+from gmmstudio.workflow.outputs import chosen_exports, plan_outputs, prepare_folder, real_paths
+from gmmstudio.workflow.within import without_region_files
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Batch:
     summary: Path
     note: str = ""
     """How the model was changed to suit files other than its own."""
+    joined: tuple[Path, ...] = ()
+    """The tables that hold the rows of all the files."""
 
     def count(self, status: Status) -> int:
         return sum(result.status == status for result in self.results)
@@ -60,14 +64,16 @@ def apply_document(
     jobs: int | None = None,
     scheduler: str | None = None,
     again: bool = False,
+    within: Path | None = None,
     on_result: Callable[[FileResult], None] | None = None,
 ) -> Batch:
     """Label files and folder trees into `out`. `again` also redoes what is finished.
 
     `on_result` is called from the working threads. A cancelled batch still writes its summary.
     """
-    applier = Applier.of(document)
+    applier = Applier.of(document, within)
     found = find_inputs(paths, document.kind, skip=out)
+    found = without_region_files(found, within)
     stems = plan_outputs(found, out)
     plan = Plan.of(applier, exports, real_paths(stems), again)
     units = applier.kind.work_units(list(stems), applier.options)
@@ -109,7 +115,11 @@ def apply_document(
         for folder in {out, *(stem.parent for stem in stems.values())}:
             remove_abandoned_drafts(folder)  # of workers that died during this run
         summary_table(list(results.values())).write(summary)
-    return Batch(tuple(results.values()), summary, applier.note)
+        written = {item: results[item.path].outputs for item in found}
+        joined = write_joined(
+            chosen_exports(applier.kind, plan.exports), written, out, plan.protected
+        )
+    return Batch(tuple(results.values()), summary, applier.note, tuple(joined))
 
 
 def _summary_path(out: Path) -> Path:
@@ -119,9 +129,10 @@ def _summary_path(out: Path) -> Path:
 
 
 def summary_table(results: Sequence[FileResult]) -> Spreadsheet:
-    titles = list(dict.fromkeys(title for result in results for title in result.cells))
+    titles = list(dict.fromkeys(title for each in results for row in each.rows for title in row))
     rows = (
-        [result.path, result.status, result.message, *map(result.cells.get, titles)]
+        [result.path, result.status, result.message, *map(row.get, titles)]
         for result in results
+        for row in result.rows
     )
     return Spreadsheet([*SUMMARY_COLUMNS, *titles], rows)

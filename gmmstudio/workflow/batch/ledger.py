@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Lock
+from typing import Annotated
 
 import msgspec
 from filelock import FileLock, Timeout
@@ -24,7 +25,7 @@ class Finished(msgspec.Struct, frozen=True):
     """A digest of the model, the settings, and the content of every file in its unit of work."""
     outputs: dict[str, str]
     """The checksum of each output, by its suffix."""
-    cells: dict[str, float | None]
+    rows: Annotated[list[dict[str, float | None]], msgspec.Meta(min_length=1)]
     caution: str = ""
     """Why its result deserves a look."""
 

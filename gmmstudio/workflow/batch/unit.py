@@ -39,7 +39,9 @@ class Plan:
         cls, applier: Applier, exports: Sequence[str], protected: Collection[str], again: bool
     ) -> "Plan":
         names = tuple(export.name for export in chosen_exports(applier.kind, exports))
-        text, arrays = pack((applier.own, applier.options, applier.marks, names))
+        text, arrays = pack(
+            (applier.own, applier.options, applier.marks, sorted(applier.fitted_on), names)
+        )
         key = digest(__version__, text.decode(), hashlib.sha256(arrays).hexdigest())
         return cls(applier, names, protected, again, key)
 
@@ -71,8 +73,12 @@ class FileResult:
 
     @property
     def cells(self) -> dict[str, float | None]:
-        """The file's numbers in the summary, by column title."""
-        return {} if self.entry is None else self.entry.cells
+        """The file's numbers in the summary, by column title: of its first frame, in a series."""
+        return self.rows[0]
+
+    @property
+    def rows(self) -> list[dict[str, float | None]]:
+        return [{}] if self.entry is None else self.entry.rows
 
     @property
     def caution(self) -> str:
@@ -95,7 +101,7 @@ def apply_unit(plan: Plan, unit: Sequence[Item], task: Task = UNWATCHED) -> list
     contents = {}
     for item in unit:
         with _guarded([item.path], fail):
-            files = (item.path, *plan.applier.kind.companions(item.path))
+            files = (item.path, *plan.applier.companions(item.path))
             contents[item.path] = "".join(checksum(path, task) for path in files)
     items = {item.path: item for item in unit if item.path in contents}
     shared = digest(plan.key, *contents.values())
@@ -136,14 +142,14 @@ def _write(
 ) -> FileResult:
     kind = plan.applier.kind
     exports = chosen_exports(kind, plan.exports)
-    cells = kind.summarize(labelled)
     suffixes = [export.suffix(labelled) for export in exports]
     kept: list[str] = []
     with listening(kept.append):
+        rows = kind.summarize(labelled)
         write_exports(labelled, exports, item.stem, task, plan.protected)
     outputs = {suffix: _content(with_suffix(item.stem, suffix)) for suffix in suffixes}
-    numbers: dict[str, float | None] = {title: float(cell) for title, cell in cells.items()}
-    entry = Finished(item.name, key, outputs, numbers, kind.caution(cells))
+    numbers: list[dict[str, float | None]] = [{t: float(c) for t, c in r.items()} for r in rows]
+    entry = Finished(item.name, key, outputs, numbers, kind.caution(rows[0]))
     return _result(item, "done", entry, " ".join(kept))
 
 

@@ -1,0 +1,87 @@
+"""Regions of interest: only what lies within them is fitted and counted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+import cv2
+import numpy as np
+
+from gmmstudio.image.io.raster import Raster
+from gmmstudio.image.io.source import ImageSource
+from gmmstudio.image.marks import Marks, Region
+from gmmstudio.image.objects.runs import Runs
+from gmmstudio.image.spatial.drawing import topmost
+from gmmstudio.support.arrays import Array
+from gmmstudio.support.errors import InputError
+
+MARGIN = 32
+"""Pixels beyond the regions that are labelled too, so that an object on an edge is seen whole."""
+
+
+@dataclass(frozen=True, eq=False)
+class Within:
+    """The regions of one picture. They hold on all its pages."""
+
+    names: tuple[str, ...]
+    runs: Runs
+    """Their owners are places in `names`. Where regions overlap, the smaller has the pixels."""
+    shape: tuple[int, int]
+
+    @cached_property
+    def mask(self) -> Array:
+        return self.runs.painted(np.ones(len(self.runs), np.uint8), self.shape).view(bool)
+
+    @property
+    def areas(self) -> Array:
+        return self.runs.total(self.runs.lengths, len(self.names))
+
+    def places_of(self, runs: Runs, count: int) -> Array:
+        """For each of `count` owners, the region that holds its centroid, or else -1."""
+        _, rows, columns = np.floor(runs.centers(count) + 0.5).astype(np.int64).T
+        return self.runs.owners_of(rows, columns)
+
+    def divide(self, runs: Runs) -> tuple[Runs, Array]:
+        """What lies inside of the runs of one slice, and the region of each piece."""
+        pieces, places = runs.divided_by(self.runs.moved(int(runs.z[0]) if len(runs) else 0, 0, 0))
+        return pieces[places >= 0], places[places >= 0]
+
+    def confine(self, source: ImageSource, margin: int) -> ImageSource:
+        """The source with no values outside, as if it were transparent there."""
+
+        def make() -> ImageSource:
+            seen = cv2.dilate(self.mask.view(np.uint8), np.ones((2 * margin + 1,) * 2, np.uint8))
+
+            def decode(page: int) -> Raster:
+                raster = source.page(page)
+                opacity = np.uint8(255) if raster.alpha is None else raster.alpha
+                return Raster(raster.values, seen * opacity)
+
+            return source.reading(replace(source.header, decode=decode))
+
+        return source.memo(0, (self, margin), make)
+
+
+def within_of(source: ImageSource, marks: Marks | None) -> Within | None:
+    if marks is None or not marks.regions:
+        return None
+    found = _flattened(marks.regions, source.shape)
+    if not len(found.runs):
+        raise InputError("has no pixel within its regions. Draw them again.", source.path)
+    return found
+
+
+@lru_cache(4)
+def _flattened(regions: Sequence[Region], shape: tuple[int, int]) -> Within:
+    """Regions of one name are one."""
+    names = tuple(dict.fromkeys(region.name for region in regions))
+    largest_first = sorted(regions, key=lambda r: -int((r.runs[:, 2] - r.runs[:, 1]).sum()))
+    table = np.vstack([np.insert(r.runs, 3, names.index(r.name) + 1, 1) for r in largest_first])
+    table[:, 2] = table[:, 2].clip(max=shape[1])
+    table = table[(table[:, 0] < shape[0]) & (table[:, 1] < table[:, 2])].astype(np.int32)
+    y, start, stop, number = (topmost(table, shape[1]) if len(table) else table).T.copy()
+    return Within(names, Runs(np.zeros_like(y), y, start, stop, number - 1), shape)
+
+
+def region_of(name: str, runs: Runs) -> Region:
+    return Region(name, np.stack([runs.y, runs.start, runs.stop], axis=1))
