@@ -14,7 +14,7 @@ from benchmarks.harness import GMMSTUDIO, Context, Row, best_time, run_mclust, r
 from benchmarks.mixtures import overlapping_mixture, overlapping_points
 from gmmstudio.mixture.fit_settings import FitSettings
 from gmmstudio.mixture.parameters import Mixture
-from gmmstudio.mixture.search.sweep import run_sweep
+from gmmstudio.mixture.search.sweep import Plan, run_sweep
 from gmmstudio.support.arrays import Floats
 
 MCLUST_TYPES = {"VII": "spherical", "VVI": "diag", "EEE": "tied", "VVV": "full"}
@@ -47,7 +47,9 @@ def _against_mclust(tables: Path) -> Iterator[Row]:
         points = np.loadtxt(
             tables / f"{name}.csv", delimiter=",", skiprows=1, usecols=range(columns)
         )
-        sweeps = [run_sweep(points, range(1, 7), settings=FitSettings(seed=s)) for s in range(10)]
+        sweeps = [
+            run_sweep(points, Plan(range(1, 7)), settings=FitSettings(seed=s)) for s in range(10)
+        ]
         choices = {f"{sweep.best().covariance}, K = {sweep.best().k}" for sweep in sweeps}
         worst = max(sweep.best().bic for sweep in sweeps)
         theirs = min(bic for key, bic in published.items() if key[0] == name)
@@ -77,7 +79,7 @@ def _true_k() -> Row:
         sizes = np.exp(rng.normal(0, 0.6, (k, 1, 1)))
         truth = Mixture("full", weights, shape.means, shape.covariances * sizes)
         points = truth.sample(int(rng.integers(500, 3000)), rng)[0]
-        ours += run_sweep(points, range(1, 11), ["full"]).best().k == k
+        ours += run_sweep(points, Plan(range(1, 11), ["full"])).best().k == k
         scores = [GaussianMixture(n, random_state=0).fit(points).bic(points) for n in range(1, 11)]
         theirs += int(np.argmin(scores)) + 1 == k
     work = "True K found in 100 synthetic mixtures (full covariances, K = 1-10)"
@@ -95,8 +97,8 @@ def _speed(size: int) -> Iterator[Row]:
     points = overlapping_points(size, 6, 5)
     peer, peer_bic = _peer_loop(points)
     settings = FitSettings(restarts=2, tolerance=1e-5)
-    bic = run_sweep(points, KS, ["full"], settings).best().bic
-    ours = best_time(lambda: run_sweep(points, KS, ["full"], settings))
+    bic = run_sweep(points, Plan(KS, ["full"]), settings).best().bic
+    ours = best_time(lambda: run_sweep(points, Plan(KS, ["full"]), settings))
     work = f"K = 1-12 on {size:,} x 6, Python, same settings (BIC {bic - peer_bic:+.1f})"
     yield Row(
         work,

@@ -46,6 +46,15 @@ def likeliest(code: str, free: Floats, weights: Floats, previous: Floats | None)
     return shapes.tilted(free, weights, equal_size, axes, rounds)
 
 
+def round_but_for_one_axis(free: Floats, weights: Floats, previous: Floats | None) -> Floats:
+    """Probabilistic PCA (Tipping and Bishop 1999) of one covariance (d, d), with one component."""
+    if len(free) < 3 or not np.isfinite(free).all():
+        return free
+    values, axes = np.linalg.eigh(free)
+    rest, longest = values[:-1].mean(), axes[:, -1]
+    return np.asarray(rest * np.eye(len(free)) + (values[-1] - rest) * np.outer(longest, longest))
+
+
 def factored(factors: int, free: Floats, weights: Floats, previous: Floats | None) -> Floats:
     """Maximum-likelihood factor analysis of one covariance (d, d), by Fisher scoring."""
     d, variances = len(free), free.diagonal()

@@ -12,6 +12,7 @@ from gmmstudio.mixture.fit_settings import (
     FACTOR_MODELS,
     MCLUST_CODES,
     CovarianceType,
+    code_of,
     covariance_named,
 )
 from gmmstudio.support.arrays import Floats
@@ -105,7 +106,10 @@ COVARIANCE_MODELS: dict[CovarianceType, CovarianceModel] = {
     covariance_named(code): _eigen_model(code, storage)
     for storage, codes in _STORAGES.items()
     for code in codes.split()
-} | {name: _factor_model(int(name[1:])) for name in FACTOR_MODELS}
+} | {name: _factor_model(int(name[1:])) for name in FACTOR_MODELS[1:]}
+COVARIANCE_MODELS["P1"] = CovarianceModel(
+    TIED, lambda d: d + 1 if d > 1 else 1, lambda d: 0, constraints.round_but_for_one_axis
+)
 
 
 def storage_of(covariance: CovarianceType) -> Storage:
@@ -113,5 +117,5 @@ def storage_of(covariance: CovarianceType) -> Storage:
 
 
 def describe(covariance: CovarianceType) -> str:
-    """The name, with its meaning in plain words."""
-    return f"{covariance} ({COVARIANCE_TITLES[covariance]})"
+    """The code, with its meaning in plain words."""
+    return f"{code_of(covariance)} ({COVARIANCE_TITLES[covariance]})"

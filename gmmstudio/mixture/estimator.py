@@ -20,6 +20,7 @@ from gmmstudio.mixture.family import Family
 from gmmstudio.mixture.fit_settings import (
     DEFAULT_SETTINGS,
     DEFAULT_TOLERANCE,
+    MOST_AUTO_K,
     Count,
     CovarianceType,
     Distribution,
@@ -36,9 +37,9 @@ from gmmstudio.mixture.profile import DataProfile
 from gmmstudio.mixture.results import Fit
 from gmmstudio.mixture.rounding import rating_floor
 from gmmstudio.mixture.search.fit import check_start, run_from, run_starts, start_around
-from gmmstudio.mixture.search.models import families_for, models_for, sweep_models
+from gmmstudio.mixture.search.models import families_for, models_for
 from gmmstudio.mixture.search.restarts import Restarts, Resumable
-from gmmstudio.mixture.search.sweep import Plan
+from gmmstudio.mixture.search.sweep import Plan, run_sweep
 from gmmstudio.support.arrays import Array, Floats
 from gmmstudio.support.declarations import converted
 from gmmstudio.support.errors import InputError
@@ -81,14 +82,14 @@ class GaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
     NaN in X is a missing value, and `fit` takes `sample_weight`. These arguments differ or are new:
 
     n_components : int or "auto", default=1
-        "auto" tries from 1 to `max_components`.
+        "auto" raises it until the criterion has turned, up to `max_components`.
     covariance_type : str, default="full"
         Also any of mclust's 14 codes, such as "VEV", or "auto".
     family : {"gaussian", "t", "auto"}, default="gaussian"
     power_transform : bool or "auto", default=False
         Fit a Box-Cox power for each feature, inside the likelihood.
     criterion : {"bic", "icl", "aic"} or None, default=None
-        What chooses for "auto". None is BIC, with the margins of `gmmstudio cluster`.
+        What chooses for "auto". None is BIC.
     tol : float, default=1e-5
         Stop when the log-likelihood per point changes by less. With 0, every step is plain EM.
     reg_covar : float or None, default=None
@@ -143,7 +144,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         family: Literal[Distribution, "auto"] = "gaussian",
         power_transform: bool | Literal["auto"] = False,
         criterion: Literal["bic", "icl", "aic"] | None = None,
-        max_components: int = 12,
+        max_components: int = MOST_AUTO_K,
     ) -> None:
         self.n_components = n_components
         self.covariance_type = covariance_type
@@ -265,20 +266,19 @@ class GaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
             models_for(data.d, factors=True) if name == "auto" else [covariance_named(name)],
             self._families(),
             choosing=True,
-            open_ended=True,
-            criterion=self.criterion,
-            may_add_noise=False,
+            open_above=0,
+            criterion=self.criterion or "bic",
         )
-        self.sweep_ = sweep_models(
+        self.sweep_ = run_sweep(
             data.points, plan, settings, weights=data.weights, variance_floor=floor
         )
-        return self.sweep_.ranked(self.criterion)[0].fit
+        return self.sweep_.ranked()[0].fit
 
     def _runs(
         self, data: Dataset, floor: Floats | None, last: Mixture | None
     ) -> Callable[[FitSettings], Restarts]:
         """From the `last` mixture, which also settles whatever is "auto"; else from the start."""
-        k, name, family = self.n_components, self.covariance_type, self._families()[-1]
+        k, name, family = self.n_components, self.covariance_type, self._families()[0]
         if k == "auto" or (last and self.optimizer == "variational"):
             k = len(self.weights_)
         covariance = self.covariance_type_ if name == "auto" else covariance_named(name)

@@ -37,6 +37,16 @@ class Family(NamedTuple):
         return f"{name} on power-transformed columns" if self.transform == "power" else name
 
     @property
+    def traits(self) -> list[str]:
+        """A word for each way in which it departs from plain Gaussians."""
+        has = {
+            "t": self.distribution == "t",
+            "power": self.transform == "power",
+            "outliers": self.noise,
+        }
+        return [word for word, holds in has.items() if holds]
+
+    @property
     def extra_components(self) -> tuple[str, ...]:
         """The names of the components that follow the K clusters."""
         return ("Noise",) if self.noise else ()

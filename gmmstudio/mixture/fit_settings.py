@@ -8,6 +8,7 @@ from gmmstudio.support.declarations import Shown
 from gmmstudio.support.errors import InputError
 
 MAX_COMPONENTS = 1024
+MOST_AUTO_K = 50  # where a search for K ends, if the criterion has not turned
 MAX_FEATURES = 1024
 MAX_RESTARTS = 10_000  # each keeps its history
 DEFAULT_TOLERANCE = 1e-5
@@ -16,7 +17,7 @@ MclustModel = Literal[
     "EII", "spherical", "EEI", "VEI", "EVI", "diag",
     "tied", "VEE", "EVE", "VVE", "EEV", "VEV", "EVV", "full",
 ]  # fmt: skip
-FactorModel = Literal["F1", "F2", "F4", "F8"]
+FactorModel = Literal["P1", "F1", "F2", "F4", "F8"]
 CovarianceType = Literal[MclustModel, FactorModel]
 """The name of one of `covariance.COVARIANCE_MODELS`."""
 COVARIANCE_TYPES: tuple[CovarianceType, ...] = ("full", "tied", "diag", "spherical")
@@ -45,6 +46,7 @@ COVARIANCE_TITLES: dict[CovarianceType, str] = {
     "VEV": "equal shape, own size and tilt",
     "EVV": "equal size, own shape and tilt",
     "full": "own size, shape and tilt",
+    "P1": "equal, round but for 1 factor",
     "F1": "equal, with 1 factor",
     "F2": "equal, with 2 factors",
     "F4": "equal, with 4 factors",
@@ -79,6 +81,11 @@ def covariance_named(name: str) -> CovarianceType:
     if name not in known:
         raise InputError(f"The covariance model must be one of {', '.join(known)}, not {name!r}.")
     return known[name]
+
+
+def code_of(covariance: CovarianceType) -> str:
+    """The name under which a model is shown: mclust's code, also for scikit-learn's four."""
+    return next((code for code, name in MCLUST_CODES.items() if name == covariance), covariance)
 
 
 class FitSettings(Struct, frozen=True, kw_only=True):

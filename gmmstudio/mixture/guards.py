@@ -69,7 +69,7 @@ class Problem:
         if self.floor is None:
             return mixture
         if not mixture.has_matrices:
-            least = mixture.storage.diagonal(self.floor)
+            least = self.floor.max() if mixture.storage.is_round else self.floor
             return replace(mixture, covariances=np.maximum(mixture.covariances, least))
         floor = np.where(self.floor > 0, self.floor, RIDGE * self.within / COLLAPSED)
         unit = np.sqrt(floor * floor[:, None])

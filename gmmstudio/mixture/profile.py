@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from gmmstudio.mixture import scoring
-from gmmstudio.mixture.adequacy import supports
+from gmmstudio.mixture.adequacy import flaw
 from gmmstudio.mixture.family import PowerTransform
 from gmmstudio.mixture.moments import Dataset
 from gmmstudio.mixture.parameters import Mixture
@@ -41,7 +41,7 @@ class DataProfile:
     """Made once for a dataset, and shared by all the fits to it.
 
     `independent` points are rows, as of a table, and not neighboring pixels or frames: their fits
-    also start from sphered data. If `strict`, fits that the rows support beat all others.
+    also start from sphered data. If `strict`, a degenerate fit loses to any other.
     """
 
     def __init__(
@@ -84,13 +84,13 @@ class DataProfile:
 
     @cached_property
     def identity(self) -> PowerTransform:
-        """Where the powers start. Ratings have none, since a power would only crowd the answers."""
-        return PowerTransform.identity(
-            self.data.measurements, self.data.weights, self.rounding.floor > 0
-        )
+        """Where the powers start. A column with a heap has none, which would only crowd it."""
+        heaped = np.isin(np.arange(self.data.d), list(self.rounding.heaps))
+        return PowerTransform.identity(self.data.measurements, self.data.weights, heaped)
 
-    def supports(self, mixture: Mixture) -> bool:
-        return not self.strict or supports(self.data.size, self.rounding.steps, mixture)
+    def flaw(self, mixture: Mixture) -> str:
+        """Why this fit is degenerate, or ""."""
+        return flaw(self.data.size, self.rounding, mixture) if self.strict else ""
 
     def sample(self, size: int, k: int) -> Dataset:
         """About `size` weighted rows that stand for all, at least `k` of them distinct."""

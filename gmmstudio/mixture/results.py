@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from gmmstudio.mixture.family import GAUSSIAN, Family
-from gmmstudio.mixture.fit_settings import COVARIANCE_TITLES, CovarianceType
+from gmmstudio.mixture.fit_settings import COVARIANCE_TITLES, CovarianceType, code_of
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.support.arrays import Floats
 from gmmstudio.support.words import counted
@@ -16,8 +16,7 @@ StopReason = Literal[
     "running", "likelihood", "parameters", "limit", "stopped", "dropped", "diverged"
 ]
 Criterion = Literal["bic", "aic", "icl", "held_out"]
-# The fall in BIC that Kass and Raftery (1995) call very strong evidence.
-STRONG_EVIDENCE = 10.0
+COLLAPSED = "a component collapsed onto repeated values"
 
 
 class Stage(msgspec.Struct, frozen=True):
@@ -117,17 +116,24 @@ class SweepCell(msgspec.Struct, frozen=True, eq=False):
     """Minus the summed log of each point's largest responsibility."""
     held_out: float | None = None
     """-2 ln L by cross-validation, on the scale of the other criteria."""
-    supported: bool = True
-    """Whether there are rows enough for every class; see `adequacy`."""
-    margin: float = 0.0
-    """What a search adds to its BIC; see `adequacy.margin`."""
+    flaw: str = ""
+    """Why the fit is degenerate, other than by a collapse; see `adequacy`."""
     relative_entropy: float | None = None
     """1 where every point is sure of its component, and 0 where none is. None for one component."""
 
     @property
+    def barred_for(self) -> str:
+        """Why its scores mean nothing, or ""."""
+        return COLLAPSED if self.fit.collapsed else self.flaw
+
+    @property
     def eligible(self) -> bool:
-        """Whether its scores mean anything, so that it may win."""
-        return self.supported and not self.fit.collapsed
+        return not (self.flaw or self.fit.collapsed_features)
+
+    @property
+    def smallest(self) -> float:
+        """The expected number of points in the smallest component."""
+        return float(self.fit.mixture.weights.min() * self.fit.size)
 
     @property
     def family(self) -> Family:
@@ -138,79 +144,79 @@ class SweepCell(msgspec.Struct, frozen=True, eq=False):
         return self.fit.mixture.covariance_type
 
     @property
+    def title(self) -> str:
+        """A short name for the covariance model, with any family but the plain Gaussian."""
+        return ", ".join([code_of(self.covariance), *self.family.traits])
+
+    @property
     def parameters(self) -> int:
         return self.fit.mixture.parameter_count
 
     @property
     def bic(self) -> float:
-        return self.parameters * math.log(self.effective_size) + self._deviance
+        return self.parameters * math.log(self.effective_size) + self.deviance
 
     @property
     def aic(self) -> float:
-        return 2 * self.parameters + self._deviance
+        return 2 * self.parameters + self.deviance
 
     @property
     def icl(self) -> float:
         return self.bic + 2 * self.entropy * self.effective_size / self.fit.size
 
-    def score(self, criterion: Criterion | None) -> float:
-        """None is BIC plus the margin."""
-        if criterion is None:
-            return self.bic + self.margin
+    @property
+    def adjusted_bic(self) -> float:
+        """Sclove's (1987), which counts (n + 2) / 24 points."""
+        return self.parameters * math.log((self.effective_size + 2) / 24) + self.deviance
+
+    def score(self, criterion: Criterion) -> float:
         score: float | None = getattr(self, criterion)
         return math.inf if score is None else score
 
     @property
-    def _deviance(self) -> float:
+    def deviance(self) -> float:
+        """-2 ln L, for as many points as the criteria count."""
         return -2 * self.fit.log_likelihood * self.effective_size / self.fit.size
 
 
 class Sweep(msgspec.Struct, frozen=True, eq=False):
-    """Fits over K and covariance type. A sweep under way publishes one after each cell."""
+    """Fits over K, covariance model and family. A sweep under way publishes one after each cell."""
 
     cells: tuple[SweepCell, ...] = ()
     families: tuple[Family, ...] = (GAUSSIAN,)
-    """Those that were allowed, the richest first. Each cell has the best that was tried for it."""
+    """Those that were allowed."""
     searched: bool = False
     """It was run only to choose a model, and may lack the cells that could not win."""
+    criterion: Criterion = "bic"
+    """What chooses among the cells."""
 
     @property
     def covariances(self) -> list[CovarianceType]:
         held = {cell.covariance for cell in self.cells}
         return [name for name in COVARIANCE_TITLES if name in held]
 
-    def curve(self, covariance: CovarianceType) -> list[SweepCell]:
-        """The cells of one type, by rising K."""
-        return sorted((c for c in self.cells if c.covariance == covariance), key=lambda c: c.k)
+    def curve(self, covariance: CovarianceType, family: Family | None = None) -> list[SweepCell]:
+        """The cells of one model, by rising K. With no `family`, the best one at each K."""
+        cells = [c for c in self.cells if c.covariance == covariance and family in (None, c.family)]
+        best = {cell.k: cell for cell in reversed(Sweep(tuple(cells)).ranked(self.criterion))}
+        return [best[k] for k in sorted(best)]
 
-    def best(self, criterion: Criterion | None = "bic") -> SweepCell | None:
+    def best(self, criterion: Criterion | None = None) -> SweepCell | None:
         """The first of the `ranked` cells, if it is eligible."""
         return next((cell for cell in self.ranked(criterion) if cell.eligible), None)
 
-    def ranked(self, criterion: Criterion | None) -> list[SweepCell]:
-        """All cells, the best first: the eligible, then the unsupported, then the collapsed.
+    def ranked(self, criterion: Criterion | None = None) -> list[SweepCell]:
+        """From the lowest score up, by default by the sweep's own criterion. The barred come last.
 
-        With no criterion, several classes come before one only on BIC's strong evidence.
+        Of equal fits, as all are at K = 1, the one with the most constrained model is first.
         """
-        one = min((c.bic for c in self.cells if c.k == 1 and c.eligible), default=math.inf)
+        places = {name: place for place, name in enumerate(COVARIANCE_TITLES)}
 
-        def place(cell: SweepCell) -> tuple[bool, bool, bool, float]:
-            behind = criterion is None and cell.bic > one - STRONG_EVIDENCE
-            score = cell.bic + STRONG_EVIDENCE * (cell.k > 1) if behind else cell.score(criterion)
-            return cell.fit.collapsed, not cell.supported, behind, score
+        def place(cell: SweepCell) -> tuple[bool, bool, float, int]:
+            score = round(cell.score(criterion or self.criterion), 4)
+            return cell.fit.collapsed, bool(cell.flaw), score, places[cell.covariance]
 
         return sorted(self.cells, key=place)
-
-    def knee(self, criterion: Criterion = "bic") -> SweepCell | None:
-        """The cell of the best curve that lies farthest below the line between its ends."""
-        best = self.best(criterion)
-        curve = [c for c in self.curve(best.covariance) if c.eligible] if best else []
-        if len(curve) < 3:
-            return None
-        ks = np.array([cell.k for cell in curve])
-        scores = np.array([cell.score(criterion) for cell in curve])
-        chord = np.interp(ks, ks[[0, -1]], scores[[0, -1]])
-        return curve[int(np.argmax(chord - scores))]
 
     def at_edge(self, cell: SweepCell) -> bool:
         """Whether a better K may lie just outside the range that was tried."""

@@ -11,9 +11,10 @@ MOST_ANSWERS, ROWS_PER_ANSWER = 11, 3
 # A Gaussian with this variance, in squared steps, has densities at the answers that add up to
 # 1.003 at most. So they are probabilities, and shrinking further would gain only by cheating.
 RATING_VARIANCE = 1 / 3
-# A value that holds this share of a column, in at least this many rows, is a heap, as zeros are
-# in amounts. It is spread over half its share of the other values' deviation.
-HEAP_SHARE, HEAP_ROWS = 1 / 3, 8
+# A value is a heap, as zeros are in amounts, if it holds the first share of a column, or the second
+# and is many times as common as any other. It is spread over half its share of the other values'
+# deviation.
+HEAP_SHARE, SMALL_HEAP_SHARE, HEAP_EXCESS, HEAP_ROWS = 1 / 3, 0.05, 4, 8
 # A column is rounded if at least this share of its values repeat another.
 REPEATED = 0.1
 ROWS = 2048
@@ -23,11 +24,13 @@ class Rounding(NamedTuple):
     steps: Floats  # (d,): between a column's values, or 0
     ratings: Array  # (d,): whether a column holds only a few answers
     floor: Floats  # (d,): the least variance for ratings and heaps, and 0 for other columns
+    heaps: dict[int, float]  # the heaped value of each column that has one
 
 
 def rounding_of(points: Floats) -> Rounding:
     steps, floor = np.zeros((2, points.shape[1]))
     ratings = np.zeros(points.shape[1], bool)
+    heaps = {}
     for feature, column in enumerate(points[even_sample(len(points), ROWS)].T):
         column = column[~np.isnan(column)]
         values, counts = np.unique(column, return_counts=True)
@@ -38,16 +41,23 @@ def rounding_of(points: Floats) -> Rounding:
         if len(values) <= min(MOST_ANSWERS, len(column) / ROWS_PER_ANSWER):
             steps[feature], ratings[feature] = gaps[(len(gaps) - 1) // 2], True
             floor[feature] = RATING_VARIANCE * steps[feature] ** 2
-        elif counts[heap] >= max(HEAP_ROWS, HEAP_SHARE * len(column)):
+        elif _has_heap(counts):
+            heaps[feature] = float(values[heap])
             others = column[column != values[heap]]
             deviation = 1.25 * np.abs(others - np.median(others)).mean()  # a Gaussian's
             width = counts[heap] / len(column) * deviation / 2
             floor[feature] = max(width**2, RATING_VARIANCE * gaps[0] ** 2)
-    return Rounding(steps, ratings, floor)
+    return Rounding(steps, ratings, floor, heaps)
 
 
 def rounding_steps(points: Floats) -> tuple[Floats, Array]:
     return rounding_of(points)[:2]
+
+
+def _has_heap(counts: Array) -> bool:
+    *_, second, most = np.sort(counts)
+    share = SMALL_HEAP_SHARE if most >= HEAP_EXCESS * second else HEAP_SHARE
+    return bool(most >= max(HEAP_ROWS, share * counts.sum()))
 
 
 def rating_floor(points: Floats) -> Floats | None:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gmmstudio.mixture.fit_settings import COVARIANCE_TITLES, CovarianceType
+from gmmstudio.mixture.fit_settings import COVARIANCE_TITLES, code_of
 from gmmstudio.mixture.parameters import Mixture
-from gmmstudio.mixture.results import Criterion, Sweep, SweepCell
-from gmmstudio.model.choose_k import CRITERION_TITLES
-from gmmstudio.support.drawing import Drawing, Layer, Line, Markers, Scale, Symbol, Text, key
+from gmmstudio.mixture.results import Sweep, SweepCell
+from gmmstudio.model.verdict import CRITERION_TITLES
+from gmmstudio.support.drawing import Drawing, Layer, Line, Markers, Scale, Text
 from gmmstudio.support.spreadsheet import Spreadsheet
 
 CLOSE_UP_SPANS = 1.2  # a close-up is at most this many times as tall as the best curve
@@ -17,125 +17,84 @@ CLOSE_UP_SPANS = 1.2  # a close-up is at most this many times as tall as the bes
 COLORS = ("#2f86d6", "#dd7a00", "#009e73", "#c468a0")
 GRAY = "faint"
 LABEL_ROOM = 0.3  # of the scores' range, kept free beneath the lowest
-FAMILIES: dict[tuple[str, str], tuple[str, Symbol]] = {
-    ("gaussian", "none"): ("Gaussian", "o"),
-    ("t", "none"): ("t", "s"),
-    ("gaussian", "power"): ("Gaussian, power", "^"),
-    ("t", "power"): ("t, power", "d"),
-}
-"""A short name and a symbol for each."""
 
 
 @dataclass(frozen=True)
 class Curve:
-    covariance: CovarianceType
-    cells: list[SweepCell]
-    scores: list[float]
+    """The fits of one covariance model and family, by rising K."""
+
+    title: str
+    scores: dict[SweepCell, float]
     color: str
 
     @property
-    def sound_ks(self) -> list[int]:
-        return [cell.k for cell in self.cells if cell.eligible]
-
-    @property
-    def sound_scores(self) -> list[float]:
-        return [score for cell, score in zip(self.cells, self.scores, strict=True) if cell.eligible]
-
-
-def family_look(cell: SweepCell) -> tuple[str, Symbol]:
-    return FAMILIES[cell.family.distribution, cell.family.transform]
+    def sound(self) -> dict[int, float]:
+        """The score at each K whose fit may win."""
+        return {cell.k: score for cell, score in self.scores.items() if cell.eligible}
 
 
 def cell_of(sweep: Sweep, mixture: Mixture | None) -> SweepCell | None:
     """By value, since a model and its cell of the sweep are saved and loaded apart."""
     if mixture is None:
         return None
-    alike = sweep.curve(mixture.covariance_type)
-    return next((c for c in alike if np.array_equal(c.fit.mixture.means, mixture.means)), None)
+    model = mixture.covariance_type, mixture.family
+    alike = (cell for cell in sweep.cells if (cell.covariance, cell.family) == model)
+    centers = mixture.expected_points()
+    return next(
+        (c for c in alike if np.array_equal(c.fit.mixture.expected_points(), centers)), None
+    )
 
 
-def curves_of(sweep: Sweep, criterion: Criterion, shown: SweepCell | None = None) -> list[Curve]:
-    """The gray curves come first. That of the cell on show is never among them."""
-    scored = {
-        name: cells
-        for name in sweep.covariances
-        if (cells := [c for c in sweep.curve(name) if math.isfinite(c.score(criterion))])
-    }
-
-    def rank(name: CovarianceType) -> tuple[bool, float]:
-        scores = (cell.score(criterion) for cell in scored[name] if cell.eligible)
-        return shown is None or name != shown.covariance, min(scores, default=math.inf)
-
-    leading = sorted(scored, key=rank)[: len(COLORS)]
-    colors = dict(zip((name for name in scored if name in leading), COLORS, strict=False))
-    return [
-        Curve(name, cells, [cell.score(criterion) for cell in cells], colors.get(name, GRAY))
-        for name, cells in sorted(scored.items(), key=lambda each: each[0] in colors)
-    ]
-
-
-def landmarks(sweep: Sweep, criterion: Criterion) -> dict[str, SweepCell]:
-    """The lowest cell and, where points are correlated so that scores keep falling, the knee."""
-    best = sweep.best(criterion)
-    if best is None or not math.isfinite(best.score(criterion)):
-        return {}
-    correlated = best.effective_size < best.fit.size
-    knee = sweep.knee() if correlated and criterion == "bic" else None
-    return {"lowest": best} | ({"knee": knee} if knee is not None and knee.k < best.k else {})
+def curves_of(sweep: Sweep, shown: SweepCell | None = None) -> list[Curve]:
+    """The gray curves come first. The winner's and that of the cell on show are never gray."""
+    scored: dict[str, dict[SweepCell, float]] = {}
+    for cell in sorted(sweep.cells, key=lambda cell: cell.k):
+        if math.isfinite(score := cell.score(sweep.criterion)):
+            scored.setdefault(cell.title, {})[cell] = score
+    best_first = [cell.title for cell in (*filter(None, [shown]), *sweep.ranked())]
+    leading = list(dict.fromkeys(filter(scored.__contains__, best_first)))[: len(COLORS)]
+    colors = dict(zip(filter(leading.__contains__, scored), COLORS, strict=False))
+    curves = (Curve(title, scores, colors.get(title, GRAY)) for title, scores in scored.items())
+    return sorted(curves, key=lambda curve: curve.color != GRAY)
 
 
 def score_range(curves: list[Curve], *, close_up: bool) -> tuple[float, float]:
     """Of the sound fits, since a collapsed one may lie arbitrarily far below them.
 
-    A close-up leaves out what is so far above the best curve that it would flatten it.
+    A close-up leaves out what is so far above the best fit of each K that it would flatten those.
     """
-    sound = [scores for curve in curves if (scores := curve.sound_scores)]
-    groups = sound or [curve.scores for curve in curves]
-    best, scores = min(groups, key=min), [score for group in groups for score in group]
-    if len(curves) > len(COLORS):  # the best at each K; but K = 1 would crowd the many rivals
-        points = [each for c in curves for each in zip(c.sound_ks, c.sound_scores, strict=True)]
-        lowest = dict(sorted(points, reverse=True))
-        if len(lowest) > 3:
-            best = [score for k, score in lowest.items() if k > 1 or score == min(best)]
-    if close_up and max(best) > min(best):
-        ceiling = min(best) + CLOSE_UP_SPANS * (max(best) - min(best))
-        scores = [score for score in scores if score <= ceiling]
-    margin = 0.0 if max(scores) > min(scores) else 1.0
-    return min(scores) - margin, max(scores) + margin
-
-
-def off_the_scale(curves: list[Curve], *, close_up: bool) -> list[CovarianceType]:
-    top = score_range(curves, close_up=close_up)[1] if curves else 0
-    return [curve.covariance for curve in curves if min(curve.scores) > top]
+    points = [each for curve in curves for each in curve.sound.items()]
+    points = points or [(cell.k, s) for curve in curves for cell, s in curve.scores.items()]
+    lowest, scores = dict(sorted(points, reverse=True)), [score for _, score in points]
+    low, high = min(scores), max(scores)
+    if len(lowest) > 3 and lowest.get(1) != low:  # one component is often far above the rest
+        lowest.pop(1, None)
+    if close_up and len(lowest) > 1:
+        high = min(high, low + CLOSE_UP_SPANS * (max(lowest.values()) - low))
+    return (low, high) if high > low else (low - 1, high + 1)
 
 
 def sweep_drawing(
-    sweep: Sweep, criterion: Criterion, shown: SweepCell | None, *, close_up: bool = True
+    sweep: Sweep, shown: SweepCell | None, *, close_up: bool = True
 ) -> Drawing | None:
-    """None while no fit has this score. A marker's item is its cell."""
-    curves, title = curves_of(sweep, criterion, shown), CRITERION_TITLES[criterion]
-    if not curves:
+    """None while no fit has the sweep's score. A marker's item is its cell."""
+    if not (curves := curves_of(sweep, shown)):
         return None
+    criterion, best = sweep.criterion, sweep.ranked()[0]
     layers: list[Layer] = []
     for curve in curves:
-        is_gray = curve.color == GRAY
-        name, width, size = ("others", 0.7, 4) if is_gray else (curve.covariance, 1.5, 8)
-        layers.append(Line(curve.sound_ks, curve.sound_scores, curve.color, width, name=name))
-        for cell, score in zip(curve.cells, curve.scores, strict=True):
-            look = curve.color, size, family_look(cell)[1]
-            layers.append(Markers([cell.k], [score], *look, hollow=not cell.eligible, items=[cell]))
-    if len(families := sorted(set(map(family_look, sweep.cells)))) > 1:
-        layers += [key(name, "muted", symbol) for name, symbol in families]
-    if shown is not None:
-        layers.append(
-            Markers([shown.k], [shown.score(criterion)], size=19, hollow=True, name="this model")
-        )
-    for word, cell in landmarks(sweep, criterion).items():
-        layers.append(
-            Text(cell.k, cell.score(criterion), word, rise=-18 if word == "lowest" else 18)
-        )
+        name, width, size = ("others", 0.7, 4) if curve.color == GRAY else (curve.title, 1.5, 8)
+        layers.append(Line([*curve.sound], [*curve.sound.values()], curve.color, width, name=name))
+        for is_barred in (True, False):
+            if cells := [cell for cell in curve.scores if cell.eligible != is_barred]:
+                ks, scores = [cell.k for cell in cells], [curve.scores[cell] for cell in cells]
+                layers.append(Markers(ks, scores, curve.color, size, hollow=is_barred, items=cells))
+    layers.append(Text(best.k, best.score(criterion), "lowest", rise=-18))
     low, high = score_range(curves, close_up=close_up)
-    ks = [cell.k for cell in sweep.cells]
+    if shown is not None and math.isfinite(score := shown.score(criterion)):
+        layers.append(Markers([shown.k], [score], size=19, hollow=True, name="on show"))
+        high = max(high, score)
+    ks, title = [cell.k for cell in sweep.cells], CRITERION_TITLES[criterion]
     return Drawing(
         f"{title} by the number of components",
         Scale("K", (min(ks) - 0.5, max(ks) + 0.5), whole=True),
@@ -145,28 +104,20 @@ def sweep_drawing(
     )
 
 
-def ranked(sweep: Sweep, criterion: Criterion) -> list[SweepCell]:
-    return sorted(sweep.cells, key=lambda cell: (not cell.eligible, cell.score(criterion)))
-
-
 def fits_table(cells: list[SweepCell]) -> Spreadsheet:
     def row(cell: SweepCell) -> dict[str, object]:
-        mixture, size = cell.fit.mixture, cell.effective_size
-        # Sclove's (1987) BIC counts (n + 2) / 24 points.
-        adjusted = cell.bic + cell.parameters * math.log((size + 2) / (24 * size))
-        scores = {"BIC": cell.bic, "AIC": cell.aic, "ICL": cell.icl, "Adj. BIC": adjusted}
-        fault = "collapsed" if cell.fit.collapsed else "" if cell.supported else "not supported"
+        scores = {"BIC": cell.bic, "AIC": cell.aic, "ICL": cell.icl, "Adj. BIC": cell.adjusted_bic}
         return {
             "K": cell.k,
-            "Model": cell.covariance,
-            "Family": family_look(cell)[0] + (", outliers" if mixture.has_noise else ""),
+            "Model": code_of(cell.covariance),
+            "Family": ", ".join(cell.family.traits) or "Gaussian",
             **{name: round(float(score), 1) for name, score in scores.items()},
             "Entropy": cell.relative_entropy and round(cell.relative_entropy, 3),
-            "Smallest": round(mixture.weights.min() * cell.fit.size),
+            "Smallest": round(cell.smallest),
             **({"Held-out": cell.held_out and round(cell.held_out, 1)} if has_held_out else {}),
             "Parameters": cell.parameters,
             "Covariances": COVARIANCE_TITLES[cell.covariance],
-            "Remark": fault,
+            "Barred for": cell.barred_for,
         }
 
     has_held_out = any(cell.held_out is not None for cell in cells)

@@ -7,11 +7,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from msgspec import structs
+
 from gmmstudio.mixture.fit_settings import CovarianceType
 from gmmstudio.mixture.results import Criterion, Fit, Sweep, SweepCell, Trace
 from gmmstudio.model import classes
 from gmmstudio.model.kind import Features
 from gmmstudio.model.model import AnyModel
+from gmmstudio.model.verdict import verdict
 from gmmstudio.state import deferred, lazy
 from gmmstudio.state.continuity import with_regrouping
 from gmmstudio.state.jobs import Jobs, Purpose
@@ -27,6 +30,7 @@ SWEEP = Purpose("Sweeping K", stoppable=True)
 COMPARE = Purpose("Comparing optimizers", stoppable=True)
 EDIT = Purpose("Changing the classes")
 FEATURES = Purpose("Reading the features")
+CHOOSE_K = "Choose K"
 
 # The pause before each picture of a running fit. A quicker fit shows only its result.
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.12, 0.6  # seconds
@@ -124,23 +128,31 @@ class Controller(Store):
             self.inform("Cancelled")
 
     def sweep(
-        self, ks: Sequence[int], covariances: Sequence[CovarianceType], criterion: Criterion
+        self, ks: Sequence[int] | None, covariances: Sequence[CovarianceType], criterion: Criterion
     ) -> None:
-        """Extend the sweep, which the state shows as it grows."""
+        """Extend the sweep, which the state shows as it grows, and then show its winner."""
         state = self.state
         if state.phase is not Phase.SETTLED:
             return
 
-        def work(task: Task) -> tuple[SavedSweep[Any], str]:
+        def work(task: Task) -> SavedSweep[Any]:
             return lazy.modelling.sweep(state, ks, covariances, criterion, task)
 
-        def done(result: tuple[SavedSweep[Any], str]) -> None:
+        def done(result: SavedSweep[Any]) -> None:
             self.update(sweep=state.sweep)  # what undo goes back to
-            self.record("Sweep K", sweep=result[0], phase=Phase.SETTLED)
-            self.inform(result[1])
+            self.record("Sweep K", sweep=result, phase=Phase.SETTLED)
+            if self.state.model is state.model:  # else the user has picked or edited meanwhile
+                self._adopt_winner("Sweep K")
 
         self.jobs.run(SWEEP, work, done, on_partial=lambda grown: self.update(sweep=grown))
         self.update(phase=Phase.SWEEPING)
+
+    def choose_by(self, criterion: Criterion) -> None:
+        """Judge the sweep by another score, and show its winner."""
+        if (saved := self.state.sweep) and self.state.phase is Phase.SETTLED:
+            sweep = structs.replace(saved.sweep, criterion=criterion)
+            self.record(CHOOSE_K, merge=True, sweep=structs.replace(saved, sweep=sweep))
+            self._adopt_winner(CHOOSE_K)
 
     def compare_optimizers(self) -> None:
         state = self.state
@@ -163,16 +175,32 @@ class Controller(Store):
 
         self.jobs.run(purpose, work, partial(show, is_final=True), on_partial=show)
 
-    def adopt(self, cell: SweepCell) -> None:
+    def adopt(self, cell: SweepCell, text: str = CHOOSE_K) -> None:
         """Make a cell of the sweep the model."""
-        state = self.state
+        state, steps = self.state, self.undo_steps
+        if steps and steps[-1].text == CHOOSE_K and not self.redo_steps:
+            # Names pass on from the model before the first pick, so that a smaller K loses none.
+            first = steps[-1].work
+            state = replace(
+                state, model=first.model, regroupings=first.regroupings, lineage=first.lineage
+            )
 
         def done(result: NewModel) -> None:
-            self.record("Choose K", merge=True, **_NOT_PASSING | result.changes)
+            self.record(text, merge=True, **_NOT_PASSING | result.changes)
             self._tell(result)
 
         if not state.outdated and not state.is_painted and state.sweep is not None:
             self.jobs.run(EDIT, lambda task: lazy.modelling.adopt(state, cell, task), done)
+
+    def _adopt_winner(self, text: str) -> None:
+        sweep = self.state.sweep_on_show
+        if (best := sweep.best()) and (sentences := verdict(sweep)):
+            if best is not self.state.cell_on_show:
+                self.adopt(best, text)
+            else:
+                features = self.state.features
+                self.update(notes=(*sentences, *(features.notes if features else ())))
+                self.inform(sentences[0])
 
     # Edits to the classes: each acts on the model that is on show, or not at all
 

@@ -14,9 +14,9 @@ from gmmstudio.mixture import scoring
 from gmmstudio.mixture.fit_settings import CovarianceType, Optimizer
 from gmmstudio.mixture.results import Criterion, Sweep, SweepCell, Trace
 from gmmstudio.model import classes
-from gmmstudio.model.choose_k import choose
 from gmmstudio.model.kind import AnyInput, AnyKind, Features
 from gmmstudio.model.model import AnyModel
+from gmmstudio.model.verdict import verdict
 from gmmstudio.state.continuity import groups_components, lineage_of, with_regrouping
 from gmmstudio.state.deferred import rules_of
 from gmmstudio.state.snapshot import Basis, NewModel, State, with_values
@@ -74,12 +74,12 @@ def fit(state: State, task: Task) -> NewModel:
 
 def sweep(
     state: State,
-    ks: Sequence[int],
+    ks: Sequence[int] | None,
     covariances: Sequence[CovarianceType],
     criterion: Criterion,
     task: Task,
-) -> tuple[SavedSweep[Any], str]:
-    """The state's sweep, extended, and what it chooses. It is published as it grows."""
+) -> SavedSweep[Any]:
+    """The state's sweep, extended. It is published as it grows."""
     inputs, recipes = state.training_inputs or state.inputs, []
 
     def publish(partial: object) -> None:
@@ -100,12 +100,12 @@ def sweep(
         ks=ks,
         covariances=covariances,
         held_out=criterion == "held_out",
+        criterion=criterion,
         previous=previous,
         search=searches,
     )
     assert result.saved_sweep is not None
-    reasons = explain(result.features, result.saved_sweep.sweep, criterion)
-    return result.saved_sweep, " ".join(reasons[:2])
+    return result.saved_sweep
 
 
 def compare(state: State, task: Task) -> dict[Optimizer, Trace]:
@@ -114,14 +114,6 @@ def compare(state: State, task: Task) -> dict[Optimizer, Trace]:
     mixture = state.model.mixture
     settings = with_values(state.settings, k=mixture.k, covariance=mixture.storage.plain)
     return compare_on(state.features, settings, task)
-
-
-def explain(features: Features[Any], sweep: Sweep, criterion: Criterion) -> tuple[str, ...]:
-    """Why a cell wins. BIC, the usual score, stands for the rule that an automatic K follows."""
-    try:
-        return choose(features, sweep, None if criterion == "bic" else criterion).notes
-    except InputError as error:
-        return (error.cause,)
 
 
 def adopt(state: State, cell: SweepCell, task: Task) -> NewModel:
@@ -139,7 +131,10 @@ def adopt(state: State, cell: SweepCell, task: Task) -> NewModel:
     changes = {
         "fit": cell.fit,
         "settings": with_values(state.settings, k=cell.k, covariance=covariance),
-        "notes": state.features.notes if state.features else (),
+        "notes": (
+            *verdict(state.sweep.sweep, cell),
+            *(state.features.notes if state.features else ()),
+        ),
     }
     summary = f"K = {cell.k}, {cell.fit.mixture.describe()}, from the sweep"
     return _succeeding(state, model, state.features, changes, summary, task)

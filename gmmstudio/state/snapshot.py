@@ -16,6 +16,7 @@ from gmmstudio.model.bootstrap_results import Bootstrap
 from gmmstudio.model.kind import AnyInput, AnyKind, Features, History, Labelled
 from gmmstudio.model.model import AnyModel, Class
 from gmmstudio.model.settings import AnySettings, Settings
+from gmmstudio.model.sweep_curves import cell_of
 from gmmstudio.support.declarations import Setting, settings_of
 from gmmstudio.workflow.document.contents import Regrouping, SavedSweep, SourceReference
 
@@ -224,8 +225,14 @@ class State(Work):
     @property
     def leader(self) -> SweepCell | None:
         """The best so far, while a fit is still sweeping for its K."""
-        sweep = self.live_sweep
-        return sweep.best(None if sweep.searched else "bic") if sweep else None
+        return self.live_sweep.best() if self.live_sweep else None
+
+    @property
+    def cell_on_show(self) -> SweepCell | None:
+        sweep, fit = self.sweep_on_show, self.fit_on_show
+        found = cell_of(sweep, fit.mixture) if fit else None
+        # Speech takes only K from its sweep, and then fits a model of sequences.
+        return found or (sweep.best() if self.settings.k == "auto" and self.fit else None)
 
     @property
     def passing_mixture(self) -> Mixture | None:

@@ -6,7 +6,7 @@ from itertools import count
 import numpy as np
 
 from gmmstudio.mixture.fit_settings import CovarianceType
-from gmmstudio.mixture.search.model_sweeper import is_affordable
+from gmmstudio.mixture.search.models import is_affordable
 from gmmstudio.model.discriminant import Design, LabelledPoints, cross_validate
 from gmmstudio.model.supervised import POINTS_PER_COMPONENT, ClassMixture
 from gmmstudio.support.arrays import Array, Floats, Integers, even_sample

@@ -7,10 +7,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from gmmstudio.mixture.covariance import storage_of
-from gmmstudio.mixture.fit_settings import CovarianceType, Optimizer
+from gmmstudio.mixture.fit_settings import CovarianceType, Optimizer, code_of
 from gmmstudio.mixture.results import Criterion, Trace
 from gmmstudio.mixture.search.comparison import compare_optimizers
-from gmmstudio.model.choose_k import choose, choose_k
+from gmmstudio.model.choose_k import choose_k
 from gmmstudio.model.kind import AnyInput, AnyKind, Features, Fitted, Input
 from gmmstudio.model.settings import AnySettings
 from gmmstudio.support.task import Task
@@ -48,7 +48,8 @@ class FittedInputs:
         """What was found and how the fit ended."""
         model, fit = self.fitted.model, self.fitted.fit
         mixture = model.mixture
-        found = f"{counted(len(model.classes), 'class')}, {mixture.covariance_type} covariances"
+        code = code_of(mixture.covariance_type)
+        found = f"{counted(len(model.classes), 'class')}, {code} covariances"
         found += "" if mixture.is_gaussian else f", {mixture.family.title}"
         return f"{found}." + ("" if fit is None else f" {fit.summary()}.")
 
@@ -66,8 +67,7 @@ class FittedInputs:
     def extending(self, old: AnyDocument, kind: AnyKind) -> AnyDocument:
         """The old work with this sweep. A model that was named, painted or picked is kept."""
         plain = None
-        if old.sweep is not None and old.sweep.sweep.best() is not None:
-            earlier = choose(self.features, old.sweep.sweep).cell
+        if old.sweep is not None and (earlier := old.sweep.sweep.best()):
             plain = kind.model_for(old.sweep.recipe, earlier.fit.mixture)
         if old.model is None or pack(old.model) == pack(plain):
             if pack(self.fitted.model) != pack(old.model):
@@ -155,7 +155,7 @@ def sweep_inputs(
         )
     task.publish(features)
     if cells := previous.sweep.cells if previous else ():
-        ks = ks or sorted({cell.k for cell in cells})
+        ks = ks or (None if search else sorted({cell.k for cell in cells}))
         covariances = covariances or list(dict.fromkeys(cell.covariance for cell in cells))
         held_out = held_out or any(cell.held_out is not None for cell in cells)
     sweep, best, reasons = choose_k(

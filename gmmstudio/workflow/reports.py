@@ -156,14 +156,16 @@ def cell_row(cell: SweepCell) -> dict[str, Any]:
         "collapsed": cell.fit.collapsed,
         "family": cell.family.distribution,
         "transform": cell.family.transform,
-        "supported": cell.supported,
+        "supported": not cell.flaw,
+        "model": cell.title,
+        "barred_for": cell.barred_for,
     }
 
 
 def sweep_rows(sweep: Sweep) -> list[dict[str, Any]]:
-    """One covariance type after another, by rising K."""
-    types = dict.fromkeys(cell.covariance for cell in sweep.cells)
-    return [cell_row(cell) for covariance in types for cell in sweep.curve(covariance)]
+    """One model after another, by rising K."""
+    models = dict.fromkeys((cell.covariance, cell.family) for cell in sweep.cells)
+    return [cell_row(cell) for model in models for cell in sweep.curve(*model)]
 
 
 def sweep_table(sweep: Sweep) -> Spreadsheet:

@@ -155,7 +155,7 @@ def test_a_sweep_prints_the_textbook_scores(run):
 def test_a_saved_sweep_is_extended(run):
     assert "edge" in run("sweep sizes.csv -k 1-2 --covariance tied --held-out --save s.gmm").stderr
     before = [cell.fit.seconds for cell in gmmstudio.load("s.gmm").sweep.cells]
-    assert "Chosen: K = 3, tied" in run("sweep s.gmm -k 1-4 --save s.gmm --csv s.csv").stdout
+    assert "Chosen: K = 3, EEE" in run("sweep s.gmm -k 1-4 --save s.gmm --csv s.csv").stdout
     extended = gmmstudio.load("s.gmm")
     assert [cell.fit.seconds for cell in extended.sweep.cells[:2]] == before
     assert extended.mixture.k == 3

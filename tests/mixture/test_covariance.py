@@ -15,8 +15,7 @@ from gmmstudio.mixture.fit_settings import (
 )
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.search.fit import fit_mixture
-from gmmstudio.mixture.search.models import sweep_models
-from gmmstudio.mixture.search.sweep import Plan
+from gmmstudio.mixture.search.sweep import Plan, run_sweep
 from gmmstudio.support.errors import InputError
 
 # For iris: minus mclustBIC at K = 2, and nMclustParams at K = 3.
@@ -40,7 +39,7 @@ MCLUST = {
 
 @pytest.fixture(scope="module")
 def sweep():
-    return sweep_models(load_iris().data, Plan([1, 2, 3], MCLUST_MODELS))
+    return run_sweep(load_iris().data, Plan([1, 2, 3], MCLUST_MODELS))
 
 
 def test_each_name_has_its_model():
@@ -92,5 +91,5 @@ def test_only_em_fits_a_constrained_model():
 
 def test_features_of_very_different_scales_keep_a_model_valid():
     points = load_iris().data * [1e-6, 1, 1e3, 1e6]
-    for cell in sweep_models(points, Plan([2], MCLUST_MODELS)).cells:
+    for cell in run_sweep(points, Plan([2], MCLUST_MODELS)).cells:
         Mixture.validate(cell.fit.mixture)

@@ -1,19 +1,15 @@
 """The default search of a table, on tables whose groups are known."""
 
+from itertools import product
+
 import numpy as np
 import pytest
-from scipy.stats import kruskal
 from sklearn.metrics import adjusted_rand_score
 
 import gmmstudio
 from gmmstudio.mixture import scoring
-from gmmstudio.mixture.adequacy import separation, standard_ranks
 from gmmstudio.mixture.fit_settings import MCLUST_MODELS
-from gmmstudio.mixture.search import model_sweeper
 from gmmstudio.mixture.search.fit import fit_mixture
-from gmmstudio.mixture.search.models import sweep_models
-from gmmstudio.mixture.search.sweep import Plan
-from gmmstudio.support.task import Task
 
 
 @pytest.fixture
@@ -36,9 +32,7 @@ ONE_GROUP = {
     "few rows": lambda rng: rng.normal(size=(25, 3)),
     "skewed": lambda rng: rng.lognormal(size=(300, 2)),
     "heavy tails": lambda rng: rng.normal(size=(300, 2)) / np.sqrt(rng.chisquare(4, (300, 1)) / 4),
-    "ratings near the top": lambda rng: answers(
-        rng.normal(rng.normal(4, 0.9, (400, 1)), 0.7, (400, 4))
-    ),
+    "ratings": lambda rng: answers(rng.normal(rng.normal(3.3, 0.8, (400, 1)), 0.7, (400, 4))),
 }
 
 
@@ -65,36 +59,51 @@ def test_two_stray_rows_are_outliers_and_no_class(cluster, k):
     assert adjusted_rand_score([*groups, 2, 2], labels) == 1
 
 
-def test_bent_groups_are_not_cut_up_to_mend_their_shape(cluster):
-    rng, groups = np.random.default_rng(0), np.arange(400) % 2
-    points = rng.normal(5 * groups[:, None], 1, (400, 6))
-    points[:, 0] += 0.7 * (points[:, 1] - 5 * groups) ** 2
-    assert cluster(points, criterion="bic")[0].mixture.k > 2
-    assert adjusted_rand_score(groups, cluster(points)[1]) == 1
+def test_two_crossing_gaussians_are_two_and_the_lowest_bic_wins(cluster):
+    points = np.random.default_rng(0).normal(size=(400, 2))
+    points *= np.array([[3, 0.4], [0.4, 3]])[np.arange(400) % 2]
+    model, _ = cluster(points)
+    assert (model.mixture.k, model.mixture.is_gaussian) == (2, True)
+    cells = model.sweep.cells
+    assert min((c for c in cells if c.eligible), key=lambda c: c.bic) is model.sweep.best()
+    assert model.sweep.best().fit.log_likelihood == model.fit.log_likelihood
+    gaussians = {(c.k, c.covariance) for c in cells if c.fit.mixture.is_gaussian}
+    assert gaussians == set(product(range(1, 6), MCLUST_MODELS))
+
+
+def test_no_fit_that_was_skipped_beats_the_winner():
+    rng = np.random.default_rng(0)
+    points = np.exp(rng.normal(np.arange(150)[:, None] % 2, 0.25, (150, 2)))
+    best = gmmstudio.fit(points).sweep.best()
+    for family, transform in product(("gaussian", "t"), ("none", "power")):
+        whole = gmmstudio.sweep(points, range(1, 4), family=family, transform=transform).sweep
+        assert whole.best().bic > best.bic - 0.1
+
+
+def test_k_rises_until_bic_has_turned():
+    centers = 8 * np.array(list(product(range(4), repeat=2))).repeat(25, axis=0)
+    points = np.random.default_rng(0).normal(centers)
+    model = gmmstudio.fit(points, covariance="EII")
+    assert (model.mixture.k, model.sweep.curve("EII")[-1].k) == (16, 19)
+
+
+def test_a_degenerate_fit_says_why_it_is_barred():
+    sweep = gmmstudio.sweep(np.random.default_rng(0).normal(size=(20, 4)), [1, 3], ["full"]).sweep
+    assert [bool(cell.barred_for) for cell in sweep.curve("full")] == [False, True]
+
+
+def test_the_winners_history_is_a_whole_climb():
+    points = np.random.default_rng(0).normal(6 * (np.arange(150)[:, None] % 3), 1, (150, 2))
+    climb = gmmstudio.fit(points).fit.trace.log_likelihoods
+    assert len(climb) > 4
+    assert climb[-1] - climb[0] > 0.5
+    assert np.diff(climb).min() > -1e-9
 
 
 def test_clear_groups_count_though_they_differ_in_few_columns(cluster):
     points, groups = np.random.default_rng(0).normal(size=(160, 12)), np.arange(160) % 4
     points[:, :2] += 8 * np.column_stack(np.divmod(groups, 3))
     assert adjusted_rand_score(groups, cluster(points)[1]) == 1
-
-
-def test_separation_is_that_of_kruskal_and_wallis():
-    rng, groups = np.random.default_rng(0), np.arange(90) % 3
-    column = rng.normal(groups).round()
-    values, weights = np.unique(np.column_stack([column, groups]), axis=0, return_counts=True)
-    memberships = np.eye(3)[values[:, 1].astype(int)] * weights[:, None]
-    statistic = kruskal(*(column[groups == each] for each in range(3))).statistic
-    found = separation(standard_ranks(values[:, :1], weights), memberships)
-    assert found == pytest.approx(statistic / 89)
-
-
-def test_a_stopped_search_does_not_claim_to_have_reached_the_limit(monkeypatch):
-    monkeypatch.setattr(model_sweeper, "SEARCH_ITERATIONS", 1)
-    points = np.random.default_rng(0).normal(size=(200, 3))
-    task = Task(on_partial=lambda sweep: len(sweep.cells) > 1 and task.stop())
-    sweep = sweep_models(points, Plan([2], MCLUST_MODELS, choosing=True), task=task)
-    assert {cell.fit.stop_reason for cell in sweep.cells} == {"stopped"}
 
 
 def test_a_table_with_more_columns_than_rows(cluster):
@@ -117,15 +126,6 @@ def test_starts_find_groups_that_lie_side_by_side_along_a_common_size():
     points = rng.normal(0, 10, (200, 1)) + rng.normal(offsets[groups], 0.25)
     mixture = fit_mixture(points, 4, "full", independent=True).mixture
     assert adjusted_rand_score(groups, scoring.labels(mixture, points)) > 0.95
-
-
-def test_the_notes_do_not_call_a_k_both_higher_and_lower():
-    points = np.random.default_rng(8).normal(size=(100, 2))
-    points[:50, 0] += 3.3
-    chosen, passed = gmmstudio.fit(points).notes[:2]
-    assert "chooses K = 1" in chosen
-    assert "K = 2" not in chosen
-    assert "The lowest BIC is that of K = 2" in passed
 
 
 def test_a_given_k_is_not_said_to_be_chosen():

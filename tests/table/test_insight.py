@@ -80,10 +80,10 @@ def test_the_table_of_fits_has_the_textbook_scores(two_groups):
 
 def test_of_fourteen_curves_the_best_and_the_shown_stand_out(two_groups):
     sweep = gmmstudio.sweep(two_groups[0], [1, 2], MCLUST_MODELS).sweep
-    curves = curves_of(sweep, "bic", sweep.curve("full")[1])
-    colored = {curve.covariance for curve in curves if curve.color != GRAY}
+    curves = curves_of(sweep, sweep.curve("full")[1])
+    colored = {curve.title for curve in curves if curve.color != GRAY}
     assert (len(curves), len(colored)) == (14, 4)
-    assert {"full", sweep.best().covariance} <= colored
+    assert {"VVV", sweep.best().title} <= colored
 
 
 def test_the_bootstrap_finds_two_groups_and_their_standard_errors(two_groups):
@@ -153,7 +153,7 @@ def test_the_report_stands_alone_needs_no_qt_and_keeps_text_as_text(two_groups, 
         assert words in page.text
     profile, pairs, sweep = page.figures
     assert all(MARKUP in figure and "Class 2 (100)" in figure for figure in (profile, pairs))
-    assert "this model" in sweep
+    assert "on show" in sweep
     assert "stability" in pd.read_csv(tmp_path / "two.bootstrap.csv").parameter.tolist()
 
 

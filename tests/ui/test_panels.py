@@ -91,7 +91,7 @@ def test_a_sweep_exports_as_a_table_and_as_figures(clustered, tmp_path):
         assert image.info["dpi"] == pytest.approx((300, 300), abs=0.1)
         assert image.getpixel((0, 0)) == (255, 255, 255, 255)
     words = {text.strip() for text in ElementTree.parse(tmp_path / "s.svg").getroot().itertext()}
-    assert {"BIC", "this model", "lowest"} <= words
+    assert {"BIC", "on show", "lowest"} <= words
 
 
 def test_the_fits_are_sorted_by_a_header_and_a_click_shows_one(clustered, qtbot):
@@ -108,7 +108,7 @@ def test_the_fits_are_sorted_by_a_header_and_a_click_shows_one(clustered, qtbot)
     place = fits.visualRect(table.index(0, 0)).center()
     qtbot.mouseClick(fits.viewport(), Qt.MouseButton.LeftButton, pos=place)
     clustered.settle()
-    assert clustered.state.fit is max(cells, key=lambda cell: cell.bic).fit
+    assert clustered.state.cell_on_show.bic == pytest.approx(max(cell.bic for cell in cells))
 
 
 def test_each_plot_exports_with_its_legend(clustered, tmp_path):

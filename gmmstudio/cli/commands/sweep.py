@@ -35,7 +35,12 @@ def _covariances(text: str) -> tuple[CovarianceType, ...]:
 
 _OWN = [
     options.inputs("FILE|DIR..."),
-    click.Option(["-k", "ks"], metavar="1-12", type=options.k_range, help="Such as 1-12 or 2,4,8."),
+    click.Option(
+        ["-k", "ks"],
+        metavar="1-12",
+        type=options.k_range,
+        help="Such as 1-12 or 2,4,8.  [default: 1-12, and on until the score has turned]",
+    ),
     click.Option(
         ["--covariance", "covariances"],
         metavar="all|TYPE,...",
@@ -109,16 +114,15 @@ def command(
 
 
 def _print_scores(rows: list[dict[str, Any]], best: dict[str, Any], terminal: Terminal) -> None:
-    unlisted = ["effective_n", "converged", "collapsed", "supported"]
-    unlisted += [key for key in ("family", "transform") if len({r.get(key) for r in rows}) == 1]
-    header = [title for title in max(rows, key=len) if title not in unlisted]
+    unlisted = (
+        "covariance family transform effective_n converged collapsed supported barred_for model"
+    )
+    header = ["k", "model", *(t for t in max(rows, key=len) if t not in ["k", *unlisted.split()])]
 
     def remark(row: dict[str, Any]) -> str:
-        if row["collapsed"]:
-            return "collapsed"
-        if not row.get("supported", True) and row != best:
-            return "too few rows"
+        if row["barred_for"]:
+            return f"barred: {row['barred_for']}"
         return "chosen" if row == best else "" if row["converged"] else "not converged"
 
     terminal.columns([*header, ""], ([*map(row.get, header), remark(row)] for row in rows))
-    terminal.result(f"Chosen: K = {best['k']}, {best['covariance']}. Lower scores are better.")
+    terminal.result(f"Chosen: K = {best['k']}, {best['model']}. Lower scores are better.")

@@ -92,7 +92,7 @@ def run_from(
     family: Family = GAUSSIAN,
 ) -> Restarts:
     problem = Problem.of(profile, settings, start.weights @ start.variances(), variance_floor)
-    return Restarts(problem, profile.data, [_in_family(start, family, problem)], task)
+    return Restarts(problem, profile.data, [in_family(start, family, problem)], task)
 
 
 def run_starts(
@@ -122,7 +122,7 @@ def run_starts(
         problem, sample, starts = plan_starts(
             profile, k, covariance, settings, variance_floor, task
         )
-    starts = [_in_family(start, family, problem) for start in starts]
+    starts = [in_family(start, family, problem) for start in starts]
     # Only EM's short runs say much about their end, and only its steps mean the same on a sample.
     in_rounds = settings.is_accelerated and settings.optimizer in ("em", "kmeans")
     data = sample if in_rounds else profile.data
@@ -164,7 +164,7 @@ def plan_starts(
             break
     problem = Problem.of(profile, settings, pooled(clusterings[0]), variance_floor)
     starts = [start_from(moments, covariance, problem) for moments in clusterings]
-    return problem, sample, [_in_family(start, GAUSSIAN, problem) for start in starts]
+    return problem, sample, [in_family(start, GAUSSIAN, problem) for start in starts]
 
 
 def _sample_for(profile: DataProfile, k: int, covariance: CovarianceType) -> Dataset:
@@ -283,7 +283,7 @@ def _clusterings(
             yield seeder.clusters(centers, covariance)
 
 
-def _in_family(start: Mixture, family: Family, problem: Problem) -> Mixture:
+def in_family(start: Mixture, family: Family, problem: Problem) -> Mixture:
     """The start, with what it lacks of the family and of the settings' noise."""
     if family.distribution == "t" and start.freedom is None:
         start = msgspec.structs.replace(start, freedom=START_FREEDOM)

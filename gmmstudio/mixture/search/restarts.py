@@ -62,7 +62,7 @@ class Restart(Run):
             self._judged = (
                 mixture,
                 problem.collapsed_features(mixture),
-                problem.profile.supports(mixture),
+                not problem.profile.flaw(mixture),
             )
         return self._judged[1:]
 

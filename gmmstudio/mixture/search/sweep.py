@@ -1,229 +1,482 @@
-"""Fit a range of K and covariance types. Each cell also starts from its neighbors' solutions."""
+"""Fit a range of K, covariance models and families. Each cell also starts from the others' fits.
+
+At each K, a few leading models get fresh starts. Every distinct partition that a fit finds is then
+offered to the other models, for which it is nearly always as good a start as any.
+
+The first family is fitted for every K and model. Other families are left out only where they
+cannot win: see `Sweeper._in_other_family` and `Sweeper._in_between`.
+"""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from gmmstudio.mixture import scoring
+from gmmstudio.mixture.adequacy import could_support
 from gmmstudio.mixture.family import GAUSSIAN, Family
 from gmmstudio.mixture.fit_settings import (
     COVARIANCE_TYPES,
     DEFAULT_SETTINGS,
+    FACTOR_MODELS,
     CovarianceType,
     FitSettings,
 )
 from gmmstudio.mixture.moments import Dataset
-from gmmstudio.mixture.optimizers.em import split_along_axis
 from gmmstudio.mixture.parameters import Mixture
+from gmmstudio.mixture.passes import SingularCovariance
 from gmmstudio.mixture.profile import DataProfile, TooFewPoints
-from gmmstudio.mixture.results import Criterion, Fit, Sweep, SweepCell
-from gmmstudio.mixture.search.fit import run_from, run_starts
+from gmmstudio.mixture.results import Criterion, Sweep, SweepCell
+from gmmstudio.mixture.search.cells import held_out_deviance, scored, thinned
+from gmmstudio.mixture.search.fit import SAMPLE_ROWS, run_starts
+from gmmstudio.mixture.search.warm_starts import Partition, WarmStarts
 from gmmstudio.support.arrays import Array, Floats
 from gmmstudio.support.blas import single_threaded
 from gmmstudio.support.task import UNWATCHED, Task
 
-# Small data has many optima and cheap restarts: it gets up to the first number, as long as rows
-# times restarts stay within the second.
-MOST_RESTARTS, RESTART_ROWS, FEWEST_RESTARTS = 18, 6000, 2
-# Above this K, a curve whose BIC is this far above the best gets the fewest restarts.
-THOROUGH_K, OUT_OF_REACH = 6, 30.0
-# How many of the heaviest components of K - 1 are each split for a start.
-SPLITS = 4
-FOLDS = 5
-# A cell keeps this many mixtures for replay.
-CELL_REPLAY = 24
-
-Cells = dict[tuple[int, CovarianceType], SweepCell]
+# The fresh starts of one K, over all models; fewer where rows times starts would pass the second.
+FRESH_STARTS, START_ROWS = 20, 24_000
+# Up to this K, every model of a small table gets a fresh start, and is fitted to the end.
+THOROUGH_K = 3
+# A sweep with an open end stops after this many K in a row that bring no better fit.
+PATIENCE = 3
+LOOK_AHEAD = 1.3  # the ratio of one K to the next, beyond that
+# A fit whose BIC is this far above the best gets few starts, and stops early.
+OUT_OF_REACH = 30.0
+# Fits whose BIC differ by less than this are the same.
+SAME_BIC = 0.05
+# A cell's replay holds at most this many numbers, since a sweep has hundreds of cells. One that is
+# within reach of the best gets more, and so does the winner.
+REPLAY_NUMBERS, CONTENDER_NUMBERS, WINNER_NUMBERS = 600, 6000, 200_000
 
 
 class Plan(NamedTuple):
     """What a sweep fits."""
 
     ks: Sequence[int]
-    covariances: Sequence[CovarianceType]
+    covariances: Sequence[CovarianceType] = COVARIANCE_TYPES
     families: tuple[Family, ...] = (GAUSSIAN,)
-    """The richest first, and the plainest last."""
+    """The plainest first. The last has all the others as special cases."""
+    criterion: Criterion = "bic"
     choosing: bool = False
-    """Only the best cell matters, so those that cannot win may be left out."""
-    open_ended: bool = False
-    """So may the largest K."""
-    criterion: Criterion | None = "bic"
-    """What makes a cell the best; see `SweepCell.score`."""
+    """Only the best cell matters, so models with too many parameters are not fitted."""
+    open_above: int | None = None
+    """Above this K, the sweep goes on only until the criterion has turned."""
     held_out: bool = False
-    may_add_noise: bool = True
-    """A few gross outliers may get a noise component, although the families have none."""
-    one_model: bool = False
-    """Only one was asked for, as opposed to left after narrowing down."""
+    may_add_noise: bool = False
+    """If there are gross outliers, the first family is also tried with a noise component."""
+
+
+class Key(NamedTuple):
+    k: int
+    covariance: CovarianceType
+    family: Family
+
+
+class _Stopped(Exception):
+    """The user has asked for what there is so far."""
 
 
 def run_sweep(
     points: Array,
-    ks: Sequence[int],
-    covariances: Sequence[CovarianceType] = COVARIANCE_TYPES,
+    plan: Plan,
     settings: FitSettings = DEFAULT_SETTINGS,
     *,
     weights: Array | None = None,
+    levels: tuple[int, ...] = (),
     variance_floor: Floats | None = None,
     effective_size: float | None = None,
-    held_out: bool = False,
     previous: Sweep | None = None,
     task: Task = UNWATCHED,
 ) -> Sweep:
-    """The cells of `previous`, and those asked for that it lacks.
+    """The cells of `previous`, and those of the plan that it lacks. It is published as it grows.
 
-    A K above the number of distinct points is left out. When stopped, it returns what it has.
+    Points without an `effective_size` are independent rows, whose fits may be degenerate. A K
+    above the number of distinct points is left out. When stopped, it returns what it has.
     """
-    profile = DataProfile(Dataset(points, weights), settings.seed)
-    plan = Plan(ks, covariances, held_out=held_out)
-    return Sweeper(profile, plan, settings, variance_floor, task, effective_size).run(previous)
+    are_rows = effective_size is None
+    data = Dataset(points, weights, levels)
+    profile = DataProfile(data, settings.seed, independent=are_rows, strict=are_rows)
+    size = min(effective_size or math.inf, data.size)
+    with single_threaded():
+        return Sweeper(profile, plan, settings, variance_floor, size, task).run(previous)
 
 
 class Sweeper:
-    """Fits every cell of a plan, by rising K."""
-
     def __init__(
         self,
         profile: DataProfile,
         plan: Plan,
         settings: FitSettings,
         floor: Floats | None,
+        effective_size: float,
         task: Task,
-        effective_size: float | None = None,
     ) -> None:
-        self.profile, self.plan, self.settings = profile, plan, settings
-        self.floor, self.task = floor, task
-        self.size = min(effective_size or math.inf, profile.data.size)
-        self.cells: Cells = {}
+        self._profile, self._plan, self._settings = profile, plan, settings
+        self._floor, self._size, self._task = floor, effective_size, task
+        self._warm = WarmStarts(profile, settings, floor)
+        self._families = [
+            family._replace(noise=family.noise or settings.noise) for family in plan.families
+        ]
+        if any(f.transform == "power" for f in self._families) and not profile.identity.bends.any():
+            self._families = list(
+                dict.fromkeys(f._replace(transform="none") for f in self._families)
+            )
+        self._cells: dict[Key, SweepCell] = {}
+        self._best: SweepCell | None = None
+        self._partitions: dict[tuple[int, Family], list[Partition]] = defaultdict(list)
+        self._offered: dict[Key, int] = defaultdict(int)
+        """How many of those partitions each cell has seen."""
+        self._used: set[tuple[Key, SweepCell]] = set()
+        """Each cell, with the other fits that it has started from."""
 
-    @single_threaded()
-    def run(self, previous: Sweep | None = None) -> Sweep:
-        self.cells = {(c.k, c.covariance): c for c in (previous.cells if previous else ())}
-        for cell in self._fits():
-            # A cell that was cut short would mislead, unless it is all that there is.
-            if cell.fit.stop_reason != "stopped" or not self.cells:
-                self.cells[cell.k, cell.covariance] = cell
-                self.task.publish(self.sweep())
-            if self.task.stopping:
-                break
-        return self.sweep()
+    def run(self, previous: Sweep | None) -> Sweep:
+        for cell in previous.cells if previous else ():
+            self._keep(Key(cell.k, cell.covariance, cell.family), cell)
+        with suppress(_Stopped):
+            self._search()
+            self._climb_again()
+            if self._plan.held_out or self._plan.criterion == "held_out":
+                self._cross_validate()
+        sweep = self._sweep()
+        if self._warm.is_wide and self._plan.choosing:  # the losers' matrices would fill the file
+            winner = sweep.ranked()[0].covariance
+            kept = (
+                c for c in sweep.cells if c.covariance == winner or not c.fit.mixture.has_matrices
+            )
+            return replace(sweep, cells=tuple(kept))
+        return sweep
 
-    def sweep(self) -> Sweep:
-        return Sweep(tuple(self.cells.values()), self.plan.families, self.plan.choosing)
+    def _sweep(self) -> Sweep:
+        plan = self._plan
+        return Sweep(
+            tuple(self._cells.values()), tuple(self._families), plan.choosing, plan.criterion
+        )
 
-    def scored(self, k: int, fit: Fit, replay: int = CELL_REPLAY) -> SweepCell:
-        entropy = self.profile.data.score(fit.mixture)[1]
-        relative = _relative_entropy(fit.mixture, self.profile.rows)
-        return SweepCell(k, _thinned(fit, replay), self.size, entropy, relative_entropy=relative)
+    # The course of the search
 
-    def fit_k(self, k: int) -> Iterator[SweepCell]:
-        """New or better cells. Each is in `cells` before the next is fitted."""
-        for covariance in self.plan.covariances:
-            if (k, covariance) not in self.cells:
-                restarts = self.settings.restarts or self._restarts(k, covariance)
-                own = msgspec.structs.replace(self.settings, restarts=restarts)
-                starts = list(_from_neighbors(self.cells, k, covariance, self.profile, own))
-                task = self.task.quiet()
-                runs = run_starts(self.profile, k, covariance, own, self.floor, task, starts)
-                yield self.scored(k, runs.finish())
+    def _search(self) -> None:
+        """Raise K, then work on the contenders. If that moves the winner, do both again."""
+        waiting, done = sorted(set(self._plan.ks)), list[int]()
+        while True:
+            while waiting and not self._has_turned(done):
+                k = waiting.pop(0)
+                left = sum(
+                    waiting
+                    if (top := self._plan.open_above) is None
+                    else waiting[: max(top - k, PATIENCE)]
+                )
+                self._task.report(sum(done) / (sum(done) + k + left), f"Fitting K = {k}")
+                try:
+                    self._fit_k(k)
+                except TooFewPoints:
+                    if not self._cells:
+                        raise
+                    waiting = []
+                else:
+                    done.append(k)
+            leader = self._best
+            if self._settings.optimizer == "em":
+                self._refine(done)
+            if self._best is leader:
+                self._look_ahead(waiting)
+            if self._best is leader:
+                return
 
-    def is_done(self, k: int) -> bool:
-        """Whether no larger K is worth a fit."""
-        return False
+    def _has_turned(self, done: Sequence[int]) -> bool:
+        best_k = self._best.k if self._best else 0
+        is_open = (top := self._plan.open_above) is not None and max(done, default=0) >= top
+        return is_open and sum(k > best_k for k in done) >= PATIENCE
 
-    def last_fits(self) -> Iterator[SweepCell]:
-        yield from ()
-
-    def _fits(self) -> Iterator[SweepCell]:
-        ks = sorted(set(self.plan.ks))
-        done, work = 0, sum(ks) * len(self.plan.covariances)
-        for k in ks:
-            self.task.report(done / work, f"Fitting K = {k}")
-            try:
-                for count, cell in enumerate(self.fit_k(k), 1):
-                    yield cell
-                    share = min(count, len(self.plan.covariances))
-                    self.task.report((done + k * share) / work, f"Fitting K = {k}")
-            except TooFewPoints:
-                if not self.cells:
-                    raise
-                break
-            done += k * len(self.plan.covariances)
-            if self.is_done(k):
-                break
-        yield from self.last_fits()
-        for cell in list(self.cells.values()) if self.plan.held_out else ():
-            if cell.held_out is None:
-                self.task.report(1.0, f"Cross-validating K = {cell.k}, {cell.covariance}")
-                task = self.task.quiet()
-                score = _held_out(self.profile, cell.fit, self.settings, self.floor, task)
-                if self.task.stopping:
+    def _look_ahead(self, waiting: list[int]) -> None:
+        """The criterion can rise for a while and then fall far, as for a grid of groups. So a few
+        larger K are tried with one model, and one that wins is kept.
+        """
+        names, data = self._plan.covariances, self._profile.data
+        name = "tied" if "tied" in names else names[0]
+        while waiting and self._best and not self._warm.is_wide:
+            waiting = [k for k in waiting if k >= LOOK_AHEAD * waiting[0]]
+            if not waiting or not could_support(data.size, data.d, waiting[0], name):
+                return
+            key = Key(waiting[0], name, self._families[0])
+            with suppress(TooFewPoints):
+                cell = self._fitted(key, [], 1)
+                if cell and cell.eligible and self._score(cell) < self._score(self._best):
+                    self._keep(key, cell)
                     return
-                yield msgspec.structs.replace(cell, held_out=score * self.size)
 
-    def _restarts(self, k: int, covariance: CovarianceType) -> int:
-        best, before = self.sweep().best(), self.cells.get((k - 1, covariance))
-        if k > THOROUGH_K and best and before and before.bic > best.bic + OUT_OF_REACH:
-            return FEWEST_RESTARTS
-        rows = len(self.profile.data.points)
-        return min(MOST_RESTARTS, max(FEWEST_RESTARTS, RESTART_ROWS // rows))
+    def _fit_k(self, k: int) -> None:
+        self._profile.sample(SAMPLE_ROWS, k)  # raises if the points cannot fill K components
+        names, family = self._models(k), self._families[0]
+        leads = self._leads(k, names)
+        fresh = self._fresh_starts(k)
+        for name in dict.fromkeys([*leads, *names]):
+            own = fresh and max(2, fresh // len(leads)) if name in leads else self._is_thorough(k)
+            self._first_fit(
+                Key(k, name, family), self._settings.restarts or own if name in leads else own
+            )
+        self._exchange(k, family)
+        if len(self._families) > 1:
+            self._in_other_family(k, self._families[-1])
 
+    def _refine(self, ks: Sequence[int]) -> None:
+        for k in ks:
+            for family in self._families[1:-1]:
+                self._in_between(k, family)
+        if self._plan.may_add_noise and self._has_gross_outliers():
+            for k in ks:
+                self._in_other_family(k, self._families[0]._replace(noise=True))
+        contenders = sorted(
+            filter(self._is_contender, self._cells), key=lambda key: self._cells[key].bic
+        )
+        for k, family in dict.fromkeys((key.k, key.family) for key in contenders):
+            for each in {k - 1, k}.intersection(ks):
+                self._from_neighbors(each, family)
 
-def _from_neighbors(
-    cells: Cells,
-    k: int,
-    covariance: CovarianceType,
-    profile: DataProfile,
-    settings: FitSettings,
-) -> Iterator[Mixture]:
-    """Splits of the solution for K - 1, and the other types' solutions for K."""
-    if settings.optimizer != "em" or k == 1:
-        return
-    for (other_k, other_type), cell in cells.items():
-        mixture = cell.fit.mixture
-        if mixture.k != other_k or mixture.family != Family.of(settings):
-            continue
-        if (other_k, other_type) == (k - 1, covariance):
-            scale = np.ones(mixture.d) if mixture.storage.is_round else profile.spread
-            for component in range(min(other_k, max(SPLITS, settings.restarts or 0))):
-                yield split_along_axis(mixture, component, scale)
-        elif other_k == k and not cell.fit.collapsed:
-            yield mixture.as_type(covariance)
+    def _models(self, k: int) -> list[CovarianceType]:
+        names, data = list(self._plan.covariances), self._profile.data
+        if self._plan.choosing and self._profile.strict:
+            able = [name for name in names if could_support(data.size, data.d, k, name)]
+            return able or ([] if self._cells else names[:1])
+        return names
 
+    def _leads(self, k: int, names: Sequence[CovarianceType]) -> list[CovarianceType]:
+        """The models that get fresh starts: those with no constraint but their shape."""
+        leads = [name for name in COVARIANCE_TYPES if name in names] or list(names)
+        if "tied" not in leads:  # then the largest factor model looks for correlated components
+            leads += [name for name in names if name in FACTOR_MODELS][-1:]
+        return leads
 
-def _held_out(
-    profile: DataProfile, fit: Fit, settings: FitSettings, variance_floor: Floats | None, task: Task
-) -> float:
-    """-2 ln L per point by cross-validation. Each fold's fit starts from the whole fit."""
-    data, start = profile.data, fit.mixture
-    fold_of = np.random.default_rng(settings.seed).permutation(len(data.points)) % FOLDS
-    total = 0.0
-    for fold in range(min(FOLDS, len(data.points)) if len(data.points) > 1 else 0):
-        rest = DataProfile(data.take(fold_of != fold), settings.seed)
-        refit = run_from(start, rest, settings, variance_floor, task).finish()
-        total += data.take(fold_of == fold).score(refit.mixture)[0]
-    return -2 * total / data.size
+    def _fresh_starts(self, k: int) -> int:
+        affordable = max(START_ROWS // len(self._profile.data.points), 2)
+        if self._leader(k - 1) is None or self._warm.is_wide:  # there is nothing to split
+            return min(3 * FRESH_STARTS, affordable)
+        is_grown = k > THOROUGH_K and len(self._plan.covariances) > 1
+        return 0 if is_grown else min(FRESH_STARTS, affordable)
 
+    def _is_thorough(self, k: int) -> bool:
+        is_small = len(self._profile.data.points) <= SAMPLE_ROWS and not self._warm.is_wide
+        return is_small and (k <= THOROUGH_K or self._leader(k - 1) is None)
 
-def _relative_entropy(mixture: Mixture, data: Dataset) -> float | None:
-    """That of Ramaswamy and others (1993), which latent class software calls entropy."""
-    if mixture.component_count == 1:
-        return None
-    shares = scoring.responsibilities(mixture, data.points)
-    entropy = -np.average((shares * np.log(shares + 1e-300)).sum(axis=1), weights=data.weights)
-    return 1 - float(entropy) / math.log(mixture.component_count)
+    def _leader(self, k: int, family: Family | None = None) -> SweepCell | None:
+        """The best cell of this K and family, by default the first."""
+        keys = (Key(k, name, family or self._families[0]) for name in self._plan.covariances)
+        cells = (cell for key in keys if (cell := self._cells.get(key)) and cell.fit.mixture.k == k)
+        return min(cells, key=lambda cell: (not cell.eligible, cell.bic), default=None)
 
+    @property
+    def _reach(self) -> float:
+        """The BIC beyond which a fit is of no interest."""
+        by_bic = self._best is not None and self._plan.criterion == "bic"
+        return self._best.bic + OUT_OF_REACH if self._best and by_bic else math.inf
 
-def _thinned(fit: Fit, room: int) -> Fit:
-    """Only the winning run, with fewer mixtures: a sweep holds dozens of fits."""
-    trace = fit.trace
-    last = len(trace.mixtures) - 1
-    kept = sorted({last - last * index // max(room - 1, 1) for index in range(room)})
-    trace = msgspec.structs.replace(
-        trace,
-        mixtures=tuple(trace.mixtures[index] for index in kept),
-        mixture_iterations=tuple(trace.mixture_iterations[index] for index in kept),
-    )
-    return msgspec.structs.replace(fit, traces=(trace,), best=0)
+    def _is_contender(self, key: Key) -> bool:
+        cell, best = self._cells[key], self._best
+        return (
+            best is not None
+            and cell.eligible
+            and self._score(cell) < self._score(best) + OUT_OF_REACH / 2
+        )
+
+    def _score(self, cell: SweepCell) -> float:
+        return cell.bic if self._plan.criterion == "held_out" else cell.score(self._plan.criterion)
+
+    # Other families
+
+    def _in_other_family(self, k: int, family: Family) -> None:
+        """Fit the models that would be within reach if the family gained as much for them as it
+        has for any model at this K, or for themselves at a smaller one.
+        """
+        plain = {
+            name: cell
+            for name in self._plan.covariances
+            if (cell := self._cells.get(Key(k, name, self._families[0])))
+        }
+        ranked = sorted(plain, key=lambda name: (not plain[name].eligible, plain[name].bic))
+        leads = ranked[:1] + ([] if self._warm.is_wide else self._leads(k, ranked))
+        most = 0.0
+        for name in dict.fromkeys([*leads, *ranked]):
+            key = Key(k, name, family)
+            hope = max(most, self._gain(key._replace(k=k - 1)))
+            if name in leads or plain[name].bic - hope < self._reach:
+                self._first_fit(key, 4 if name == leads[0] and self._fresh_starts(k) else 0)
+            most = max(most, self._gain(key))
+        self._exchange(k, family)
+
+    def _gain(self, key: Key) -> float:
+        """What its family saves of the first one's -2 ln L, or 0 if that is not known."""
+        own, plain = self._cells.get(key), self._cells.get(key._replace(family=self._families[0]))
+        return plain.deviance - own.deviance if own and plain and own.eligible else 0.0
+
+    def _in_between(self, k: int, family: Family) -> None:
+        """A special case of the last family fits no better, and can save only its penalty."""
+        for name in self._plan.covariances:
+            key = Key(k, name, family)
+            if general := self._cells.get(key._replace(family=self._families[-1])):
+                start = self._warm.in_family(general.fit.mixture, family)
+                saved = (general.parameters - start.parameter_count) * math.log(self._size)
+                if general.bic - saved < self._reach - OUT_OF_REACH / 2:
+                    self._from_cells(key, self._siblings(key))
+
+    def _siblings(self, key: Key) -> list[SweepCell]:
+        others = (
+            self._cells.get(key._replace(family=f)) for f in self._families if f != key.family
+        )
+        return [cell for cell in others if cell]
+
+    def _has_gross_outliers(self) -> bool:
+        """Whether the winner, as Gaussians, gives a row far less density than noise would."""
+        if self._best is None or self._families[0].noise:
+            return False
+        plain = self._warm.in_family(self._best.fit.mixture, self._families[0])
+        noise_density = -np.log(self._profile.widths).sum() - math.log(self._size)
+        least = np.nanmin(scoring.log_density(plain, self._profile.data.points))
+        return bool(least < noise_density - math.log(self._size))
+
+    # Starts from other cells
+
+    def _first_fit(self, key: Key, fresh: int) -> None:
+        if key in self._cells:
+            return
+        k, _, family = key
+        starts: list[Mixture] = []
+        if self._settings.optimizer == "em" and k > 1:
+            thorough = self._is_thorough(k) and family == self._families[0]
+            offers = self._offers(key, thorough)
+            before = self._cells.get(key._replace(k=k - 1))
+            is_near = thorough or not offers or offers[0][0] < self._reach
+            starts = [start for _, start in offers[: 4 if thorough else 1 + is_near]]
+            if before and before.fit.mixture.k == k - 1 and (is_near or before.bic < self._reach):
+                is_lead = before is self._leader(k - 1, family)
+                starts += self._warm.splits(before.fit.mixture, 8 if is_lead else 2)
+        for cell in self._siblings(key):
+            self._used.add((key, cell))
+            starts.append(self._warm.in_family(cell.fit.mixture, family))
+        self._fit(key, starts, 0 if k == 1 and starts else fresh or int(not starts))
+
+    def _offers(self, key: Key, thorough: bool) -> list[tuple[float, Mixture]]:
+        """A start from the partitions that the cell has not seen, after its BIC; the best first."""
+        known = self._partitions[key.k, key.family]
+        new, self._offered[key] = known[self._offered[key] :], len(known)
+        if not thorough:  # the best, and the last, which is of the most similar model
+            new = sorted(new[:-1], key=lambda each: each.bic)[:2] + new[-1:]
+        offers = []
+        for partition in new:
+            if partition.mixture.covariance_type != key.covariance:
+                with suppress(SingularCovariance):
+                    start = self._warm.from_partition(partition, key.covariance)
+                    offers.append((self._warm.bic(start), start))
+        return sorted(offers, key=lambda offer: offer[0])
+
+    def _exchange(self, k: int, family: Family) -> None:
+        """Offer each model the partitions that were found after its own fit."""
+        thorough = self._is_thorough(k) and family == self._families[0]
+        for name in self._plan.covariances:
+            key = Key(k, name, family)
+            if (cell := self._cells.get(key)) and (offers := self._offers(key, thorough)):
+                is_near = thorough or cell.bic < self._reach
+                bar = self._warm.bic(cell.fit.mixture) + (OUT_OF_REACH if is_near else 0)
+                if offers[0][0] < bar or (is_near and not cell.eligible):
+                    self._fit(key, [start for _, start in offers[: 1 + is_near]])
+
+    def _from_neighbors(self, k: int, family: Family) -> None:
+        """Start the best model of this K from the best fits of K - 1, of K + 1 and of its kin."""
+        if k > 1 and (own := self._leader(k, family)):
+            key = Key(k, own.covariance, family)
+            near = (self._leader(k - 1, family), self._leader(k + 1, family), *self._siblings(key))
+            self._from_cells(key, [cell for cell in near if cell])
+            self._exchange(k, family)
+
+    def _from_cells(self, key: Key, cells: Sequence[SweepCell]) -> None:
+        starts: list[Mixture] = []
+        for cell in cells:
+            if (key, cell) not in self._used:
+                self._used.add((key, cell))
+                mixture = self._warm.in_family(cell.fit.mixture, key.family)
+                if cell.k < key.k:
+                    made = self._warm.splits(mixture, cell.k)
+                else:
+                    made = self._warm.removals(mixture, 4) if cell.k > key.k else [mixture]
+                starts += [start.as_type(key.covariance) for start in made]
+        if starts:
+            self._fit(key, starts)
+
+    def _climb_again(self) -> None:
+        """Warm starts begin near the top. So that the winner's history shows how EM finds it, it
+        is replaced by a run from a rough start, if one reaches the same likelihood.
+        """
+        best = self._best
+        if best is None or best.k == 1 or self._settings.optimizer != "em":
+            return
+        key = next(key for key, cell in self._cells.items() if cell is best)
+        for start in self._warm.rough(best.fit.mixture):
+            cell = self._fitted(key, [start], 0, WINNER_NUMBERS)
+            if cell and cell.eligible and abs(cell.bic - best.bic) < SAME_BIC:
+                self._cells[key] = self._best = replace(cell, held_out=best.held_out)
+                return
+
+    def _cross_validate(self) -> None:
+        for key, cell in self._cells.items():
+            if cell.held_out is None:
+                self._task.report(1.0, f"Cross-validating K = {cell.k}")
+                quiet = self._task.quiet()
+                score = held_out_deviance(
+                    self._profile, cell.fit, self._settings, self._floor, quiet
+                )
+                if self._task.stopping:
+                    return
+                self._cells[key] = replace(cell, held_out=score * self._size)
+                self._task.publish(self._sweep())
+
+    # One cell
+
+    def _fit(self, key: Key, starts: Sequence[Mixture], fresh: int = 0) -> None:
+        """Keep the fit from these starts and so many fresh ones, if it beats the cell's last."""
+        new, old = self._fitted(key, starts, fresh), self._cells.get(key)
+        if new and (
+            not old or (not new.eligible, new.bic) < (not old.eligible, old.bic - SAME_BIC)
+        ):
+            self._keep(key, new)
+            self._task.publish(self._sweep())
+
+    def _fitted(
+        self, key: Key, starts: Sequence[Mixture], fresh: int, replay: int | None = None
+    ) -> SweepCell | None:
+        (k, name, family), task = key, self._task.quiet()
+        if self._task.stopping and self._cells:
+            raise _Stopped
+        exact = self._is_thorough(k) and family == self._families[0]
+        exact |= self._settings.tolerance is not None or not self._profile.strict
+        settings, rival = (
+            replace(self._settings, restarts=fresh),
+            math.inf if exact else self._reach,
+        )
+        try:
+            runs = run_starts(
+                self._profile, k, name, settings, self._floor, task, starts, family, rival
+            )
+            fit = runs.finish()
+        except SingularCovariance:
+            if not self._cells:
+                raise
+            return None
+        if fit.stop_reason == "stopped" and self._cells:  # a fit that was cut short would mislead
+            raise _Stopped
+        cell = scored(k, fit, self._profile, self._size)
+        replay = replay or (CONTENDER_NUMBERS if cell.bic < self._reach else REPLAY_NUMBERS)
+        return replace(cell, fit=thinned(cell.fit, replay))
+
+    def _keep(self, key: Key, cell: SweepCell) -> None:
+        old, self._cells[key] = self._cells.get(key), cell
+        if old is not None and old is self._best:  # by ICL, a likelier fit may score worse
+            self._best = min((c for c in self._cells.values() if c.eligible), key=self._score)
+        elif cell.eligible and (not self._best or self._score(cell) < self._score(self._best)):
+            self._best = cell
+        mixture, known = cell.fit.mixture, self._partitions[key.k, key.family]
+        is_shared = self._settings.optimizer == "em" and len(self._plan.covariances) > 1
+        if is_shared and mixture.k == key.k > 1 and not cell.fit.collapsed:
+            known += filter(None, [self._warm.new_partition(mixture, cell.bic, known)])

@@ -9,9 +9,9 @@ import numpy as np
 
 from gmmstudio import __version__
 from gmmstudio.model.bootstrap_results import STABLE, Bootstrap
-from gmmstudio.model.choose_k import choose
 from gmmstudio.model.kind import Export, History, Labelled
-from gmmstudio.model.sweep_curves import cell_of, fits_table, ranked, sweep_drawing
+from gmmstudio.model.sweep_curves import cell_of, fits_table, sweep_drawing
+from gmmstudio.model.verdict import verdict
 from gmmstudio.support.atomic import replacing
 from gmmstudio.support.bundled import resource
 from gmmstudio.support.charts import Chart
@@ -20,7 +20,6 @@ from gmmstudio.support.spreadsheet import Spreadsheet, brief
 from gmmstudio.support.task import Task
 from gmmstudio.support.words import counted, listed
 from gmmstudio.table.assignment import TableAssignment
-from gmmstudio.table.features import table_features
 from gmmstudio.table.insight.charts import pairs_chart, profile_chart
 from gmmstudio.table.insight.profiles import Profiles, profiles_of
 from gmmstudio.table.reading.source import TableSource
@@ -128,18 +127,14 @@ def _choice(labelled: LabelledTable, history: History) -> Iterator[str]:
     sweep, model = history.sweep, labelled.model
     if sweep is None or (best := sweep.best()) is None or best.fit.mixture.d != model.mixture.d:
         return
-    criterion = history.settings.options.criterion
-    features = table_features([labelled.source.table()], model.recipe.names)
-    choice, shown = choose(features, sweep, criterion), cell_of(sweep, model.mixture)
-    other = "" if shown is choice.cell else " The model of this report is another, chosen by hand."
+    shown = cell_of(sweep, model.mixture)
+    other = [] if shown else ["The model of this report is not among them."]
+    count = f"The sweep has {counted(len(sweep.cells), 'fit')}."
     yield _text("The choice of the model", "h2")
-    yield _text(
-        f"The sweep has {counted(len(sweep.cells), 'fit')}. {' '.join(choice.notes)}{other}"
-    )
-    if drawing := sweep_drawing(sweep, criterion or "bic", shown):
+    yield _text(" ".join([count, *verdict(sweep, shown), *other]))
+    if drawing := sweep_drawing(sweep, shown):
         yield _figure(chart_of(drawing))
-    cells = ranked(sweep, criterion or "bic")
-    fits = fits_table(cells)
+    fits = fits_table(sweep.ranked())
     rows = list(fits.rows)
     yield _table(Spreadsheet(fits.header, rows[:LISTED_FITS]))
     if rest := rows[LISTED_FITS:]:

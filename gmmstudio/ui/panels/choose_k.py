@@ -9,15 +9,14 @@ from gmmstudio.mixture.covariance import describe
 from gmmstudio.mixture.fit_settings import COVARIANCE_TITLES, COVARIANCE_TYPES, MAX_COMPONENTS
 from gmmstudio.mixture.results import Sweep, SweepCell
 from gmmstudio.model import sweep_curves
-from gmmstudio.model.choose_k import CRITERION_TITLES, RowFeatures
+from gmmstudio.model.verdict import CRITERION_TITLES, verdict
 from gmmstudio.state.controller import EDIT, Controller
-from gmmstudio.state.modelling import explain
 from gmmstudio.state.snapshot import State
 from gmmstudio.support.charts import Chart
 from gmmstudio.support.drawing import Drawing
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.printing import chart_of
-from gmmstudio.support.words import counted, listed
+from gmmstudio.support.words import counted
 from gmmstudio.ui.panels.sweep_plot import SweepPlot
 from gmmstudio.ui.widgets.boxes import column, row, side_column
 from gmmstudio.ui.widgets.controls import check_box, described, plain_label, stepping, text_button
@@ -29,7 +28,7 @@ from gmmstudio.workflow.reports import sweep_table
 WORDS_SHARE = 0.25  # the most of the panel's height that the words take from the table of fits
 FITS_TIP = (
     "Click a header to sort, and a row to see that model.\n"
-    "Lower scores are better. Faint fits cannot win.\n"
+    "Lower scores are better. Faint fits are barred: the last column says why.\n"
     "Adj. BIC: adjusted for the sample's size\nEntropy: 1 where every point is sure of its class\n"
     "Smallest: the points in the smallest class"
 )
@@ -39,7 +38,8 @@ CRITERION_TIP = (
     "Held-out: the fit to points that were kept aside (slower)"
 )
 HELD_OUT_INVITATION = "Press Sweep to score each model on points that it was not fitted to."
-HOLLOW = "Hollow points cannot win: they collapsed, or the data does not support them."
+HOLLOW = "Hollow points are degenerate fits, which cannot win."
+OTHER_ON_SHOW = "On show is another fit: click a point to see one of these."
 EVERY_K_UP_TO = 30  # in a longer range, neighbors differ too little to be worth a fit each
 INVITATION = "Sweep fits a model for each K and scores it. Then click a point to see that model."
 
@@ -78,7 +78,16 @@ class ChooseKPanel(Panel):
         parts.setStretch(1, 2)
         parts.setStretch(2, 3)
         self.watch(self._offer_range, "features", "identity", "sweep")
-        self.watch(self.refresh, "sweep", "live_sweep", "fit", "phase", "features", "live_features")
+        self.watch(
+            self.refresh,
+            "sweep",
+            "live_sweep",
+            "live",
+            "model",
+            "phase",
+            "features",
+            "live_features",
+        )
 
     @property
     def sweep(self) -> Sweep:
@@ -110,7 +119,7 @@ class ChooseKPanel(Panel):
             for name in COVARIANCE_TITLES
         }
         menu.addActions(list(self.types.values()))
-        self.criterion = ChoiceBox("Score", CRITERION_TIP, self.refresh, CRITERION_TITLES)
+        self.criterion = ChoiceBox("Score", CRITERION_TIP, self._choose_by, CRITERION_TITLES)
         tip = "Scale the plot to the best curve, and let far worse models lie outside it"
         self.close_up = check_box("Close-up", tip, self.refresh, checked=True)
         ks = (plain_label("K", "muted"), self.low, plain_label("to", "muted"), self.high)
@@ -127,8 +136,7 @@ class ChooseKPanel(Panel):
         """Start from the range that suits the data, and then leave the user's alone."""
         if (features := state.features) is None or state.sweeping:
             return
-        criterion = features.criterion if isinstance(features, RowFeatures) else None
-        subject = (state.identity, state.sweep is None, features.sweep_covariances, criterion)
+        subject = (state.identity, state.sweep is None, features.sweep_covariances)
         if self._offered == subject:
             return
         self._offered, sweep = subject, self.sweep
@@ -142,8 +150,6 @@ class ChooseKPanel(Panel):
         for name, each in self.types.items():
             each.setChecked(name in (*sweep.covariances, *usual))
             each.setVisible(name in offered)
-        if criterion:
-            self.criterion.show_value(criterion)
         self.refresh()
 
     def _start_or_stop(self) -> None:
@@ -152,9 +158,15 @@ class ChooseKPanel(Panel):
         elif features := self.state.features:
             low, high = sorted((self.low.number, self.high.number))
             covariances = [name for name, box in self.types.items() if box.isChecked()]
-            ks = ks_between(low, high, features.sweep_ks)
+            usual = features.sweep_ks
+            # Unless the user has set the range, K goes on rising until the score has turned.
+            ks = None if (low, high) == (min(usual), max(usual)) else ks_between(low, high, usual)
             self.controller.sweep(ks, covariances, self.criterion.value)
             self.plot.setFocus()
+
+    def _choose_by(self) -> None:
+        self.controller.choose_by(self.criterion.value)
+        self.refresh()
 
     def _pick(self, cell: SweepCell) -> None:
         self._target = cell
@@ -164,24 +176,21 @@ class ChooseKPanel(Panel):
         state, sweep = self.state, self.sweep
         if not sweep.cells or state.model is None:
             return
-        mixture = state.model.mixture  # several of its components may make one class
-        k, covariance = min(mixture.k, len(state.model.classes)), mixture.covariance_type
         # Keys may outrun the display.
-        if cell := self._target if self._target and self.jobs.job(EDIT) else self._shown():
-            k, covariance = cell.k, cell.covariance
-        names = sweep.covariances
-        place = names.index(covariance) + across if covariance in names else 0
-        cells = sweep.curve(names[place % len(names)])
+        start = self._target if self._target and self.jobs.job(EDIT) else state.cell_on_show
+        k = start.k if start else min(state.model.mixture.k, len(state.model.classes))
+        titles = list(
+            dict.fromkeys(cell.title for cell in sweep.ranked() if cell.k == k or not start)
+        )
+        place = titles.index(start.title) + across if start and start.title in titles else 0
+        cells = [cell for cell in sweep.cells if cell.title == titles[place % len(titles)]]
         onward = [cell for cell in cells if not along or (cell.k - k) * along > 0]
         if onward:
             self._pick(min(onward, key=lambda cell: abs(cell.k - k)))
 
-    def _shown(self) -> SweepCell | None:
-        return sweep_curves.cell_of(self.sweep, self.state.fit.mixture if self.state.fit else None)
-
     def _drawing(self) -> Drawing | None:
-        criterion, close_up = self.criterion.value, self.close_up.isChecked()
-        return sweep_curves.sweep_drawing(self.sweep, criterion, self._shown(), close_up=close_up)
+        shown, close_up = self.state.cell_on_show, self.close_up.isChecked()
+        return sweep_curves.sweep_drawing(self.sweep, shown, close_up=close_up)
 
     def _chart(self) -> Chart:
         if (drawing := self._drawing()) is None:
@@ -193,11 +202,11 @@ class ChooseKPanel(Panel):
         self.export_file("CSV", ".sweep.csv", lambda path, _: sweep_table(sweep).write(path))
 
     def _list_fits(self, sweep: Sweep) -> None:
-        if self._listed != (cells := sweep_curves.ranked(sweep, self.criterion.value)):
+        if self._listed != (cells := sweep.ranked()):
             self._listed = cells
             self.fits.faint = {n for n, cell in enumerate(cells) if not cell.eligible}
             self.fits.show_sorted(sweep_curves.fits_table(cells))
-        shown = self._shown()
+        shown = self.state.cell_on_show
         self.fits.mark(cells.index(shown) if shown in cells else None)
 
     def refresh(self, _: object = None) -> None:
@@ -206,6 +215,9 @@ class ChooseKPanel(Panel):
         self._models.setIconText(counted(ticked, "covariance model"))
         self.start.setEnabled(bool(state.sweeping or (_can_sweep(state) and ticked)))
         self.start.setIconText("Stop" if state.sweeping else "Sweep")
+        self.criterion.setEnabled(not (state.sweeping or state.fitting))
+        if sweep.cells:
+            self.criterion.show_value(sweep.criterion)
         if not self.isVisible():
             return
         self.plot.show_drawing(self._drawing(), (len(sweep.cells), self.criterion.value))
@@ -226,15 +238,18 @@ class ChooseKPanel(Panel):
         self.words.setMaximumHeight(height)
 
     def _explain(self, state: State, sweep: Sweep) -> str:
-        criterion, features = self.criterion.value, state.live_features or state.features
         if state.is_painted:
             return "You have taught the classes, so there is no K to choose."
-        curves = sweep_curves.curves_of(sweep, criterion)
-        lines = [HELD_OUT_INVITATION if criterion == "held_out" else INVITATION]
-        if curves and features:
-            lines = [" ".join(explain(features, sweep, criterion))]
+        features, shown = state.live_features or state.features, state.cell_on_show
+        is_growing = state.fitting or state.sweeping
+        if not (lines := verdict(sweep, None if is_growing else shown)):
+            lines = [HELD_OUT_INVITATION if self.criterion.value == "held_out" else INVITATION]
+        elif is_growing:
+            lines = [f"So far, {lines[0]}"]
+        elif shown is None:
+            lines.insert(1, OTHER_ON_SHOW)
+        elif state.model and (count := len(state.model.classes) - shown.family.noise) != shown.k:
+            lines.insert(1, f"Its components are grouped into {counted(count, 'class')}.")
         if not all(cell.eligible for cell in sweep.cells):
             lines.append(HOLLOW)
-        if unseen := sweep_curves.off_the_scale(curves, close_up=self.close_up.isChecked()):
-            lines.append(f"Far worse, above the plot: {listed(unseen, 4)}.")
         return " ".join(filter(None, [*lines, features.sweep_note if features else ""]))

@@ -5,6 +5,7 @@ from typing import get_args
 
 from PySide6.QtWidgets import QWidget
 
+from gmmstudio.mixture.covariance import describe
 from gmmstudio.mixture.fit_settings import COVARIANCE_TITLES, COVARIANCE_TYPES, GradientMethod
 from gmmstudio.model.settings import Settings
 from gmmstudio.model.sweep_curves import cell_of
@@ -22,7 +23,7 @@ from gmmstudio.ui.workspace import Workspace
 def _covariance_titles(state: State) -> dict[str, str]:
     """Models beyond scikit-learn's four are for tables."""
     names = COVARIANCE_TITLES if state.kind and state.kind.name == "table" else COVARIANCE_TYPES
-    return {name: f"{name}: {COVARIANCE_TITLES[name]}" for name in names}
+    return {name: describe(name) for name in names}
 
 
 class KControl(QWidget):

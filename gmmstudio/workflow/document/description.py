@@ -28,7 +28,7 @@ def describe_document(document: AnyDocument) -> dict[str, Any]:
     if fit is not None:
         facts |= {"fit": fit.summary(), "log_likelihood": fit.log_likelihood, "points": fit.size}
     if document.sweep is not None and (cells := document.sweep.sweep.cells):
-        best = document.sweep.sweep.best()
+        best = document.sweep.sweep.best("bic")
         facts["sweep"] = {
             "fits": len(cells),
             "k": sorted({cell.k for cell in cells}),

@@ -17,6 +17,8 @@ def upgrade(document: Record, version: int) -> bool:
     for record in records_in(document):
         if "log_likelihoods" in record and not record.get("stages"):
             record["stages"] = _stages(record.get("sampled_iterations", 0))
+        if record.get("supported") is False:
+            record["flaw"] = "an earlier release found that the rows do not support it"
     return False
 
 

@@ -1,0 +1,63 @@
+"""Score a fit as a cell of a sweep."""
+
+import math
+
+import numpy as np
+from msgspec.structs import replace
+
+from gmmstudio.mixture import scoring
+from gmmstudio.mixture.fit_settings import FitSettings
+from gmmstudio.mixture.profile import DataProfile
+from gmmstudio.mixture.results import Fit, SweepCell
+from gmmstudio.mixture.search.fit import run_from
+from gmmstudio.support.arrays import Floats
+from gmmstudio.support.task import Task
+
+FOLDS = 5
+
+
+def scored(k: int, fit: Fit, profile: DataProfile, effective_size: float) -> SweepCell:
+    """With only the fit's winning run. The relative entropy is that of a sample of the rows."""
+    mixture, rows, relative_entropy = fit.mixture, profile.rows, None
+    if mixture.component_count > 1:
+        shares = scoring.responsibilities(mixture, rows.points)
+        doubts = -(shares * np.log(shares + 1e-300)).sum(axis=1)
+        mean = doubts.mean() if rows.weights is None else doubts @ rows.weights / rows.size
+        relative_entropy = 1 - float(mean) / math.log(mixture.component_count)
+    return SweepCell(
+        k,
+        replace(fit, traces=(fit.trace,), best=0),
+        effective_size,
+        profile.data.score(mixture)[1],
+        flaw=profile.flaw(mixture),
+        relative_entropy=relative_entropy,
+    )
+
+
+def thinned(fit: Fit, numbers: int) -> Fit:
+    """With as many mixtures to replay as hold this many numbers, and at least the last."""
+    trace, mixture = fit.trace, fit.mixture
+    room = max(numbers // (mixture.means.size + mixture.covariances.size), 1)
+    if (last := len(trace.mixtures) - 1) < room:
+        return fit
+    kept = sorted({last - last * index // max(room - 1, 1) for index in range(room)})
+    trace = replace(
+        trace,
+        mixtures=tuple(trace.mixtures[index] for index in kept),
+        mixture_iterations=tuple(trace.mixture_iterations[index] for index in kept),
+    )
+    return replace(fit, traces=(trace,), best=0)
+
+
+def held_out_deviance(
+    profile: DataProfile, fit: Fit, settings: FitSettings, floor: Floats | None, task: Task
+) -> float:
+    """-2 ln L per point by cross-validation. Each fold's fit starts from the whole fit."""
+    data, start = profile.data, fit.mixture
+    fold_of = np.random.default_rng(settings.seed).permutation(len(data.points)) % FOLDS
+    total = 0.0
+    for fold in range(min(FOLDS, len(data.points)) if len(data.points) > 1 else 0):
+        rest = DataProfile(data.take(fold_of != fold), settings.seed)
+        refit = run_from(start, rest, settings, floor, task).finish()
+        total += data.take(fold_of == fold).score(refit.mixture)[0]
+    return -2 * total / data.size
