@@ -14,12 +14,13 @@ def hub(monkeypatch, tmp_path_factory):
     """Tiny networks take the place of the real ones. A local server has them; the cache is bare."""
     from huggingface_hub import constants
 
-    from gmmstudio.encoders import dinov2, download, weights, whisper
+    from gmmstudio.encoders import dinov2, download, sam, weights, whisper
     from tests.encoders import tiny
     from tests.encoders.hub import Hub
 
     server = Hub()
-    for name, tensors in (("DINOV2", tiny.dinov2_tensors()), ("WHISPER", tiny.whisper_tensors())):
+    for name in ("DINOV2", "SAM", "WHISPER"):
+        tensors = getattr(tiny, f"{name.lower()}_tensors")()
         contents, pinned = tiny.pinned(getattr(weights, name), tensors)
         server.files[pinned] = contents
         monkeypatch.setattr(weights, name, pinned)
@@ -38,8 +39,20 @@ def hub(monkeypatch, tmp_path_factory):
     server.shutdown()
     thread.join()
     server.server_close()
-    dinov2.pretrained.cache_clear()
-    whisper.pretrained.cache_clear()
+    for network in (dinov2, sam, whisper):
+        network.pretrained.cache_clear()
+
+
+@pytest.fixture
+def flat_sam(tiny_weights, monkeypatch):
+    """A stand-in that outlines areas of one gray takes SAM's place."""
+    from gmmstudio.encoders import sam
+    from tests.encoders.flat_sam import FlatSam
+
+    network = FlatSam()
+    monkeypatch.setattr(sam.Sam, "encode", network.encode)
+    monkeypatch.setattr(sam.Sam, "decode", network.decode)
+    return network
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """DINOv2 with registers (Oquab et al. 2023, Darcet et al. 2023): a vector for each patch."""
 
 from collections.abc import Mapping
+from functools import partial
 from threading import Condition
 
 import numpy as np
@@ -8,21 +9,25 @@ from cachetools import cached
 from PIL import Image
 
 from gmmstudio.encoders import weights
-from gmmstudio.encoders.transformer import Affine, Block, layer_norm, loaded, through
+from gmmstudio.encoders.transformer import (
+    Block,
+    affine_in,
+    layer_norm,
+    loaded,
+    standardized,
+    through,
+)
 from gmmstudio.support.arrays import Array
 from gmmstudio.support.task import Task
 
 PATCH = 14
 """A patch's side in pixels."""
 EPSILON = 1e-6
-# ImageNet's red, green and blue, by which the network's inputs were standardized.
-MEAN, DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 
 
 class Dinov2:
     def __init__(self, tensors: Mapping[str, Array]) -> None:
-        def affine(name: str) -> Affine:
-            return Affine(tensors[f"{name}.weight"], tensors[f"{name}.bias"])
+        affine = partial(affine_in, tensors)
 
         def block(at: str) -> Block:
             first, second = (tensors[f"{at}.layer_scale{n}.lambda1"] for n in (1, 2))
@@ -41,8 +46,7 @@ class Dinov2:
         depth = sum(name.endswith("norm1.weight") for name in tensors)
         self._blocks = [block(f"encoder.layer.{index}") for index in range(depth)]
         self._norm = affine("layernorm")
-        filters, bias = affine("embeddings.patch_embeddings.projection")
-        self._embed = Affine(filters.reshape(len(filters), -1), bias)
+        self._embed = affine("embeddings.patch_embeddings.projection")
         positions = tensors["embeddings.position_embeddings"][0]
         side = round(np.sqrt(len(positions) - 1))
         self._positions = positions[1:].reshape(side, side, -1)
@@ -55,7 +59,7 @@ class Dinov2:
         `rgb` is (rows * PATCH, columns * PATCH, 3) sRGB from 0 to 1.
         """
         rows, columns = rgb.shape[0] // PATCH, rgb.shape[1] // PATCH
-        patches = ((rgb - MEAN) / DEVIATION).reshape(rows, PATCH, columns, PATCH, 3)
+        patches = standardized(rgb).reshape(rows, PATCH, columns, PATCH, 3)
         tokens = self._embed(patches.transpose(0, 2, 4, 1, 3).reshape(rows * columns, -1))
         side = len(self._positions)
         down = np.tensordot(_bicubic(side, rows), self._positions, 1)
@@ -63,7 +67,7 @@ class Dinov2:
         tokens = np.vstack([self._leading, tokens], dtype=np.float32)
         for outputs in through(self._blocks, tokens, task, "Looking at the picture"):
             tokens = outputs[len(self._leading) :]
-        return layer_norm(tokens, *self._norm, EPSILON).reshape(rows, columns, -1)
+        return layer_norm(tokens, self._norm, EPSILON).reshape(rows, columns, -1)
 
 
 @cached({}, condition=Condition())

@@ -7,6 +7,7 @@ from typing import Any
 
 from gmmstudio.encoders.weights import FILE_NAME, FOLDER_VARIABLE, Weights
 from gmmstudio.support.errors import Cancelled, InputError
+from gmmstudio.support.notices import tell
 from gmmstudio.support.task import Task
 
 HUB_SETTINGS = {
@@ -24,6 +25,8 @@ def download_for_fit(weights: Weights, task: Task) -> None:
     """Whoever asks a command or a function for learned features has asked for their weights."""
     with _one_at_a_time:
         if weights.path() is None and not asks_first.is_set():
+            if task.on_progress is None:
+                tell(f"Downloading {weights.title} ({weights.terms}).")
             download(weights, task)
 
 

@@ -1,7 +1,7 @@
-"""The pre-norm transformer block that DINOv2 and Whisper share, in float32 on NumPy's BLAS."""
+"""The pre-norm transformer block that DINOv2, Whisper and SAM share, in float32 on NumPy's BLAS."""
 
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,10 +13,12 @@ from gmmstudio.support.jit import compiled
 from gmmstudio.support.parallel import parallel_map
 from gmmstudio.support.task import Task
 
-HEAD_WIDTH = 64
 TOKENS_AT_ONCE = 320
 """At most, for one thread. It does not depend on the number of cores, so neither do results."""
 
+# ImageNet's red, green and blue, by which the image networks' inputs were standardized.
+_MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
+_LOG2_E = np.float32(np.log2(np.e))
 # The series of 2^x, highest power first: ln(2)^n / n!. From -1/2 to 1/2 it is exact in float32.
 _EXP2 = tuple(np.float32(np.log(2) ** n / np.prod(range(1, n + 1))) for n in range(6, -1, -1))
 _LEAST_EXPONENT = np.float32(-60)  # far from the denormal numbers, which are slow
@@ -32,9 +34,13 @@ class Affine(NamedTuple):
     bias: Array
 
     def __call__(self, tokens: Array) -> Array:
-        outputs: Array = tokens @ self.weight.T
+        outputs: Array = tokens.reshape(-1, tokens.shape[-1]) @ self.weight.T
         outputs += self.bias
-        return outputs
+        return outputs.reshape(*tokens.shape[:-1], -1)
+
+    def after(self, first: "Affine") -> "Affine":
+        """The linear layer that does both."""
+        return Affine(self.weight @ first.weight, self(first.bias))
 
     def scaled(self, gains: Array) -> "Affine":
         """The linear layer whose outputs are multiplied by `gains`."""
@@ -51,6 +57,23 @@ class Block(NamedTuple):
     expand: Affine
     contract: Affine
     epsilon: float
+    head_width: int = 64
+
+    def feed_forward(self, tokens: Array) -> Array:
+        normed = layer_norm(tokens, self.mlp_norm, self.epsilon).reshape(-1, tokens.shape[-1])
+        return np.asarray(tokens + self.contract(gelu(self.expand(normed))).reshape(tokens.shape))
+
+
+def affine_in(tensors: Mapping[str, Array], name: str) -> Affine:
+    """A convolution's filters are flattened, to be applied to flattened patches."""
+    weight = tensors[f"{name}.weight"]
+    return Affine(
+        weight.reshape(len(weight), -1) if weight.ndim > 2 else weight, tensors[f"{name}.bias"]
+    )
+
+
+def standardized(rgb: Array) -> Array:
+    return np.asarray((rgb - _MEAN) / _DEVIATION, np.float32)
 
 
 def loaded(weights: Weights, prefix: str = "") -> dict[str, Array]:
@@ -68,40 +91,60 @@ def loaded(weights: Weights, prefix: str = "") -> dict[str, Array]:
 def through(blocks: Sequence[Block], tokens: Array, task: Task, message: str) -> Iterator[Array]:
     """The (n, width) tokens after each block in turn."""
     for block in task.tracked(blocks, message):
-        tokens = _apply(block, tokens)
+        tokens = apply_block(block, tokens)
         yield tokens
 
 
 @single_threaded()
-def _apply(block: Block, tokens: Array) -> Array:
-    width = tokens.shape[1]
+def apply_block(block: Block, tokens: Array) -> Array:
     parts = np.array_split(tokens, -(-len(tokens) // TOKENS_AT_ONCE))
 
     def project(part: Array) -> tuple[Array, Array, Array]:
-        normed = layer_norm(part, *block.attention_norm, block.epsilon)
+        normed = layer_norm(part, block.attention_norm, block.epsilon)
         return block.query(normed), block.key(normed), block.value(normed)
 
     queries, keys, values = zip(*parallel_map(project, parts), strict=True)
-    all_keys, all_values = np.concatenate(keys), np.concatenate(values)
+    both = np.concatenate(keys), np.concatenate(values)
 
     def update(index: int) -> Array:
-        query = queries[index] * np.float32(np.log2(np.e) / np.sqrt(HEAD_WIDTH))
-        attended = np.empty_like(query)
-        scores = np.empty((len(query), len(tokens)), np.float32)
-        for start in range(0, width, HEAD_WIDTH):
-            head = slice(start, start + HEAD_WIDTH)
-            np.matmul(query[:, head], all_keys[:, head].T, out=scores)
-            totals = _exponentiate(scores, scores.max(axis=1))
-            np.divide(scores @ all_values[:, head], totals[:, None], out=attended[:, head])
-        mixed = parts[index] + block.mix(attended)
-        normed = layer_norm(mixed, *block.mlp_norm, block.epsilon)
-        return np.asarray(mixed + block.contract(gelu(block.expand(normed))))
+        attended = np.empty_like(queries[index])
+        for start in range(0, tokens.shape[1], block.head_width):  # so the scores stay in cache
+            head = (each[:, start : start + block.head_width] for each in (queries[index], *both))
+            attended[:, start : start + block.head_width] = attend(*head, block.head_width)
+        return block.feed_forward(parts[index] + block.mix(attended))
 
     return np.concatenate(parallel_map(update, range(len(parts))))
 
 
+def attend(queries: Array, keys: Array, values: Array, head_width: int) -> Array:
+    """Scaled dot-product attention of (..., n, width) queries to (..., m, width) keys."""
+    q, k, v = (
+        each.reshape(*each.shape[:-1], -1, head_width).swapaxes(-2, -3)
+        for each in (queries * np.float32(head_width**-0.5), keys, values)
+    )
+    scores = q @ k.swapaxes(-1, -2)
+    totals = _exponentiate_rows(scores)
+    return np.asarray((scores @ v / totals).swapaxes(-2, -3).reshape(queries.shape))
+
+
+def softmax(scores: Array) -> Array:
+    """In place, along the last axis."""
+    scores /= _exponentiate_rows(scores)
+    return scores
+
+
+def _exponentiate_rows(scores: Array) -> Array:
+    rows = scores.reshape(-1, scores.shape[-1], copy=False)
+    return _exponentiate(rows, rows.max(axis=1)).reshape(*scores.shape[:-1], 1)
+
+
+def layer_norm(tokens: Array, norm: Affine, epsilon: float) -> Array:
+    rows = np.ascontiguousarray(tokens).reshape(-1, tokens.shape[-1])
+    return _layer_norm(rows, *norm, epsilon).reshape(tokens.shape)
+
+
 @compiled
-def layer_norm(tokens: Array, gains: Array, biases: Array, epsilon: float) -> Array:
+def _layer_norm(tokens: Array, gains: Array, biases: Array, epsilon: float) -> Array:
     count, width = tokens.shape
     normed = np.empty((count, width), np.float32)
     for i in range(count):
@@ -135,12 +178,12 @@ def gelu(values: Array) -> Array:
 
 @compiled
 def _exponentiate(scores: Array, peaks: Array) -> Array:
-    """In place: 2 to each score less its row's peak. Gives the sums of the rows."""
+    """In place: e to each score less its row's peak. Gives the sums of the rows."""
     totals = np.empty(len(scores), np.float32)
     for i in range(len(scores)):
         peak, total = peaks[i], np.float32(0)
         for j in range(scores.shape[1]):
-            exponent = max(scores[i, j] - peak, _LEAST_EXPONENT)
+            exponent = max((scores[i, j] - peak) * _LOG2_E, _LEAST_EXPONENT)
             whole, power = np.rint(exponent), np.float32(0)
             for coefficient in _EXP2:
                 power = power * (exponent - whole) + coefficient

@@ -115,6 +115,16 @@ DINOV2 = Weights(
     size=88_256_200,
     licence="Apache-2.0",
 )
+SAM = Weights(
+    kind="image",
+    title="Meta's SAM 2.1 tiny",
+    repository="facebook/sam2.1-hiera-tiny",
+    revision="de431c4043854a71d8101e17995dfe596bf101a5",
+    sha256="48c14467e5cf9e51870511feb72c89688e82dd74523142c0538b663e193ac2a7",
+    size=155_908_064,
+    licence="Apache-2.0",
+    width=256,
+)
 WHISPER = Weights(
     kind="speech",
     title="OpenAI's Whisper-tiny",

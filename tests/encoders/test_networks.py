@@ -6,6 +6,7 @@ from scipy.stats import norm
 
 from gmmstudio.encoders import whisper
 from gmmstudio.encoders.dinov2 import Dinov2
+from gmmstudio.encoders.sam import Sam
 from gmmstudio.encoders.transformer import gelu
 from gmmstudio.support.errors import Cancelled
 from gmmstudio.support.task import UNWATCHED, Task
@@ -16,6 +17,20 @@ WHISPER = [
     [0.4339, -0.9266, 0.257, 0.6665, -0.0964, -0.444],
     [1.9735, -2.2996, 0.7662, 1.2746, -0.5596, 0.7329],
 ]
+SAM = {
+    "points": (
+        [(40, 90), (200, 30)],
+        [1, 0],
+        [-1.352, -0.5302, -0.1922, 1.6988, 0.9962, -1.0383, -0.8309],
+        [0.6017, 0.6532, 0.4654],
+    ),
+    "box": (
+        [(20, 30), (150, 220)],
+        [2, 3],
+        [-1.5462, -0.4951, -0.3694, 1.6943, 1.0433, -0.8488, -0.2261],
+        [0.5941, 0.6494, 0.4727],
+    ),
+}
 
 
 def noise(*shape, draw="rand"):
@@ -40,6 +55,17 @@ def test_whisper_agrees_with_transformers_from_the_samples_on():
     vectors = whisper.Whisper(tiny.whisper_tensors()).encode(log_mel, UNWATCHED)
     blocks = [block.ravel()[::38001] for block in np.hsplit(vectors, 2)]
     np.testing.assert_allclose(blocks, WHISPER, atol=2e-4)
+
+
+@pytest.mark.parametrize("prompt", SAM)
+def test_sam_agrees_with_transformers(prompt):
+    """At this size the third stage has whole windows and padded ones."""
+    network, (points, roles, logits, quality) = Sam(tiny.sam_tensors()), SAM[prompt]
+    embedding = network.encode(noise(256, 256, 3).astype(np.float32), UNWATCHED)
+    places = (np.array([points, points]) + 0.5) / 256
+    masks = network.decode([embedding] * 2, places, np.array([roles, roles]))
+    np.testing.assert_allclose(masks.logits[1, 1:].ravel()[::2001], logits, atol=2e-4)
+    np.testing.assert_allclose(masks.quality[1, 1:], quality, atol=2e-4)
 
 
 def test_the_number_of_threads_changes_no_bit(monkeypatch):
