@@ -104,13 +104,15 @@ def apply_block(block: Block, tokens: Array) -> Array:
         return block.query(normed), block.key(normed), block.value(normed)
 
     queries, keys, values = zip(*parallel_map(project, parts), strict=True)
-    both = np.concatenate(keys), np.concatenate(values)
+    all_keys, all_values = np.concatenate(keys), np.concatenate(values)
 
     def update(index: int) -> Array:
         attended = np.empty_like(queries[index])
         for start in range(0, tokens.shape[1], block.head_width):  # so the scores stay in cache
-            head = (each[:, start : start + block.head_width] for each in (queries[index], *both))
-            attended[:, start : start + block.head_width] = attend(*head, block.head_width)
+            head = np.s_[:, start : start + block.head_width]
+            attended[head] = attend(
+                queries[index][head], all_keys[head], all_values[head], block.head_width
+            )
         return block.feed_forward(parts[index] + block.mix(attended))
 
     return np.concatenate(parallel_map(update, range(len(parts))))

@@ -22,10 +22,10 @@ from gmmstudio.image.io.source import ImageSource
 from gmmstudio.image.marks import Edit, Marks
 from gmmstudio.image.methods.method import Method
 from gmmstudio.image.objects.edits import EditedObjects, with_edit, without_small
-from gmmstudio.image.objects.finding import Objects, Pieces, find_objects, pieces_of
+from gmmstudio.image.objects.finding import Objects, Pieces, find_objects, pieces_of, usual_sizes
 from gmmstudio.image.objects.pieces import count_by_number, without_specks
 from gmmstudio.image.objects.runs import Runs, paint_runs
-from gmmstudio.image.recipe import ImageModel, background_of
+from gmmstudio.image.recipe import ImageModel, ObjectSize, background_of
 from gmmstudio.image.training import ImageInput
 from gmmstudio.image.within import MARGIN, Within, within_of
 from gmmstudio.model.model import NO_CLASS
@@ -254,6 +254,11 @@ class ImageAssignment:
     def objects(self, page: int, task: Task) -> Objects:
         return self.census(page, task).objects
 
+    def object_sizes(self, page: int, task: Task) -> list[ObjectSize]:
+        """Measured in the volume that holds this page."""
+        slices = list(self._each_plain_page(_pieces, task, pages := self._volumes[page]))
+        return [*usual_sizes(slices, *self._splitting_guides(pages), background_of(self.model))]
+
     def each_volume(self, work: Callable[[Census, Task], Result], task: Task) -> Iterator[Result]:
         """The results for each of `volumes_of`, in order."""
         if question := axes_question(self.source):
@@ -421,13 +426,21 @@ class ImageAssignment:
         return Census(edited, self.model, self.source, self.marks, self.within)
 
     def _find(self, slices: list[Pieces], pages: list[int], task: Task) -> Objects:
+        (z_step, picture), model = self._splitting_guides(pages), self.model
+        shape, options, sizes = self.source.shape, model.recipe.options, model.labeler.object_sizes
+        return find_objects(
+            slices, pages, shape, z_step, options, task, picture, background_of(model), sizes
+        )
+
+    def _splitting_guides(self, pages: list[int]) -> tuple[float, Picture | None]:
+        """The step between slices, in pixels; and the picture, unless shape alone counts."""
         options = self.model.recipe.options
         size = self.source.pixel_size_under(options, pages[0])
         z_step = size.z / size.x if size and size.z else 1.0
-        by_brightness = options.split_by == "brightness" and len(pages) == 1
-        values = self.source.page(pages[0]).values if by_brightness else None
-        shape, background = self.source.shape, background_of(self.model)
-        return find_objects(slices, pages, shape, z_step, options, task, values, background)
+        if pages[1:] or options.split_by in (None, "shape"):
+            return z_step, None
+        marks = self.marks if options.by == "strokes" else None
+        return z_step, Picture(self.source, pages[0], self.model.recipe.scale, marks)
 
     def _gather(self, read: Callable[[PageAssignment, Pixels, Task], Array], task: Task) -> Array:
         count = self.source.pages

@@ -1,7 +1,7 @@
 """Images as a kind of data. Each step goes to the method that the recipe's options name."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,28 +14,30 @@ from gmmstudio.image import familiarity, sorting
 from gmmstudio.image.assignment import ImageAssignment
 from gmmstudio.image.entry import ENTRY
 from gmmstudio.image.features.catalog import EXTRACTORS, extractor_of
+from gmmstudio.image.features.picture import Picture
 from gmmstudio.image.features.working_grid import gaussian_of
 from gmmstudio.image.io.region_files import read_regions
 from gmmstudio.image.io.source import ImageSource, image_from_array
 from gmmstudio.image.io.stroke_files import read_strokes, strokes_beside
 from gmmstudio.image.marks import Marks
 from gmmstudio.image.methods.color import Color, ColorFeatures, background_component
-from gmmstudio.image.methods.method import ImageFit, Method, model_for
+from gmmstudio.image.methods.method import ImageFit, Method, PictureFeatures, model_for
 from gmmstudio.image.methods.regions import Regions
 from gmmstudio.image.methods.selection.by_embeddings import LearnedStrokes
 from gmmstudio.image.methods.strokes import Strokes
 from gmmstudio.image.methods.texture import Texture
 from gmmstudio.image.options import By, ImageOptions
-from gmmstudio.image.recipe import ImageModel, ImageSettings, Labeler, Recipe
+from gmmstudio.image.recipe import ImageModel, ImageSettings, Labeler, ObjectSize, Recipe
 from gmmstudio.image.results.exports import EXPORTS
 from gmmstudio.image.results.summary import summary_rows
 from gmmstudio.image.small_objects import split_of
 from gmmstudio.image.training import ImageInput, training_pictures
-from gmmstudio.model.kind import ClusterRows, Features, Kind, Labelled
-from gmmstudio.support.arrays import Array
+from gmmstudio.model.kind import ClusterRows, Features, Input, Kind, Labelled
+from gmmstudio.support.arrays import Array, even_sample
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.task import UNWATCHED, Task
 
+SIZED_PICTURES = 3
 METHODS: dict[By, Method[Any]] = {
     "regions": Regions(),
     "color": Color(),
@@ -88,12 +90,34 @@ class ImageKind(Kind[ImageSource, ImageAssignment, ImageOptions, Recipe, Labeler
     def fit(self, features: Features[Recipe], settings: ImageSettings, task: Task) -> ImageFit:
         settings = replace(settings, options=features.recipe.options)
         fitted = method_of(features.recipe).fit(features, settings, task)
-        if features.recipe.options.by not in ("color", "texture"):
-            return fitted
-        labeler = replace(fitted.model.labeler, usual=gaussian_of(features.points))
-        if isinstance(features, ColorFeatures):
-            labeler = replace(labeler, background=background_component(fitted.model, features))
-        return dataclasses.replace(fitted, model=replace(fitted.model, labeler=labeler))
+        model, options = fitted.model, settings.options
+        if options.by in ("color", "texture"):
+            labeler = replace(model.labeler, usual=gaussian_of(features.points))
+            if isinstance(features, ColorFeatures):
+                labeler = replace(labeler, background=background_component(model, features))
+            model = replace(model, labeler=labeler)
+        if options.split_touching and options.split_by == "learned":
+            download_for_fit(weights.SAM, task)
+        is_sized = options.split_touching and not options.object_size and options.by != "regions"
+        if is_sized and isinstance(features, PictureFeatures):
+            sizes = self._object_sizes(model, features.pictures, task.quiet())
+            model = replace(model, labeler=replace(model.labeler, object_sizes=sizes))
+        return dataclasses.replace(fitted, model=model)
+
+    def _object_sizes(
+        self, model: ImageModel, pictures: Sequence[Picture], task: Task
+    ) -> tuple[ObjectSize, ...]:
+        """For each class, the median over a few of the fitted pictures."""
+        found: dict[int, list[tuple[float, float]]] = {}
+        for picture in (pictures[i] for i in even_sample(len(pictures), SIZED_PICTURES)):
+            (assignment,) = self.assign(model, [Input(picture.source, Marks(picture.marks))], task)
+            for size in assignment.object_sizes(picture.page, task):
+                found.setdefault(size.number, []).append((size.width, size.area))
+        return tuple(ObjectSize(n, *np.median(own, axis=0).tolist()) for n, own in found.items())
+
+    def fetch_for(self, values: Mapping[str, Any]) -> None:
+        if values.get("split_by") == "learned":
+            download_for_fit(weights.SAM, UNWATCHED)
 
     def assign(
         self, model: ImageModel, inputs: Sequence[ImageInput], task: Task, *, preview: bool = False
@@ -159,8 +183,9 @@ class ImageKind(Kind[ImageSource, ImageAssignment, ImageOptions, Recipe, Labeler
 
     def for_other_files(self, model: ImageModel) -> tuple[ImageModel, str]:
         general, note = method_of(model.recipe).for_other_files(model)
-        if (kinds := model.labeler.kinds) is not general.labeler.kinds:
-            general = replace(general, labeler=replace(general.labeler, kinds=kinds))
+        if (own := model.labeler) is not general.labeler:
+            labeler = replace(general.labeler, kinds=own.kinds, object_sizes=own.object_sizes)
+            general = replace(general, labeler=labeler)
         return general, note
 
     def split(

@@ -109,12 +109,14 @@ class ImageOptions(Struct, frozen=True, kw_only=True):
         Shown("Split touching", "Part objects that touch, to count each.", stage="reading"),
     ] = False
     split_by: Annotated[
-        Literal["brightness", "shape"] | None,
+        Literal["brightness", "shape", "learned"] | None,
         Shown(
             "Split by",
-            "Brightness, the default for a new model: necks, and the dips between objects on a "
-            "plain ground, where faint specks are not counted. Shape: necks alone.",
-            titles={"brightness": "Brightness", "shape": "Shape alone"},
+            "Brightness, the default: necks, and the dips and edges between objects. Learned: the "
+            "outlines that a pretrained network sees, which takes a download of 156 MB, once. "
+            "Neither counts specks. Shape: necks alone.",
+            titles={"brightness": "Brightness", "learned": "Learned", "shape": "Shape alone"},
+            turns_on="split_touching",
             stage="reading",
         ),
     ] = None
@@ -122,7 +124,7 @@ class ImageOptions(Struct, frozen=True, kw_only=True):
         Annotated[float, Meta(ge=1, le=MAX_SIDE)] | None,
         Shown(
             "Object size",
-            "A usual object's width, for splitting. Default: estimated from each image.",
+            "A usual object's width, for splitting. Default: measured when the model is fitted.",
             unset="Estimated",
             unit="px",
             stage="reading",

@@ -104,6 +104,16 @@ class ObjectKinds(msgspec.Struct, frozen=True, eq=False):
             raise InputError("The model's kinds of object do not fit their mixture.")
 
 
+class ObjectSize(msgspec.Struct, frozen=True):
+    """Of a class's usual object, in pixels."""
+
+    number: Index
+    width: Annotated[float, msgspec.Meta(ge=1, le=MAX_SIDE)]
+    """Of the widest disc that fits in it."""
+    area: Annotated[float, msgspec.Meta(ge=1, le=MAX_SIDE**2)]
+    """In a Z stack, of all its slices."""
+
+
 class Labeler(msgspec.Struct, frozen=True, kw_only=True, eq=False, tag=True):
     """The base of what a method learns besides its mixture."""
 
@@ -112,6 +122,8 @@ class Labeler(msgspec.Struct, frozen=True, kw_only=True, eq=False, tag=True):
     background: Index | None = None
     """A component of the class that holds no objects. None: each picture's surrounding class."""
     kinds: ObjectKinds | None = None
+    object_sizes: tuple[ObjectSize, ...] = ()
+    """Measured on the fitted pictures, so that all pictures are split alike."""
 
 
 class Independent(Labeler, frozen=True, tag="independent"):

@@ -253,6 +253,10 @@ class Kind(ABC, Generic[SourceT, AssignmentT, OptionsT, RecipeT, LabelerT, Marks
         """The model with a second mixture, over the rows of its results; and notes on that."""
         return model, ()
 
+    def fetch_for(self, values: Mapping[str, Any]) -> None:
+        """Get what options need that the user has just given to a saved model."""
+        return
+
     def validate_marks(self, marks: MarksT) -> None:
         """Raise `InputError` unless loaded marks can be used."""
         return

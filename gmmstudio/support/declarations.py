@@ -40,6 +40,8 @@ class Shown:
     """A list is given by repeating the option, since an item may hold a comma."""
     stage: Stage = "fitting"
     """A setting for reading may also be changed when a saved model is applied."""
+    turns_on: str = ""
+    """A switch beside it without which it does nothing, and which giving it therefore sets."""
 
 
 @dataclass(frozen=True)
@@ -113,12 +115,15 @@ def with_fields(record: Record, values: Mapping[str, Any]) -> Record:
 
 
 def _replaced(record: Record, values: Mapping[str, Any]) -> Record:
-    changes = {}
+    changes: dict[str, Any] = {}
     for each in msgspec.structs.fields(record):
         if isinstance(nested := getattr(record, each.name), msgspec.Struct):
             changes[each.name] = _replaced(nested, values)
         elif each.name in values:
             changes[each.name] = converted(each.name, values[each.name], each.type)
+            for shown in get_args(each.type):
+                if isinstance(shown, Shown) and shown.turns_on:
+                    changes.setdefault(shown.turns_on, True)
     return msgspec.structs.replace(record, **changes)
 
 

@@ -74,6 +74,8 @@ def model_of(document: AnyDocument) -> AnyModel:
 def with_options(document: AnyDocument, values: Mapping[str, Any]) -> AnyDocument:
     """The document with options changed by name, in its settings and in its recipe's copy."""
     options, model = document.settings.options, model_of(document)
+    if any(values.values()):
+        load_kind(document.kind).fetch_for(values)
     copies = {
         name: with_fields(value, values)
         for name, value in asdict(model.recipe).items()

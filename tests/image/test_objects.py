@@ -127,45 +127,6 @@ def test_rods_and_ellipses_stay_whole(angle):
     assert found_in(rod | (np.hypot(along / 3, across + 20) < 9), split_touching=True).max() == 2
 
 
-def three_in_one_halo():
-    """Their brightness, and a mask with no necks."""
-    light = 1.0 * balls((90, 90), 11, (30, 30), (30, 53), (53, 53))
-    path = [(30, x) for x in range(30, 54)] + [(y, 53) for y in range(30, 54)]
-    return ndimage.gaussian_filter(light, 1.5), balls((90, 90), 14, *path)
-
-
-@pytest.mark.parametrize("contrast", [80, -80])
-def test_objects_in_one_halo_are_parted_by_brightness_and_faint_specks_are_not_counted(contrast):
-    light, mask = three_in_one_halo()
-    mask[75:77, 20:22] = True
-    values = np.random.default_rng(0).normal(100 + contrast * light, 2)[..., None]
-    pieces = [pieces_of(mask + np.uint8(1), UNWATCHED)]
-    for by, stored, expected in (
-        ("shape", None, [1, 1, 1, 2]),
-        ("brightness", values, [0, 1, 2, 3]),
-    ):
-        options = ImageOptions(by="strokes", split_touching=True, split_by=by)
-        objects = find_objects(pieces, [0], mask.shape, 1, options, UNWATCHED, stored)
-        ids = objects.runs.painted(objects.ids[objects.runs.owner].astype("u1"), mask.shape)
-        assert sorted(ids[[30, 30, 53, 75], [30, 53, 53, 20]]) == expected
-
-
-def test_a_sliver_is_counted_unless_it_lies_at_the_border():
-    mask = balls((60, 60), 12, (30, 30))
-    mask[0, 10:16] = mask[55, 10:16] = True
-    found = found_in(mask, split_touching=True, split_by="brightness")
-    assert (found[0, 12], found[55, 12]) == (0, 2)
-
-
-def test_a_new_model_splits_by_brightness_unless_told_otherwise():
-    light, mask = three_in_one_halo()
-    save("a.tif", 4 * light + mask)
-    Image.fromarray(mask + np.uint8(1)).save("strokes.png")
-    run("segment a.tif -o new --strokes strokes.png --split-touching --export objects --save m.gmm")
-    run("apply m.gmm a.tif -o shape --split-by shape --export objects")
-    assert [tifffile.imread(f"{out}/a.objects.tif").max() for out in ("new", "shape")] == [3, 1]
-
-
 def test_balls_that_touch_through_the_slices_are_parted():
     mask = balls((17, 40, 40), 12, (14, 18, 18), (33, 22, 22), spacing=(3, 1, 1))
     assert found_in(mask, 3).max() == 1

@@ -12,7 +12,7 @@ from gmmstudio.image.features.scale import sample_positions
 from gmmstudio.image.io.raster import Raster, row_bands
 from gmmstudio.image.marks import BACKGROUND, FIRST_OBJECT
 from gmmstudio.image.methods.color_merging import neighbors_of, same_color_groups
-from gmmstudio.image.methods.method import TOLERANCE, ImageFit, Method, model_for
+from gmmstudio.image.methods.method import TOLERANCE, ImageFit, Method, PictureFeatures, model_for
 from gmmstudio.image.objects.finding import pieces_of, surrounding_class
 from gmmstudio.image.posterior import PixelPosterior, Posterior, SmoothedPosterior
 from gmmstudio.image.recipe import ImageSettings, Recipe, Scale, background_of
@@ -21,7 +21,7 @@ from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.model.choose_k import choose_k
 from gmmstudio.model.classes import class_indices, class_numbers, default_classes, with_classes
 from gmmstudio.model.fit import fit_features
-from gmmstudio.model.kind import Features, Fitted
+from gmmstudio.model.kind import Fitted
 from gmmstudio.model.model import AnyModel
 from gmmstudio.model.supervised import fit_classes
 from gmmstudio.support.arrays import Array, Floats
@@ -45,11 +45,14 @@ OUTER_DEVIATIONS = 2.0
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class ColorFeatures(Features[Recipe]):
+class ColorFeatures(PictureFeatures):
     neighbors: Floats
     """For each point, a pixel near it in its picture."""
-    picture: Picture
-    """The middle one of those that were sampled."""
+
+    @property
+    def picture(self) -> Picture:
+        """The middle one of those that were sampled."""
+        return self.pictures[len(self.pictures) // 2]
 
 
 class Color(Method[ColorFeatures]):
@@ -66,7 +69,7 @@ class Color(Method[ColorFeatures]):
             recipe=recipe,
             points=points,
             neighbors=np.concatenate(near, dtype=np.float64),
-            picture=pictures[len(pictures) // 2],
+            pictures=pictures,
             names=extractor.names(recipe),
             point_noun="gray level" if recipe.scale.channels == 1 else "color",
             variance_floor=extractor.variance_floor(recipe),

@@ -1,11 +1,13 @@
-"""How far each pixel stands out from a plain ground: it dips between objects that touch."""
+"""What a picture shows within a clump: dips in brightness, and edges, where its objects meet."""
 
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
+from gmmstudio.image.features.picture import Picture
 from gmmstudio.image.objects.runs import Runs
+from gmmstudio.image.spatial.smoothing import blur
 from gmmstudio.support.arrays import Array
 
 SAMPLED_SIDE = 150
@@ -15,45 +17,40 @@ BLUR, NEIGHBORHOOD = 0.05, 0.5
 """Shares of a usual object's width."""
 CORE_LEVELS = (0.35, 0.55, 0.75)
 """Shares of the brightest value nearby, so that dim and bright objects have cores alike."""
-FAINT, SLIVER = 0.0015, 0.03
-"""Shares of a usual object's summed brightness, or else of its size. A piece with less is noise,
-or at the border the glow of an object beyond it."""
+EDGE_LEVELS = (0.7, 1.1)
+"""Canny's upper thresholds, as shares of the gradient along the clump's own outline."""
+TEXTURE = 3
+"""That gradient is taken to be at least this many times the median one within the clump."""
+SHORTEST_EDGE = 0.5
+"""A share of a usual object's width. A shorter edge is texture."""
 
 
 @dataclass(frozen=True, eq=False)
 class Brightness:
     """0 for the ground and 1 for a class's usual pixel, whether that is light or dark."""
 
-    values: Array
-    """(h, w, channels), as stored."""
     ground: Array
     weights: Array
 
     @classmethod
-    def of(cls, values: Array, runs: Runs) -> "Brightness | None":
+    def of(cls, picture: Picture, runs: Runs) -> "Brightness | None":
         """None unless the class of these runs stands out clearly."""
-        rows, columns = (np.arange(0, n, 1 + n // SAMPLED_SIDE) for n in values.shape[:2])
-        sample, inside = values[rows[:, None], columns], runs.owners_at(rows, columns) >= 0
+        rows, columns = (np.arange(0, n, 1 + n // SAMPLED_SIDE) for n in picture.shape)
+        sample, inside = values_at(picture, rows, columns), runs.owners_at(rows, columns) >= 0
         if inside.all() or not inside.any():
             return None
-        ground = np.median(sample[~inside], axis=0).astype(float)
+        ground = np.median(sample[~inside], axis=0)
         contrast = np.median(sample[inside], axis=0) - ground
         if not contrast.any():
             return None
         weights = contrast / (contrast @ contrast)
         deviation = np.median(abs((sample[~inside] - ground) @ weights))
-        return cls(values, ground, weights) if MIN_CONTRAST * deviation < 1 else None
+        return cls(ground, weights) if MIN_CONTRAST * deviation < 1 else None
 
-    def at(self, rows: Array, columns: Array) -> Array:
-        return np.asarray((self.values[rows, columns] - self.ground) @ self.weights, np.float32)
-
-    def cores(self, mask: Array, top: int, left: int, step: int, width: float) -> list[Array]:
-        """The bright parts of a mask whose cells are `step` pixels apart, at each level."""
-        rows = (top + step * np.arange(mask.shape[0])).clip(0, self.values.shape[0] - 1)
-        columns = (left + step * np.arange(mask.shape[1])).clip(0, self.values.shape[1] - 1)
-        cells = min(width / step, max(mask.shape))
-        light = cv2.GaussianBlur(self.at(rows[:, None], columns), (0, 0), max(1, BLUR * cells))
-        nearby = cv2.dilate(light, np.ones((int(NEIGHBORHOOD * cells) | 1,) * 2, np.uint8))
+    def cores(self, mask: Array, values: Array, width: float) -> list[Array]:
+        """The bright parts of a mask, at each level. `width` is in its cells."""
+        light = blur((values - self.ground) @ self.weights, max(1, BLUR * width))
+        nearby = cv2.dilate(light, np.ones((int(NEIGHBORHOOD * width) | 1,) * 2, np.uint8))
         cores = []
         for level in CORE_LEVELS:
             core = (mask & (light >= np.minimum(nearby * level, nearby))).view(np.uint8)
@@ -62,9 +59,32 @@ class Brightness:
         return cores
 
 
-def are_specks(runs: Runs, count: int, light: Brightness | None, at_rim: Array) -> Array:
-    """Which of `count` owners are too faint to count. A run's middle pixel stands for all of it."""
-    levels = light.at(runs.y, (runs.start + runs.stop) // 2) if light else 1
-    sums = runs.total(runs.lengths * levels, count)
-    least = np.where(runs.total(at_rim, count) > 0, SLIVER, FAINT)
-    return np.asarray(sums < least * np.median(sums[runs.owner]))
+def values_at(picture: Picture, rows: Array, columns: Array) -> Array:
+    """(rows, columns, channels). Past the picture's border, its last pixel is repeated."""
+    height, width = picture.shape
+    positions = rows.clip(0, height - 1)[:, None] * width + columns.clip(0, width - 1)
+    return picture.features_at(positions.ravel()).reshape(*positions.shape, -1)
+
+
+def without_edges(mask: Array, depths: Array, values: Array, width: float) -> list[Array]:
+    """The mask less the long edges within it, at each level. `depths` are from its outline."""
+    sigma = max(1, BLUR * width)
+    smooth = blur(values if values.shape[2] <= 4 else values.mean(axis=2), sigma)
+    dx, dy = (np.atleast_3d(cv2.Sobel(smooth, -1, x, 1 - x)) for x in (1, 0))
+    strengths = np.sqrt((dx * dx + dy * dy).max(axis=2))
+    rim = mask & (depths <= 1)
+    outline = np.median(cv2.dilate(strengths, np.ones((2 * int(sigma) + 1,) * 2, np.uint8))[rim])
+    inner = depths > 2 * sigma
+    if not inner.any():
+        return [mask]
+    # Canny takes 16-bit gradients.
+    unit = 1000 / max(outline, np.median(strengths[inner]) * TEXTURE, 1e-3)
+    dx, dy = ((each * unit).clip(-2e4, 2e4).astype(np.int16) for each in (dx, dy))
+    parted = []
+    for level in EDGE_LEVELS:
+        edges = cv2.Canny(dx, dy, 500 * level, 1000 * level, L2gradient=True) * inner
+        _, numbers, boxes, _ = cv2.connectedComponentsWithStats(edges)
+        is_long = np.hypot(boxes[:, 2], boxes[:, 3]) > SHORTEST_EDGE * width
+        is_long[0] = False
+        parted.append(mask & ~is_long.take(np.asarray(numbers)))
+    return parted

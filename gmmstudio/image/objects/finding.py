@@ -1,18 +1,23 @@
 """Find the objects of a volume: one page, or the slices of a Z stack at one time."""
 
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from gmmstudio.image.features.picture import Picture
 from gmmstudio.image.marks import BACKGROUND
-from gmmstudio.image.objects.brightness import Brightness, are_specks
 from gmmstudio.image.objects.pieces import pieces_by_class
 from gmmstudio.image.objects.runs import Runs, connected
 from gmmstudio.image.options import ImageOptions
+from gmmstudio.image.recipe import ObjectSize
 from gmmstudio.support.arrays import Array
 from gmmstudio.support.task import Task
+
+PUBLISHED_EVERY = 0.5
+"""In seconds: how often the objects that are known so far are shown."""
 
 Pieces = tuple[Runs, Array]
 """Runs, and the class of each of their owners."""
@@ -74,44 +79,78 @@ def find_objects(
     z_step: float,
     options: ImageOptions,
     task: Task,
-    values: Array | None = None,
+    picture: Picture | None = None,
     background: int | None = None,
+    sizes: Sequence[ObjectSize] = (),
 ) -> Objects:
     """From `pieces_of` each page. The slices lie `z_step` pixels apart.
 
-    With a single page's stored `values`, splitting goes by brightness as well as by shape.
+    With a single page's `picture`, splitting goes by what it shows as well as by shape. The
+    objects are published as they are found. A class that `sizes` lacks is measured here.
     """
     runs, classes = _stacked(slices)
     if background is None:
         background = BACKGROUND if options.by == "strokes" else surrounding_class(runs, classes)
     widths: dict[int, float] = {}
-    is_noise = np.zeros(len(classes), bool)
-    if options.split_touching and (classes != background).any():
-        from gmmstudio.image.objects.touching import split_touching  # slow to load
 
-        parts, noise = [], []
-        for number, step in task.each(np.unique(classes).tolist()):
-            own = runs[classes[runs.owner] == number]
-            light = None
-            if number != background:
-                light = None if values is None else Brightness.of(values, own)
-                own, widths[number] = split_touching(
-                    own, len(classes), len(pages), z_step, options.object_size, light, step
-                )
-            kept, owner = np.unique(own.owner, return_inverse=True)
-            parts.append((replace(own, owner=owner.astype(np.int32)), np.full(len(kept), number)))
-            drops_specks = options.split_by == "brightness" and number != background
-            specks = are_specks(parts[-1][0], len(kept), light, _rim_pixels(own, shape))
-            noise.append(specks & drops_specks)
-        (runs, classes), is_noise = _pooled(parts), np.concatenate(noise)
-        runs = runs[np.lexsort((runs.start, runs.y, runs.z))]
-    order = np.lexsort((-runs.total(runs.lengths, len(classes)), classes))
-    runs = replace(runs, owner=np.argsort(order).astype(np.int32)[runs.owner])
-    is_counted = ~is_noise[order]
-    if options.exclude_border:
-        at_ends = ((runs.z == 0) | (runs.z == len(pages) - 1)) & (len(pages) > 1)
-        is_counted[runs.owner[at_ends | (_rim_pixels(runs, shape) > 0)]] = False
-    return Objects(pages, runs, classes[order], is_counted, is_noise[order], background, widths)
+    def ordered(runs: Runs, classes: Array, is_noise: Array) -> Objects:
+        order = np.lexsort((-runs.total(runs.lengths, len(classes)), classes))
+        runs = replace(runs, owner=np.argsort(order).astype(np.int32)[runs.owner])
+        is_counted = ~is_noise[order]
+        if options.exclude_border:
+            at_ends = ((runs.z == 0) | (runs.z == len(pages) - 1)) & (len(pages) > 1)
+            is_counted[runs.owner[at_ends | (_rim_pixels(runs, shape) > 0)]] = False
+        return Objects(pages, runs, classes[order], is_counted, is_noise[order], background, widths)
+
+    if not options.split_touching or (classes == background).all():
+        return ordered(runs, classes, np.zeros(len(classes), bool))
+    from gmmstudio.image.objects.splitting import DEBRIS, Splitter, are_specks  # slow to load
+
+    ground = runs[classes[runs.owner] == background]
+    parts = [(replace(ground, owner=ground.owner + DEBRIS + 1), background)]
+    known = {size.number: size for size in sizes}
+
+    def found_so_far() -> Objects:
+        runs, classes = _pooled(
+            [(own, np.full(own.owner.max(initial=0) + 1, n)) for own, n in parts]
+        )
+        is_debris = np.concatenate([own.owner == DEBRIS for own, _ in parts])
+        kept, owner = np.unique(runs.owner, return_inverse=True)
+        runs, classes = replace(runs, owner=owner.astype(np.int32)), classes[kept]
+        is_noise = runs.total(is_debris, len(kept)) > 0
+        for number in widths if options.split_by in ("brightness", "learned") else ():
+            is_noise |= are_specks(runs, classes == number, known[number])
+        return ordered(runs.in_order(), classes, is_noise)
+
+    shown = time.monotonic()
+    for number, step in task.each(np.setdiff1d(classes, [background]).tolist()):
+        splitter = Splitter(
+            runs[classes[runs.owner] == number], number, len(pages), z_step, picture
+        )
+        if options.object_size:
+            known[number] = splitter.size_of(options.object_size)
+        elif number not in known:
+            known[number] = splitter.usual_size()
+        widths[number] = known[number].width
+        for own in splitter.split(known[number], step, learned=options.split_by == "learned"):
+            parts.append((own, number))
+            if task.on_partial and time.monotonic() - shown > PUBLISHED_EVERY:
+                task.publish(found_so_far())
+                shown = time.monotonic()
+    return found_so_far()
+
+
+def usual_sizes(
+    slices: Sequence[Pieces], z_step: float, picture: Picture | None, background: int | None
+) -> Iterator[ObjectSize]:
+    """Of each class of objects that the volume has."""
+    from gmmstudio.image.objects.splitting import Splitter
+
+    runs, classes = _stacked(slices)
+    ground = surrounding_class(runs, classes) if background is None else background
+    for number in np.setdiff1d(classes, [ground]).tolist():
+        own = runs[classes[runs.owner] == number]
+        yield Splitter(own, number, len(slices), z_step, picture).usual_size()
 
 
 def surrounding_class(runs: Runs, classes: Array) -> int:

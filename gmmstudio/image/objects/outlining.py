@@ -1,0 +1,159 @@
+"""Part a clump along the outlines that SAM finds in it.
+
+SAM is prompted with a box around each part of the watershed, and with a grid of points. Of all
+its masks, those that look most like one object are laid down first.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from scipy import ndimage
+
+from gmmstudio.encoders import sam
+from gmmstudio.encoders.sam import Role
+from gmmstudio.image.objects.brightness import values_at
+from gmmstudio.image.objects.touching import Clump
+from gmmstudio.image.spatial.smoothing import resize
+from gmmstudio.support.arrays import Array
+from gmmstudio.support.parallel import parallel_map
+from gmmstudio.support.task import Task
+
+SEEN_SIDES = (64, 96)
+"""In the network's pixels: the side of a square as large as a usual object. The picture is
+enlarged twice, or as far as these bounds demand."""
+CONTEXT, GRID_SPACING = 0.5, 0.5
+"""In such sides: how much is shown around a clump, and the distance between prompts."""
+WINDOW = 3.6
+"""In such sides: the decoder sees this much around a prompt, or twice that in a large object."""
+BATCH = 8
+SOLIDITY_POWER, AREA_SPREAD = 3, 0.8
+"""A mask's score is SAM's estimate of its quality, times its solidity to this power, times a
+Gaussian of this deviation in the log of its area over the usual one."""
+LEAST_SCORE = 0.2
+LEAST_INSIDE, MOST_OVERLAP = 0.6, 0.25
+"""Shares of a mask: what must lie in the clump, and what better masks may have taken."""
+
+
+class Prompts(NamedTuple):
+    points: Array
+    """(prompts, n, 2), as shares of the sides."""
+    roles: list[Role]
+    window: float
+
+
+class Candidate(NamedTuple):
+    score: float
+    box: tuple[slice, slice]
+    """In the network's cells."""
+    logits: Array
+
+
+def magnification(area: float) -> float:
+    """Of the picture that the network is shown, where a usual object has this area."""
+    return float(np.clip(2 * math.sqrt(area), *SEEN_SIDES)) / math.sqrt(area)
+
+
+def outlined(clump: Clump, parts: Array, area: float, task: Task) -> Array:
+    """Each cell's object, from 1 up, or 0 where SAM finds none. `area` is a usual object's."""
+    side, zoom = math.sqrt(area) / clump.step, magnification(area) * clump.step
+    rgb, padding = _view(clump, math.ceil(CONTEXT * side), zoom)
+    mask, parts = np.pad(clump.mask, padding), np.pad(parts * clump.mask, padding)
+    embedding = sam.pretrained().encode(rgb, task.quiet())
+    cover = resize(mask.astype(np.float32), (len(rgb) // sam.CELL, rgb.shape[1] // sam.CELL))
+
+    def candidates(batch: Prompts) -> list[Candidate]:
+        task.check()
+        return list(_candidates(embedding, cover, batch, side * zoom))
+
+    batches = list(_prompts(parts, clump.depths(mask) / clump.step, side))
+    found = [each for own in parallel_map(candidates, batches) for each in own]
+    (top, _), (left, _) = padding
+    numbers = _laid_down(found, cover.shape, mask.shape)
+    return numbers[top : top + len(clump.mask), left : left + clump.mask.shape[1]]
+
+
+def _view(clump: Clump, margin: int, zoom: float) -> tuple[Array, list[tuple[int, int]]]:
+    """The clump with its surroundings, for the network; and the cells added on each side."""
+    assert clump.picture is not None
+    lines, padding = [], []
+    for own, size in zip(clump.lines, clump.picture.shape, strict=True):
+        room = np.array([own[0], size - 1 - own[-1]]) // clump.step
+        before, after = room.clip(0, margin).tolist()
+        lines.append(own[0] + clump.step * np.arange(-before, len(own) + after))
+        padding.append((before, after))
+    values = values_at(clump.picture, *lines)
+    if clump.picture.scale.lab:
+        values = cv2.cvtColor(values, cv2.COLOR_Lab2RGB)
+    else:
+        values = np.dstack([values.mean(axis=2)] * 3)
+    sides = [sam.SIDE_UNIT * math.ceil(len(own) * zoom / sam.SIDE_UNIT) for own in lines[::-1]]
+    rgb = cv2.resize(values, sides, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
+    low, high = np.percentile(rgb[::4, ::4], [0.2, 99.8])
+    return ((rgb - low) / max(high - low, 1e-6)).clip(0, 1), padding
+
+
+def _prompts(parts: Array, depths: Array, side: float) -> Iterator[Prompts]:
+    bounds = filter(None, ndimage.find_objects(parts))
+    boxes = np.reshape([[(x.start, y.start), (x.stop, y.stop)] for y, x in bounds], (-1, 2, 2))
+    spacing = max(1, round(GRID_SPACING * side))
+    start = spacing // 2
+    grid = np.argwhere(depths[start::spacing, start::spacing])[:, None, ::-1] * spacing + start
+    for points, roles in ((boxes, [Role.TOP_LEFT, Role.BOTTOM_RIGHT]), (grid + 0.5, [Role.INSIDE])):
+        x, y = points.mean(axis=1).astype(int).T
+        reach = np.maximum(np.ptp(points, axis=1).max(axis=1) / 2, 2 * depths[y, x])
+        is_large = reach > WINDOW * side / 2
+        for window, own in ((WINDOW, points[~is_large]), (2 * WINDOW, points[is_large])):
+            for first in range(0, len(own), BATCH):
+                yield Prompts(own[first : first + BATCH] / parts.shape[::-1], roles, window)
+
+
+def _candidates(
+    embedding: sam.Embedding, cover: Array, prompts: Prompts, side: float
+) -> Iterator[Candidate]:
+    """`side` is in the network's pixels, and `cover` is the share of each cell in the clump."""
+    (points, roles, window), tokens = prompts, np.array(embedding.tokens.shape[:2])
+    size = np.minimum(tokens, math.ceil(window * side / sam.TOKEN))
+    middles = points.mean(axis=1)[:, ::-1] * tokens
+    corners = (middles - size / 2).round().clip(0, tokens - size).astype(int)
+    crops = [embedding.crop(*corner, *size) for corner in corners]
+    masks = sam.pretrained().decode(crops, points, np.tile(roles, (len(points), 1)))
+    for (top, left), rivals, qualities in zip(corners * sam.TOKEN // sam.CELL, *masks, strict=True):
+        box = np.s_[top : top + rivals.shape[1], left : left + rivals.shape[2]]
+        # A mask that reaches a side of its window may go on beyond it.
+        is_open = [top > 0, box[0].stop < len(cover), left > 0, box[1].stop < cover.shape[1]]
+        for logits, quality in zip(rivals[1:], qualities[1:], strict=True):
+            if quality > LEAST_SCORE and logits.max() > 0:
+                shape, solidity = _main_shape(logits > 0)
+                if (
+                    np.append(shape[[0, -1]].any(axis=1), shape.T[[0, -1]].any(axis=1)) & is_open
+                ).any():
+                    continue
+                unusual = math.log(shape.sum() / (side / sam.CELL) ** 2) / AREA_SPREAD
+                score = quality * solidity**SOLIDITY_POWER * math.exp(-(unusual**2) / 2)
+                if score > LEAST_SCORE and cover[box][shape].mean() > LEAST_INSIDE:
+                    yield Candidate(score, box, np.where(shape, abs(logits), -abs(logits)))
+
+
+def _main_shape(mask: Array) -> tuple[Array, float]:
+    """The largest piece without its holes, and its solidity."""
+    rings = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    ring = max(rings, key=cv2.contourArea)
+    shape = cv2.fillPoly(np.zeros(mask.shape, np.uint8), [ring], (1,)).view(bool)
+    return shape, (cv2.contourArea(ring) + 1) / (cv2.contourArea(cv2.convexHull(ring)) + 1)
+
+
+def _laid_down(candidates: list[Candidate], grid: tuple[int, ...], shape: tuple[int, ...]) -> Array:
+    """The numbers of the best masks that hardly overlap, enlarged from the `grid` to `shape`."""
+    is_taken, numbers, count = np.zeros(grid, bool), np.zeros(shape, np.int32), 0
+    zooms = np.divide(shape, grid)
+    for _, box, logits in sorted(candidates, key=lambda each: -each.score):
+        if is_taken[box][logits > 0].mean() <= MOST_OVERLAP:
+            is_taken[box] |= logits > 0
+            ends = np.array([(own.start, own.stop) for own in box]) * zooms[:, None]
+            window = numbers[*(slice(*pair) for pair in ends.round().astype(int))]
+            count += 1
+            window[(resize(logits, window.shape) > 0) & (window == 0)] = count
+    return numbers

@@ -1,0 +1,254 @@
+"""Split the pieces of one class into objects, and estimate the size of a usual one."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+from scipy import ndimage
+from skimage.segmentation import find_boundaries
+
+from gmmstudio.image.features.picture import Picture
+from gmmstudio.image.objects.brightness import Brightness
+from gmmstudio.image.objects.outlining import magnification, outlined
+from gmmstudio.image.objects.runs import Runs, connected
+from gmmstudio.image.objects.shapes import solidity
+from gmmstudio.image.objects.touching import NEAREST_CENTERS, Clump
+from gmmstudio.image.options import MAX_SIDE
+from gmmstudio.image.recipe import ObjectSize
+from gmmstudio.image.spatial.drawing import flattened
+from gmmstudio.image.spatial.smoothing import filled
+from gmmstudio.support.arrays import Array
+from gmmstudio.support.parallel import parallel_map, thread_count
+from gmmstudio.support.task import Task
+
+DEBRIS = 1
+"""Among a clump's parts, the number of what belongs to no object."""
+CONVEX = 0.96
+"""A piece of this solidity has no neck."""
+SPECK, LEAST_WHOLE, LONE, CROWDED = 0.2, 0.6, 1.8, 4
+"""Shares of a usual object's area: a speck has less than the first, a whole object more than the
+second, and a piece with less than the third may be a single object. Only a piece with more than
+the last is searched for edges, since in a smaller one they are more often texture."""
+CLEAR_PIXELS, CLEAR_SOLIDITY = 50, 0.85
+"""A piece that is so large and so convex is no speck, however large the other objects are."""
+RIM, ROOM = 0.15, 0.2
+"""Shares of a usual width. So near to SAM's outline, the rest of the mask joins the object. What
+then remains is debris, unless a disc of the second radius fits in it."""
+TILE, TILE_OVERLAP = 1280, 256
+"""In the network's pixels."""
+SIZED_CLUMPS, SIZING_ROUNDS = 15, 2
+FEW = 3
+"""Fewer objects than this say little about the usual size."""
+
+
+class Splitter:
+    """For the pieces of one class. The stack has `depth` slices, `z_step` pixels apart.
+
+    With the `picture` of a single page, its brightness, edges and strokes count besides shape.
+    """
+
+    def __init__(
+        self, runs: Runs, number: int, depth: int, z_step: float, picture: Picture | None
+    ) -> None:
+        owners, owner = np.unique(runs.owner, return_inverse=True)
+        self._runs = replace(runs, owner=owner.astype(np.int32))
+        self._areas = self._runs.total(runs.lengths, len(owners))
+        self._order, self._starts = self._runs.by_owner(len(owners))
+        self._number, self._depth, self._z_step, self._picture = number, depth, z_step, picture
+        self._light = Brightness.of(picture, runs) if picture else None
+        self._strokes = _strokes_of(picture, number) if picture else runs[:0]
+        starts, painted = (r.y * np.int64(MAX_SIDE) + r.start for r in (runs, self._strokes))
+        under = owner[starts.searchsorted(painted, "right") - 1]
+        self._is_painted = np.isin(np.arange(len(owners)), under)
+
+    def size_of(self, width: float) -> ObjectSize:
+        """Of a round object of this width."""
+        slices = max(1, width / self._z_step * 2 / 3) if self._depth > 1 else 1
+        return ObjectSize(self._number, width, max(1, np.pi / 4 * width**2 * slices))
+
+    def usual_size(self) -> ObjectSize:
+        """The median of the painted objects. With too few, that of all, weighted by area."""
+        owners = np.argsort(self._areas)
+        if self._strokes.owner.max(initial=0) + 1 >= FEW and self._is_painted.any():
+            return self._median_size(owners[self._is_painted[owners]], painted=True)[0]
+        while True:
+            size, count = self._median_size(owners, painted=False)
+            # One or two blobs must not set the size for a crowd of small objects.
+            owners = owners[self._areas[owners] < SPECK * size.area]
+            crowd = sum(_is_clear(self._piece(owner)) for owner in owners[-SIZED_CLUMPS:])
+            if count >= FEW or crowd <= 2 * FEW:
+                return size
+
+    def split(self, size: ObjectSize, task: Task, *, learned: bool) -> Iterator[Runs]:
+        """Every pixel once: first the objects that stand alone, then the parts of each clump."""
+        is_clump = self._areas > max(8, (NEAREST_CENTERS * size.width) ** 2)
+        may_be_alone = is_clump & ~self._is_painted & (self._areas < CROWDED * size.area)
+        for owner in np.flatnonzero(may_be_alone & (self._depth == 1)).tolist():
+            is_clump[owner] = solidity(self._piece(owner)) < CONVEX
+        alone = self._runs[~is_clump[self._runs.owner]]
+        yield replace(alone, owner=alone.owner + DEBRIS + 1)
+
+        def parts(owner: int) -> Iterator[Runs]:
+            if learned and self._picture:
+                yield from self._outlined_in_tiles(self._piece(owner), size, task)
+            else:
+                clump = self._clump(self._piece(owner))
+                numbers = _parts(clump, size) + DEBRIS
+                yield clump.runs_of(self._by_strokes(clump, numbers, size.area))
+
+        def in_turn() -> Iterator[Runs]:
+            # Small clumps go side by side. A large one gives the network work for all cores.
+            is_small = is_clump & (self._areas < SIZED_CLUMPS * size.area) & learned
+            small, together = np.flatnonzero(is_small).tolist(), 4 * thread_count()
+            for first in range(0, len(small), together):
+                for own in parallel_map(list, [*map(parts, small[first : first + together])]):
+                    yield from own
+            for owner in np.flatnonzero(is_clump & ~is_small).tolist():
+                yield from parts(owner)
+
+        done, total = 0, self._areas[is_clump].sum()
+        for runs in in_turn():
+            done += int(runs.lengths.sum())
+            task.report(done / total, "Splitting touching objects")
+            yield runs
+
+    def _piece(self, owner: int) -> Runs:
+        return self._runs[self._order[self._starts[owner] : self._starts[owner + 1]]]
+
+    def _clump(self, runs: Runs) -> Clump:
+        return Clump(runs, self._depth, self._z_step, self._picture, self._light)
+
+    def _median_size(self, owners: Array, *, painted: bool) -> tuple[ObjectSize, int]:
+        """Among these pieces, from the smallest up; and how many objects of about that size."""
+        totals = (np.ones(len(owners)) if painted else self._areas[owners]).cumsum()
+        shares = (np.arange(SIZED_CLUMPS) + 0.5) / SIZED_CLUMPS
+        picked, votes = np.unique(
+            owners[totals.searchsorted(shares * totals[-1])], return_counts=True
+        )
+        clumps = [self._clump(self._piece(owner)) for owner in picked]
+        # The widest disc that fits is too wide in a dense clump. Its parts then give a better one.
+        width = 2 * float(np.median(np.repeat([c.depths(c.mask).max() for c in clumps], votes)))
+        for _ in range(SIZING_ROUNDS):
+            tables = [self._sizes_in(c, width) for c in clumps]
+            widths, areas, weights = np.hstack(tables)
+            if not painted:  # each clump weighs as much as the pieces that it stands for
+                weights = np.hstack(
+                    [n * own[1] / own[1].sum() for own, n in zip(tables, votes, strict=True)]
+                )
+            width, area = (
+                float(np.quantile(each, 0.5, weights=weights, method="inverted_cdf"))
+                for each in (widths, areas)
+            )
+        return ObjectSize(self._number, width, area), int((widths > width / 2).sum())
+
+    def _sizes_in(self, clump: Clump, width: float) -> Array:
+        """(3, parts): the widths and the areas of a clump's parts, and whether each is painted."""
+        numbers = self._by_strokes(clump, clump.parts(width, by_edges=True) + DEBRIS, 0)
+        inner = (clump.mask | clump.small_holes(width)) & ~find_boundaries(numbers, mode="inner")
+        under = numbers[clump.mask & (self._strokes.owners_at(*clump.lines) >= 0)]
+        own, areas = np.unique(numbers[clump.mask], return_counts=True)
+        radii = np.add(ndimage.maximum(clump.depths(inner), numbers, own), clump.step)
+        return np.array([2 * radii, areas * clump.step**2, np.isin(own, under) | (not len(under))])
+
+    def _by_strokes(self, clump: Clump, numbers: Array, area: float) -> Array:
+        """Where an object holds several strokes, each takes the cells that are nearest to it."""
+        if len(self._strokes) < 2:
+            return numbers
+        strokes = np.where(clump.mask, self._strokes.owners_at(*clump.lines), -1)
+        cells, under = strokes[strokes >= 0], numbers[strokes >= 0]
+        homes: dict[int, list[int]] = {}
+        for stroke in np.unique(cells):
+            homes.setdefault(int(np.bincount(under[cells == stroke]).argmax()), []).append(stroke)
+        boxes = ndimage.find_objects(numbers * clump.mask)
+        for number, own in homes.items():
+            if len(own) > 1 and number != DEBRIS:
+                box = boxes[number - 1]
+                inside = (numbers[box] == number) & clump.mask[box]
+                shares = _shared_out(inside, strokes[box], own, area / clump.step**2)
+                numbers[box][inside] = numbers.max() + 1 + shares
+        return numbers
+
+    def _outlined_in_tiles(self, runs: Runs, size: ObjectSize, task: Task) -> Iterator[Runs]:
+        """Each tile settles its objects, but for those that lie wholly in a later tile too."""
+        top, left = int(runs.y[0]), int(runs.start.min())
+        runs = runs.moved(0, -top, -left)
+        shape = int(runs.y[-1]) + 1, int(runs.stop.max())
+        remaining = runs.painted(np.ones(len(runs), np.uint8), shape)
+        side, overlap = (math.ceil(n / magnification(size.area)) for n in (TILE, TILE_OVERLAP))
+        for y, x in product(*(range(0, max(1, each - overlap), side - overlap) for each in shape)):
+            tile = remaining[y : y + side, x : x + side]
+            if not tile.any():
+                continue
+            clump = self._clump(Runs.of(tile).moved(0, top + y, left + x))
+            parts = clump.runs_of(self._by_strokes(clump, _outlined(clump, size, task), size.area))
+            own = parts.moved(0, -top - y, -left - x)
+            is_later = (own.y >= side - overlap) & (y + side < shape[0])
+            is_later |= (own.start >= side - overlap) & (x + side < shape[1])
+            is_settled = np.isin(own.owner, own.owner[~is_later & (own.owner != DEBRIS)])
+            waits = is_later & ~is_settled
+            tile[:] = own.painted(waits.astype(np.uint8), tile.shape)
+            yield parts[~waits]
+
+
+def _shared_out(inside: Array, strokes: Array, own: list[int], area: float) -> Array:
+    """For each cell inside, the place of its nearest stroke among those that mark an object.
+
+    Such a stroke covers most of its share, or else has enough for a whole object of this `area`.
+    """
+    radius = ndimage.distance_transform_edt(np.pad(inside, 1)).max()
+    if len(own) <= FEW and np.pi * radius**2 > LEAST_WHOLE * inside.sum():
+        area = np.inf  # a few scribbles on a round thing
+    while True:
+        is_seed = np.isin(strokes, own) & inside
+        nearest = np.searchsorted(own, filled(strokes, is_seed))
+        sizes, painted = np.bincount(nearest[inside]), np.bincount(nearest[is_seed])
+        is_sound = (sizes >= LEAST_WHOLE * area) | (2 * painted >= sizes)
+        if len(own) == 1 or is_sound.all():
+            return np.asarray(nearest[inside])
+        del own[np.where(is_sound, np.inf, sizes).argmin()]
+
+
+def _parts(clump: Clump, size: ObjectSize) -> Array:
+    return clump.parts(size.width, by_edges=clump.runs.lengths.sum() > CROWDED * size.area)
+
+
+def _outlined(clump: Clump, size: ObjectSize, task: Task) -> Array:
+    """SAM's objects; and where it leaves room for a whole one, the watershed's."""
+    parts = _parts(clump, size)
+    if parts.max() == 1 and clump.runs.lengths.sum() < LONE * size.area:
+        return parts + DEBRIS
+    numbers = outlined(clump, parts, size.area, task)
+    if not numbers.any():
+        return parts + DEBRIS
+    gaps = clump.depths(numbers == 0)
+    numbers = np.where(gaps <= max(RIM * size.width, 2), filled(numbers, numbers > 0), 0)
+    rest = clump.mask & (numbers == 0)
+    is_whole = np.zeros(parts.max() + 1, bool)
+    is_whole[parts[clump.depths(rest) > ROOM * size.width]] = True
+    return np.where(rest & is_whole[parts], numbers.max() + parts, numbers) + DEBRIS
+
+
+def are_specks(runs: Runs, candidates: Array, usual: ObjectSize) -> Array:
+    """Which of the owners in this mask are too small and ragged to be objects."""
+    areas = runs.total(runs.lengths, len(candidates))
+    specks = candidates & (areas < SPECK * usual.area)
+    order, starts = runs.by_owner(len(candidates))
+    for owner in np.flatnonzero(specks & (areas >= CLEAR_PIXELS)):
+        specks[owner] = not _is_clear(runs[order[starts[owner] : starts[owner + 1]]])
+    return np.asarray(specks)
+
+
+def _is_clear(runs: Runs) -> bool:
+    return bool(runs.lengths.sum() >= CLEAR_PIXELS and solidity(runs) >= CLEAR_SOLIDITY)
+
+
+def _strokes_of(picture: Picture, number: int) -> Runs:
+    """The painted pixels of a class, owned by the connected strokes from 0 up."""
+    table = flattened(picture.marks, picture.shape)
+    y, start, stop, owner = table[table[:, 3] == number].T
+    runs = Runs(np.zeros_like(y), y, start, stop, owner)
+    if not len(runs):
+        return runs
+    return replace(runs, owner=connected(len(runs), list(runs.neighbors(0, 1, corners=True))))
