@@ -9,7 +9,7 @@ import click
 
 from gmmstudio.cli.options import configured
 from gmmstudio.cli.terminal import watching
-from gmmstudio.model.settings import Settings
+from gmmstudio.model.settings import MAX_REPLICATES, MIN_REPLICATES, Settings
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.task import Task
 from gmmstudio.workflow.inputs import find_inputs
@@ -21,6 +21,13 @@ if TYPE_CHECKING:
     from gmmstudio.workflow.fit import FittedInputs, MarksReader
     from gmmstudio.workflow.outputs import AnyExport
 
+BOOTSTRAP = click.Option(
+    ["--bootstrap"],
+    metavar="N",
+    type=click.IntRange(MIN_REPLICATES, MAX_REPLICATES),
+    help="Test a table's K, and its classes' stability, by N replicates, such as 199.",
+)
+
 
 def run_fit(
     kind_name: str,
@@ -31,6 +38,7 @@ def run_fit(
     remarks: "Callable[[Labelled[Any, Any]], Iterable[str]] | None" = None,
     replicates: int | None = None,
     within: Path | None = None,
+    more_exports: Sequence[str] = (),
 ) -> None:
     """Fit and export. `values` are those of `options.fit_parameters`, and the kind's options.
 
@@ -46,7 +54,7 @@ def run_fit(
     with watching(quiet) as terminal:
         kind = load_kind(kind_name)
         settings = configured(Settings(options=kind.entry.default_options()), given)
-        exports = usable_exports(kind, names)
+        exports = usable_exports(kind, [*(names or [kind.exports[0].name]), *more_exports])
         found = without_region_files(find_inputs(paths, kind_name, skip=out), within)
         marks = confining(kind, within, marks)
         if save is not None and not joint and len(found) > 1:
@@ -67,7 +75,9 @@ def run_fit(
             if len(found) == 1 or joint:  # else other tables are still to be fitted
                 terminal.stop_on_interrupt()
             model, seed = outcome.fitted.model, settings.fit.seed
-            return bootstrap(kind, outcome.features, model, replicates, seed, task)
+            return bootstrap(
+                kind, outcome.features, model, replicates, seed, task, outcome.fitted.sweep
+            )
 
         run = FitAndExport(kind, settings, exports, marks, save, fitted, written, terminal.problem)
         if replicates:

@@ -19,6 +19,7 @@ from gmmstudio.mixture.fit_settings import (
     MAX_FEATURES,
     CovarianceType,
     Distribution,
+    code_of,
 )
 from gmmstudio.support.arrays import Floats, Integers
 from gmmstudio.support.errors import InputError
@@ -115,6 +116,11 @@ class Mixture(msgspec.Struct, frozen=True, eq=False):
         answers = self.categories.parameter_count if self.categories else 0
         return (k - 1) + k * d + spread + self.family.parameter_count + powers + answers
 
+    @property
+    def code(self) -> str:
+        """mclust's for the covariance model, or LCA where there are only categories."""
+        return code_of(self.covariance_type) if self.d else "LCA"
+
     def describe(self) -> str:
         """The covariance model, and any family but the Gaussian, in words."""
         if not self.d:
@@ -142,6 +148,12 @@ class Mixture(msgspec.Struct, frozen=True, eq=False):
         """(K, width): the means in the data's own units, then each answer's probability."""
         means = self.in_data_units().means
         return np.hstack([means, self.categories.probabilities]) if self.categories else means
+
+    def is_like(self, other: "Mixture") -> bool:
+        """Whether they are one fit, even if they were saved and loaded apart."""
+        return np.array_equal(self.weights, other.weights) and np.array_equal(
+            self.means, other.means
+        )
 
     def variances(self) -> Floats:
         """(K, d): the diagonals of the covariances."""

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from gmmstudio.mixture.family import GAUSSIAN, Family
-from gmmstudio.mixture.fit_settings import COVARIANCE_TITLES, CovarianceType, code_of
+from gmmstudio.mixture.fit_settings import COVARIANCE_TITLES, CovarianceType
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.support.arrays import Floats
 from gmmstudio.support.words import counted
@@ -146,7 +146,7 @@ class SweepCell(msgspec.Struct, frozen=True, eq=False):
     @property
     def title(self) -> str:
         """A short name for the covariance model, with any family but the plain Gaussian."""
-        return ", ".join([code_of(self.covariance), *self.family.traits])
+        return ", ".join([self.fit.mixture.code, *self.family.traits])
 
     @property
     def parameters(self) -> int:

@@ -9,11 +9,12 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from gmmstudio.mixture import scoring
+from gmmstudio.mixture.categories import question_totals
 from gmmstudio.mixture.fit_settings import FitSettings
 from gmmstudio.mixture.moments import Dataset
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.profile import DataProfile
-from gmmstudio.mixture.results import Fit
+from gmmstudio.mixture.results import Fit, Sweep
 from gmmstudio.mixture.rounding import rounding_steps
 from gmmstudio.mixture.search.fit import run_from, run_starts
 from gmmstudio.model.bootstrap_results import Bootstrap, RatioTest
@@ -22,18 +23,29 @@ from gmmstudio.model.classes import class_indices
 from gmmstudio.model.kind import AnyKind, Features
 from gmmstudio.model.model import AnyModel
 from gmmstudio.model.settings import MAX_REPLICATES, MIN_REPLICATES
+from gmmstudio.model.standard_errors import class_estimates
 from gmmstudio.support.arrays import Array, Floats
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.task import Task
 
 FRESH_STARTS = 3
+MOST_TESTS = 10  # of the K nearest to the model's
 TOLERANCE = 1e-4  # per point. Observed and simulated rows get the same, so a test stays fair
 
 
 def bootstrap(
-    kind: AnyKind, features: Features[Any], model: AnyModel, replicates: int, seed: int, task: Task
+    kind: AnyKind,
+    features: Features[Any],
+    model: AnyModel,
+    replicates: int,
+    seed: int,
+    task: Task,
+    sweep: Sweep | None = None,
 ) -> Bootstrap:
-    """Publishes the result as it grows. If stopped, it returns the replicates that it has."""
+    """Tests the model's K against its neighbors, and each K of a `sweep` against the one below.
+
+    Publishes the result as it grows. If stopped, it returns the replicates that it has.
+    """
     if not isinstance(features, RowFeatures):
         raise InputError("A bootstrap needs independent points, such as a table's rows.")
     if kind.is_painted(model):
@@ -45,16 +57,21 @@ def bootstrap(
     labels = scoring.labels(mixture, points)
     task.report(0, "Fitting the neighboring K")
     clustered = points[labels < mixture.k]  # outliers have no distribution to simulate
-    ks = [k for k in (mixture.k - 1, mixture.k) if 1 <= k < len(np.unique(clustered, axis=0))]
+    swept = {cell.k - 1 for cell in sweep.cells} if sweep else set()
+    ks = sorted(swept | {mixture.k - 1, mixture.k}, key=lambda k: abs(k + 0.5 - mixture.k))
+    ks = sorted(k for k in ks[:MOST_TESTS] if 1 <= k < len(np.unique(clustered, axis=0)))
+    if features.weights is not None:  # simulated rows cannot follow the design of a survey
+        ks = []
     nulls = [Null.of(refitter, clustered, k) for k in ks]
     tests = tuple(null.test for null in nulls)
-    estimates = _estimates(mixture, places)
+    estimates = class_estimates(mixture, places)
     found = Bootstrap(mixture, model.classes, features.names, tests, estimates, (), ())
     rng = np.random.default_rng(seed)
     for done in range(replicates):
         task.report(done / replicates, f"Replicate {done + 1} of {replicates}")
         drawn = rng.integers(len(points), size=len(points))
-        estimates, overlaps = _resample(refitter, points[drawn], labels[drawn], places)
+        weights = None if features.weights is None else features.weights[drawn]
+        estimates, overlaps = _resample(refitter, points[drawn], weights, labels[drawn], places)
         tests = tuple(null.extend(t, rng) for null, t in zip(nulls, found.tests, strict=True))
         if task.stopping:  # this replicate's fits were cut short
             break
@@ -75,8 +92,8 @@ class Refitter:
     seed: int
     task: Task
 
-    def profile(self, points: Floats) -> DataProfile:
-        return DataProfile(Dataset(points), self.seed, independent=True)
+    def profile(self, points: Floats, weights: Floats | None = None) -> DataProfile:
+        return DataProfile(Dataset(points, weights, self.model.levels), self.seed, independent=True)
 
     def fit(
         self, rows: DataProfile, k: int, start: Mixture | None = None, noise: bool = False
@@ -111,7 +128,9 @@ class Null:
             start = msgspec.structs.replace(model, weights=weights, noise_weight=0.0)
             fits.append(refitter.fit(rows, k, start))
         best, missing = _best(fits), np.isnan(points)
-        ratings = np.flatnonzero(rounding_steps(points)[1]).tolist()
+        if model.levels:
+            missing[:, model.d :] = question_totals(model.levels, points[:, model.d :]) == 0
+        ratings = np.flatnonzero(rounding_steps(points[:, : model.d])[1]).tolist()
         answers = {j: np.unique(points[~missing[:, j], j]) for j in ratings}
         test = RatioTest(k, _ratio(refitter, rows, best))
         return Null(refitter, best.mixture, test, missing, answers)
@@ -125,6 +144,7 @@ class Null:
             borders = (answers[1:] + answers[:-1]) / 2
             points[:, column] = answers[np.searchsorted(borders, points[:, column])]
         points[self.missing] = np.nan
+        np.nan_to_num(points[:, self.mixture.d :], copy=False)
         try:
             rows = self.refitter.profile(points)
             fit = self.refitter.fit(rows, test.k, self.mixture)
@@ -143,24 +163,14 @@ def _ratio(refitter: Refitter, rows: DataProfile, null: Fit) -> float:
     return 0.0 if larger.collapsed else max(2 * (larger.log_likelihood - null.log_likelihood), 0.0)
 
 
-def _estimates(mixture: Mixture, places: Array) -> Floats:
-    """(classes, 1 + d): each class's weight and means."""
-    weights = np.append(mixture.weights, mixture.noise_weight)[: len(places)]
-    shares = (places == np.arange(places.max() + 1)[:, None]) * weights
-    clusters = shares[:, : mixture.k]
-    with np.errstate(invalid="ignore"):
-        means = clusters @ mixture.in_data_units().means / clusters.sum(axis=1, keepdims=True)
-    return np.column_stack([shares.sum(axis=1), means])
-
-
 def _resample(
-    refitter: Refitter, points: Floats, labels: Array, places: Array
+    refitter: Refitter, points: Floats, weights: Floats | None, labels: Array, places: Array
 ) -> tuple[Floats, Floats]:
     """The estimates of a refit from the model, and the overlaps with the best of more starts."""
     model = refitter.model
     absent = np.isnan(points).all(axis=0)  # a column with few values may have none drawn
-    points[0, absent] = (model.weights @ model.in_data_units().means)[absent]
-    rows = refitter.profile(points)
+    points[0, absent] = (model.weights @ model.expected_points())[absent]
+    rows = refitter.profile(points, weights)
     fits = [refitter.fit(rows, model.k, model, model.has_noise)]
     with suppress(InputError):  # fewer distinct rows were drawn than there are components
         fits.append(refitter.fit(rows, model.k, None, model.has_noise))
@@ -169,4 +179,4 @@ def _resample(
     matched = linear_sum_assignment(shared, maximize=True)[1]
     before, after = (places[each, None] == np.unique(places) for each in (labels, matched[new]))
     either = np.where(before.any(axis=0), (before | after).sum(axis=0), np.nan)
-    return _estimates(fits[0].mixture, places), (before & after).sum(axis=0) / either
+    return class_estimates(fits[0].mixture, places), (before & after).sum(axis=0) / either

@@ -52,7 +52,7 @@ class Bootstrap:
     names: tuple[str, ...]
     tests: tuple[RatioTest, ...]
     estimates: Floats
-    """(classes, 1 + d): the weight, then the means. Outliers have no means."""
+    """(classes, 1 + width): the weight, then the means and answers. Outliers have no means."""
     resampled: Sequence[Floats]
     """The same for each replicate."""
     overlaps: Sequence[Floats]
@@ -64,7 +64,7 @@ class Bootstrap:
 
     @property
     def intervals(self) -> Floats:
-        """(2, classes, 1 + d): the ends of the 95% percentile intervals."""
+        """(2, classes, 1 + width): the ends of the 95% percentile intervals."""
         return np.quantile(self.resampled, [LEVEL / 2, 1 - LEVEL / 2], axis=0, method="weibull")
 
     @property
@@ -76,7 +76,7 @@ class Bootstrap:
         """Whether it is of this model, whatever the classes are now called."""
         members = [[c.members for c in classes] for classes in (self.classes, model.classes)]
         # By value, since the two are saved and loaded apart.
-        return np.array_equal(model.mixture.means, self.mixture.means) and members[0] == members[1]
+        return self.mixture.is_like(model.mixture) and members[0] == members[1]
 
     def renamed(self, model: AnyModel) -> "Bootstrap":
         return replace(self, classes=model.classes)
@@ -85,7 +85,8 @@ class Bootstrap:
         shaky = [c.name for c, s in zip(self.classes, self.stability, strict=True) if s < STABLE]
         stable = f"Not stable: {listed(shaky)}." if shaky else "Every class is stable."
         count = f"From {counted(self.replicates, 'replicate')}."
-        return [*(test.sentence() for test in self.tests), stable, count]
+        nearest = (test for test in self.tests if self.mixture.k - 1 <= test.k <= self.mixture.k)
+        return [*(test.sentence() for test in nearest), stable, count]
 
     def test_table(self) -> Spreadsheet:
         rows = [
@@ -99,10 +100,11 @@ class Bootstrap:
         return Spreadsheet(("class", "stability"), [(c.name, round(s, 3)) for c, s in pairs])
 
     def interval_table(self) -> Spreadsheet:
-        values = np.stack([self.estimates, *self.intervals], axis=-1)
+        values, d = np.stack([self.estimates, *self.intervals], axis=-1), self.mixture.d
+        titles = [f"{'mean' if j < d else 'probability'} {n}" for j, n in enumerate(self.names)]
         rows = [
             (each.name, title, *values[place, index].tolist())
-            for index, title in enumerate(("weight", *(f"mean {name}" for name in self.names)))
+            for index, title in enumerate(("weight", *titles))
             for place, each in enumerate(self.classes)
             if np.isfinite(values[place, index, 0])
         ]

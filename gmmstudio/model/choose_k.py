@@ -23,6 +23,9 @@ from gmmstudio.model.verdict import verdict
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.task import Task
 
+ANSWERS_TOLERANCE = 1e-7
+"""Latent classes have a flat likelihood, which papers print to two decimals."""
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class RowFeatures(Features[RecipeT]):
@@ -84,8 +87,9 @@ def choose_k(
     sweep = run_sweep(
         features.points,
         plan,
-        settings.fit,
+        settings.fit.with_defaults(tolerance=ANSWERS_TOLERANCE) if not features.d else settings.fit,
         weights=features.weights,
+        levels=features.levels,
         variance_floor=features.variance_floor,
         effective_size=features.effective_size,
         previous=previous,
@@ -104,7 +108,9 @@ def _for_rows(
     plan: Plan, features: RowFeatures[Any], settings: AnySettings, *, is_named: bool
 ) -> Plan:
     """With the models and families that the optimizer and the number of columns allow."""
-    d, by_em, names = len(features.names), settings.fit.optimizer == "em", plan.covariances
+    if not (d := features.d):  # answers alone have one model
+        return plan._replace(covariances=("diag",))
+    by_em, names = settings.fit.optimizer == "em", plan.covariances
     families: tuple[Family, ...] = (features.family(settings.fit.noise),)
     if by_em and plan.choosing and not settings.covariance:
         families = families_for(features.distribution, features.transform, settings.fit.noise)

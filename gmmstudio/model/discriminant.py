@@ -50,6 +50,7 @@ class LabelledPoints:
         classes: Sequence[Array],
         unlabelled: Array | None = None,
         *,
+        levels: tuple[int, ...] = (),
         balanced: bool = False,
         seed: int = 0,
     ) -> None:
@@ -57,18 +58,20 @@ class LabelledPoints:
         self._parts, self._seed = _with_every_feature(parts), seed
         usual_size = np.mean([len(own) for own in classes])
         self._classes = [
-            Dataset(own, np.full(len(own), usual_size / len(own)) if balanced else None)
+            Dataset(own, np.full(len(own), usual_size / len(own)) if balanced else None, levels)
             for own in self._parts[: len(classes)]
         ]
-        self._unlabelled = Dataset(self._parts[-1]) if len(parts) > len(classes) else None
+        self._unlabelled = (
+            Dataset(self._parts[-1], None, levels) if len(parts) > len(classes) else None
+        )
 
     def within_variances(self) -> Floats:
         """(d,): the pooled variances within the classes, which are a natural unit for a ridge.
 
         One point's worth of the total variance keeps them above 0 where each class is one point.
         """
-        classes = [data.points for data in self._classes]
-        total = np.nanvar(np.concatenate(self._parts), axis=0)
+        classes = [data.measurements for data in self._classes]
+        total = np.nanvar(np.concatenate(self._parts)[:, : classes[0].shape[1]], axis=0)
         squares = sum(np.nansum((own - np.nanmean(own, axis=0)) ** 2, axis=0) for own in classes)
         freedom = sum(len(own) - 1 for own in classes)
         return np.asarray((squares + np.where(total > 0, total, 1.0)) / (freedom + 1))
@@ -114,7 +117,7 @@ def cross_validate(
 
     def errors(candidate: ClassMixture, points: Array, truth: Integers) -> list[Array]:
         mixture, owners = candidate
-        shares = scoring.responsibilities(mixture, points[:, : mixture.d], owners)
+        shares = scoring.responsibilities(mixture, points[:, : mixture.width], owners)
         brier = ((shares - np.eye(len(classes))[truth]) ** 2).sum(axis=1)
         wrong = shares.argmax(axis=1) != truth
         return [np.bincount(truth, each, len(classes)) for each in (brier, wrong, None)]
@@ -154,13 +157,8 @@ def _with_every_feature(parts: list[Array]) -> list[Array]:
 
 def _with_unlabelled(known: list[Moments], mixture: Mixture, unlabelled: Dataset) -> list[Moments]:
     """Each class's moments, with its share of the unlabelled points."""
-    form = known[0].covariance_type
-    found = unlabelled.expect(mixture.as_type(form)).moments
-    shares = zip(found.counts, found.means, found.covariances, strict=True)
-    return [
-        own.joined(Moments(form, *(value[None] for value in share)))
-        for own, share in zip(known, shares, strict=True)
-    ]
+    found = unlabelled.expect(mixture.as_type(known[0].covariance_type)).moments
+    return [own.joined(found.select([index])) for index, own in enumerate(known)]
 
 
 def _pooled(fitted: ClassMixture, pooling: Floats | float) -> ClassMixture:

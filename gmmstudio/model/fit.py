@@ -34,8 +34,10 @@ def fit_features(
     """The fit that the settings ask for. A default K drops to what the data can fill."""
     k = settings.k or default_k
     rows = isinstance(features, RowFeatures)
-    if settings.sweeps(default_k) or (
-        rows and not settings.covariance and settings.fit.optimizer == "em"
+    if (
+        settings.sweeps(default_k)
+        or features.levels
+        or (rows and not settings.covariance and settings.fit.optimizer == "em")
     ):
         try:
             ks = None if k == "auto" else [k]

@@ -18,6 +18,8 @@ from gmmstudio.support.errors import InputError
 from gmmstudio.support.spreadsheet import Spreadsheet
 from gmmstudio.support.task import Task
 
+Relation = Literal["outcomes", "covariates"]
+
 
 class Source(Protocol):
     """An opened file. It decodes its content on demand, so thousands can be open at once."""
@@ -74,6 +76,8 @@ class Features(Generic[RecipeT]):
     point_noun: str = "point"
     """What a distinct point is to the user, such as "color"."""
     weights: Floats | None = None
+    levels: tuple[int, ...] = ()
+    """How many answers each categorical column has. Their indicators end each point."""
     known: Integers | None = None
     """(N,): the class number of each point that the user marked, and 0 for the others."""
     variance_floor: Floats | None = None
@@ -86,6 +90,11 @@ class Features(Generic[RecipeT]):
     """Sentences for the user, such as which columns were left out and why."""
     sweep_note: str = ""
     """What the user should know to read a sweep of these points."""
+
+    @property
+    def d(self) -> int:
+        """How many of the features are measurements."""
+        return int(self.points.shape[1]) - sum(self.levels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +114,8 @@ class History:
     settings: AnySettings
     sweep: Sweep | None = None
     bootstrap: Bootstrap | None = None
+    is_joint: bool = False
+    """Whether it was fitted on other sources too."""
 
 
 @dataclass(frozen=True)
@@ -269,6 +280,10 @@ class Kind(ABC, Generic[SourceT, AssignmentT, OptionsT, RecipeT, LabelerT, Marks
         """Whether the names, colors and merges of one model's classes may pass to the next."""
         return True
 
+    def categories(self, recipe: RecipeT) -> dict[str, tuple[str, ...]]:
+        """The categorical columns, with their answers."""
+        return {}
+
     def locate(self, labelled: Labelled[SourceT, AssignmentT], indices: Array) -> dict[str, Array]:
         """Where these flat indices into an assignment lie in the source, as columns of a table."""
         return {self.point_name: indices + 1}
@@ -300,6 +315,16 @@ class Kind(ABC, Generic[SourceT, AssignmentT, OptionsT, RecipeT, LabelerT, Marks
         """One file's rows in the summary of a batch, with their cells by column title."""
         shares, classes = labelled.assignment.shares, labelled.model.classes
         return [{f"{c.number} {c.name}: share": shares.get(c.number, 0.0) for c in classes}]
+
+    def relate(
+        self, labelled: Labelled[SourceT, AssignmentT], relation: Relation, task: Task
+    ) -> Spreadsheet:
+        """How the classes relate to the variables that the options name for this."""
+        raise InputError(f"Only a table has {relation}.")
+
+    def remark(self, assignment: AssignmentT) -> str:
+        """A sentence on anything in the source that the model had to pass over."""
+        return ""
 
     def caution(self, summary: dict[str, float]) -> str:
         """A sentence beside the cells of `summarize`, if that result deserves a look."""

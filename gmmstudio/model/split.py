@@ -27,13 +27,16 @@ def fitted_halves(model: AnyModel, component: int, features: Features[Any], task
     weights = np.where(weights > LEAST_RESPONSIBILITY, weights, 0)
     points = features.points
     if mixture.transform is not None:
-        points = mixture.transform.apply(points)
+        points = np.hstack(
+            [mixture.transform.apply(points[:, : mixture.d]), points[:, mixture.d :]]
+        )
     try:
         return fit_mixture(
             points,
             2,
             mixture.covariance_type,
             weights=weights if features.weights is None else weights * features.weights,
+            levels=mixture.levels,
             variance_floor=features.variance_floor,
             task=task.quiet(),
         ).mixture

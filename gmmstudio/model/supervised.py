@@ -94,12 +94,14 @@ class ClassEM(NamedTuple):
         return Step(current.mixture, float(sum(totals) + of_labels)), list(moments)
 
     def maximize(self, classes: Sequence[Moments]) -> ClassMixture:
-        kept = np.concatenate([occupied(moments.counts) for moments in classes])
-        parts = ((moments.counts, moments.means, moments.covariances) for moments in classes)
-        counts, means, covariances = (np.concatenate(p)[kept] for p in zip(*parts, strict=True))
-        free = Moments(self._free_form, counts, means, covariances).to_mixture(self.ridge)
-        owners = np.repeat(np.arange(len(classes)), [len(moments.counts) for moments in classes])
-        return ClassMixture(free.as_type(self.covariance), owners[kept])
+        kept = [each.select(occupied(each.counts)) for each in classes]
+        parts = ((each.counts, each.means, each.covariances, each.answer_counts) for each in kept)
+        counts, means, covariances, answers = map(np.concatenate, zip(*parts, strict=True))
+        moments = Moments(self._free_form, counts, means, covariances)
+        # One point's worth of all answers, so that no single answer rules out a class.
+        moments = moments._replace(levels=classes[0].levels, answer_counts=answers).smoothed(1)
+        owners = np.repeat(np.arange(len(classes)), [len(each.counts) for each in kept])
+        return ClassMixture(moments.to_mixture(self.ridge).as_type(self.covariance), owners)
 
     def steps(
         self, current: ClassMixture, classes: Sequence[Dataset]

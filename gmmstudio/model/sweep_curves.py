@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gmmstudio.mixture.fit_settings import COVARIANCE_TITLES, code_of
+from gmmstudio.mixture.fit_settings import COVARIANCE_TITLES
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.results import Sweep, SweepCell
 from gmmstudio.model.verdict import CRITERION_TITLES
@@ -109,14 +109,14 @@ def fits_table(cells: list[SweepCell]) -> Spreadsheet:
         scores = {"BIC": cell.bic, "AIC": cell.aic, "ICL": cell.icl, "Adj. BIC": cell.adjusted_bic}
         return {
             "K": cell.k,
-            "Model": code_of(cell.covariance),
+            "Model": cell.fit.mixture.code,
             "Family": ", ".join(cell.family.traits) or "Gaussian",
             **{name: round(float(score), 1) for name, score in scores.items()},
             "Entropy": cell.relative_entropy and round(cell.relative_entropy, 3),
             "Smallest": round(cell.smallest),
             **({"Held-out": cell.held_out and round(cell.held_out, 1)} if has_held_out else {}),
             "Parameters": cell.parameters,
-            "Covariances": COVARIANCE_TITLES[cell.covariance],
+            "Covariances": COVARIANCE_TITLES[cell.covariance] if cell.fit.mixture.d else "",
             "Barred for": cell.barred_for,
         }
 

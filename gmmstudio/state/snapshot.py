@@ -273,7 +273,8 @@ class State(Work):
         """How the model came about, if it was fitted on the current input."""
         if not self.inputs or self.source.path in self.applied:
             return None
-        return History(self.settings, self.sweep.sweep if self.sweep else None, self.bootstrap)
+        sweep = self.sweep.sweep if self.sweep else None
+        return History(self.settings, sweep, self.bootstrap, len(self.training_inputs) > 1)
 
     @property
     def title(self) -> str:

@@ -1,25 +1,29 @@
 """What is particular to work on a table."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from gmmstudio.model.kind import AnyInput, Input
 from gmmstudio.state import deferred
 from gmmstudio.state.controller import Controller
 from gmmstudio.state.deferred import Rules
 from gmmstudio.state.jobs import Purpose
-from gmmstudio.state.snapshot import with_values
+from gmmstudio.state.snapshot import State, with_values
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.task import Task
 from gmmstudio.table.columns import reasons_to_leave_out
 from gmmstudio.table.groups import group_columns
+from gmmstudio.table.options import TableOptions
 from gmmstudio.table.reading.source import TableSource
 from gmmstudio.table.reading.table import Table
+from gmmstudio.table.roles import MAX_LEVELS, roles_of
+
+Role = Literal["measurement", "category", "weight", "outcome", "covariate"]
 
 RENAME_COLUMNS = ("encoding", "sheet", "header_row")
 """After a change to one of these the columns are others, and the model no longer suits them."""
-
+_COLUMN_SETTINGS = ("columns", "categories", "weights", "order_by", "compare", "teach")
 
 BOOTSTRAP = Purpose("Bootstrap", stoppable=True)
 
@@ -31,7 +35,8 @@ class Overview:
     table: Table
     left_out: Mapping[str, str]
     """The columns that are not used by default, with the reasons."""
-    numeric: frozenset[str]
+    usable: frozenset[str]
+    """The columns of numbers, and those of text with few enough values to be categories."""
     groups: tuple[str, ...]
 
 
@@ -41,8 +46,75 @@ def overview_of(source: TableSource, task: Task) -> Overview | None:
         table = source.table(task)
     except InputError:
         return None
-    left_out = reasons_to_leave_out(table)
-    return Overview(table, left_out, frozenset(table.numeric), group_columns(table, left_out))
+    left_out = roles_of(table, TableOptions()).left_out
+    usable = {
+        n for n in table.names if n in table.numeric or table.spread(n).n_unique() <= MAX_LEVELS
+    }
+    groups = group_columns(table, reasons_to_leave_out(table))
+    return Overview(table, left_out, frozenset(usable), groups)
+
+
+def column_roles(state: State, overview: Overview) -> dict[str, Role]:
+    """What each column is used as, under its name in the table. An unused one is absent."""
+    options, table = state.options, overview.table
+    used, categories = options.columns, options.categories or ()
+    if state.model is not None and not state.outdated:
+        recipe = state.model.recipe
+        used, categories = recipe.all_names, recipe.all_names[len(recipe.names) :]
+    elif used is None:
+        used = [name for name in table.names if name not in overview.left_out]
+    named: dict[Role, Iterable[str | None]] = {
+        "measurement": used,
+        "category": categories,
+        "weight": [options.weights],
+        "outcome": options.outcomes,
+        "covariate": options.covariates,
+    }
+    exact = set(table.names)
+    found = (
+        (n if n in exact else n and table.named(n), role) for role in named for n in named[role]
+    )
+    return {name: role for name, role in found if name}
+
+
+def use_columns(controller: Controller, names: tuple[str, ...] | None) -> None:
+    """Cluster by these, or by the default ones. A column that had another job gives it up."""
+    options, kept = controller.state.options, names or ()
+    values = {
+        "columns": names,
+        "categories": names
+        and options.categories
+        and (*(n for n in options.categories if n in kept),),
+        "order_by": options.order_by if options.order_by in kept else None,
+        "weights": None if options.weights in kept else options.weights,
+        "outcomes": tuple(name for name in options.outcomes if name not in kept),
+        "covariates": tuple(name for name in options.covariates if name not in kept),
+    }
+    _change(controller, "Change “Columns”", values)
+
+
+def set_roles(controller: Controller, roles: Mapping[str, Role]) -> None:
+    """Use exactly these columns, each as it says."""
+
+    def used_as(*wanted: Role) -> tuple[str, ...]:
+        return tuple(name for name, role in roles.items() if role in wanted)
+
+    columns, order_by = used_as("measurement", "category"), controller.state.options.order_by
+    values = {
+        "columns": columns,
+        "categories": used_as("category"),
+        "order_by": order_by if order_by in columns else None,
+        "weights": next(reversed(used_as("weight")), None),
+        "outcomes": used_as("outcome"),
+        "covariates": used_as("covariate"),
+    }
+    _change(controller, "Change “Use as”", values)
+
+
+def _change(controller: Controller, text: str, values: Mapping[str, object]) -> None:
+    settings = with_values(controller.state.settings, **values)
+    if settings != controller.state.settings:
+        controller.change(text, settings=settings)
 
 
 def set_reading(controller: Controller, name: str, value: object) -> None:
@@ -52,7 +124,9 @@ def set_reading(controller: Controller, name: str, value: object) -> None:
         return
     settings, lost = with_values(state.settings, **{name: value}), dict[str, Any]()
     if name in RENAME_COLUMNS:
-        settings = with_values(settings, columns=None, teach=None)
+        settings = with_values(
+            settings, outcomes=(), covariates=(), **dict.fromkeys(_COLUMN_SETTINGS)
+        )
         lost = dict.fromkeys(("model", "fit", "sweep", "features", "basis"))
         lost |= {"notes": (), "regroupings": ()}
     reading = settings.options.reading
@@ -71,15 +145,15 @@ def start_bootstrap(controller: Controller, replicates: int) -> None:
 
     def work(task: Task) -> Any:
         bootstrap = deferred.load("model.bootstrap").bootstrap
-        return bootstrap(state.open_kind, features, model, replicates, seed, task)
+        sweep = state.sweep.sweep if state.sweep else None
+        return bootstrap(state.open_kind, features, model, replicates, seed, task, sweep)
 
     controller.examine(BOOTSTRAP, "bootstrap", work)
 
 
 def _can_mend(source: TableSource) -> bool:
     table = source.loaded
-    has_numbers = table is not None and table.rows > 0 and bool(table.numeric)
-    return has_numbers or len(source.sheet_names) > 1
+    return bool(table and table.rows) or len(source.sheet_names) > 1
 
 
 RULES = Rules(can_mend=_can_mend)

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from gmmstudio.mixture import scoring
+from gmmstudio.mixture.categories import by_question
 from gmmstudio.model.classes import class_indices, class_numbers, default_name
 from gmmstudio.model.kind import Export, Labelled
 from gmmstudio.model.model import NO_CLASS
@@ -17,6 +18,7 @@ from gmmstudio.support.atomic import replacing
 from gmmstudio.support.spreadsheet import safe_cell
 from gmmstudio.support.task import Task
 from gmmstudio.table.columns import RESULT_COLUMNS
+from gmmstudio.table.points import RowReader
 from gmmstudio.table.reading.cells import is_formula
 from gmmstudio.table.reading.source import TableSource
 from gmmstudio.table.reading.table import Table
@@ -38,6 +40,8 @@ class TableAssignment:
     confidence: Array
     log_density: Array
     shares: Mapping[int, float]
+    """By the rows' sampling weights, if they have any."""
+    note: str = ""
 
 
 def row_chunks(table: Table) -> Iterator[slice]:
@@ -47,31 +51,29 @@ def row_chunks(table: Table) -> Iterator[slice]:
 
 
 def assign_rows(model: TableModel, table: Table, task: Task, preview: bool) -> TableAssignment:
-    names, mixture = model.recipe.names, model.mixture
+    reader, mixture = RowReader(table, model.recipe), model.mixture
     groups = class_numbers(model.classes, mixture.component_count)
     step = max(table.rows // PREVIEW_ROWS, 1) if preview else 1
-    usable = table.usable_rows(names, slice(None, None, step))
+    usable = reader.usable(slice(None, None, step))
     labels = np.full(len(usable), NO_CLASS, dtype=np.int32)
     confidence, log_density = np.full((2, len(usable)), np.nan)
     known = known_classes(model, table)
     for chunk in row_chunks(table):
         if len(rows := np.flatnonzero(usable[chunk]) + chunk.start):
             task.report(chunk.start / len(usable), "Labelling rows")
-            found = scoring.classify(mixture, table.points(names, rows * step), groups)
+            found = scoring.classify(mixture, reader.points(rows * step), groups)
             labels[rows], confidence[rows] = found.labels, found.confidence
             log_density[rows] = found.log_density
             if known is not None:
                 rows = rows[(known[rows * step] != NO_CLASS) & (known[rows * step] != labels[rows])]
                 labels[rows] = known[rows * step]
                 if len(rows):
-                    each = scoring.responsibilities(
-                        mixture, table.points(names, rows * step), groups
-                    )
+                    each = scoring.responsibilities(mixture, reader.points(rows * step), groups)
                     confidence[rows] = each[np.arange(len(rows)), labels[rows]]
-    counts = np.bincount(labels, minlength=groups.max() + 1)
-    total = max(int(usable.sum()), 1)
-    shares = {c.number: float(counts[c.number] / total) for c in model.classes}
-    return TableAssignment(labels, confidence, log_density, shares)
+    weights = reader.weights()
+    counts = np.bincount(labels, None if weights is None else weights[::step], groups.max() + 1)
+    shares = {c.number: float(counts[c.number] / (counts[1:].sum() or 1)) for c in model.classes}
+    return TableAssignment(labels, confidence, log_density, shares, reader.note())
 
 
 def write_results(
@@ -82,7 +84,7 @@ def write_results(
     probabilities: bool = False,
 ) -> None:
     table, model, assignment = labelled.source.table(), labelled.model, labelled.assignment
-    class_names = _given_names(model)
+    class_names, reader = _given_names(model), RowReader(table, model.recipe)
     added = [*RESULT_COLUMNS, *([NAME_COLUMN] if class_names else [])]
     added += [f"probability_{c.number}" for c in model.classes if probabilities]
     header = _header(table.names, added)
@@ -96,11 +98,11 @@ def write_results(
             task.report(rows.start / max(table.rows, 1), "Writing the table")
             cells = {name: column[rows].cast(pl.String) for name, column in table.cells.items()}
             if impute:
-                cells |= _imputed(table, model, rows)
+                cells |= _imputed(reader, model, rows)
             cells.update(zip(texts, _safe([cells[name] for name in texts]), strict=True))
             columns = [*cells.values(), *_results(assignment, rows, class_names)]
             if probabilities:
-                columns += _probabilities(table, model, rows)
+                columns += _probabilities(reader, model, rows)
             frame = pl.DataFrame(dict(zip(header, columns, strict=True)))
             frame.write_csv(file, include_header=rows.start == 0, float_precision=DECIMALS)
 
@@ -164,26 +166,45 @@ def _results(assignment: TableAssignment, rows: slice, names: dict[int, str]) ->
     return columns
 
 
-def _probabilities(table: Table, model: TableModel, rows: slice) -> list[pl.Series]:
-    names, mixture = model.recipe.names, model.mixture
-    usable = table.usable_rows(names, rows)
+def _probabilities(reader: RowReader, model: TableModel, rows: slice) -> list[pl.Series]:
+    usable = reader.usable(rows)
     shares = np.full((len(usable), len(model.classes)), np.nan)
     if usable.any():
-        points = table.points(names, rows)[usable]
-        shares[usable] = scoring.responsibilities(mixture, points, class_indices(model))
+        points = reader.points(rows)[usable]
+        shares[usable] = scoring.responsibilities(model.mixture, points, class_indices(model))
     return [pl.Series(column, nan_to_null=True) for column in shares.T]
 
 
-def _imputed(table: Table, model: TableModel, rows: slice) -> dict[str, pl.Series]:
-    """Each missing value as expected from the rest of its row. A row with no value stays so."""
-    names = table.find(model.recipe.names)
-    points = table.points(names, rows)
-    missing = np.isnan(points) & table.usable_rows(names, rows)[:, None]
+def _imputed(reader: RowReader, model: TableModel, rows: slice) -> dict[str, pl.Series]:
+    """Each missing value as expected from the rest of its row, and each missing answer as the
+    likeliest. A row with no value stays so.
+    """
+    table, mixture, points, usable = (
+        reader.table,
+        model.mixture,
+        reader.points(rows),
+        reader.usable(rows),
+    )
+    columns = {}
+    if mixture.categories and len(points):
+        chances = (
+            scoring.responsibilities(mixture, points)[:, : mixture.k]
+            @ mixture.categories.probabilities
+        )
+        for name, category, own in zip(
+            reader.categories,
+            model.recipe.categories,
+            by_question(mixture.levels, chances),
+            strict=True,
+        ):
+            gaps = np.flatnonzero(usable & (table.answers(name).codes[rows] < 0))
+            likeliest = pl.Series(category.levels).gather(own[gaps].argmax(axis=1))
+            columns[name] = table.cells[name][rows].cast(pl.String).scatter(gaps, likeliest)
+    missing = np.isnan(points) & usable[:, None]
     incomplete = missing.any(axis=1)
     if incomplete.any():
-        points[incomplete] = scoring.impute(model.mixture, points[incomplete])
-    columns = {}
-    for name, values, is_missing in zip(names, points.T, missing.T, strict=True):
+        points[incomplete] = scoring.impute(mixture, points[incomplete])
+    for name, values, is_missing in zip(reader.measurements, points.T, missing.T, strict=False):
         filled = pl.Series(values[is_missing]).round_sig_figs(IMPUTED_DIGITS).cast(pl.String)
         if table.numeric[name].has_decimal_commas:
             filled = filled.str.replace(".", ",", literal=True)

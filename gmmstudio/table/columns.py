@@ -16,6 +16,8 @@ RESULT_COLUMNS = ("cluster", "confidence", "log_density")
 TEXT = "text"
 EMPTY = "no values"
 CODES = "codes: a few whole numbers"
+LABELLED = "codes with labels"
+SURVEY_WEIGHT = "a survey weight, by its name"
 
 MOST_CODES = 10
 ROWS_PER_CODE = 5
@@ -37,8 +39,15 @@ _IDENTIFIER = re.compile(
 _CODE = re.compile(
     "index|idx|row|rownames|obs|observation|record|case|serial|subject|participant|patient|speaker"
     "|sample|specimen|item|trial|repetition|replicate|rep|run|session|batch|block|plate|site|class"
-    "|label|cluster|group|category|type|target|year|month"
+    "|label|cluster|group|category|type|target|truth|year|month"
 )
+_SURVEY_WEIGHT = re.compile(
+    r"(?:survey|svy|sampling|samp|design|person|per|household|hh|poststrat\w*|raking|analysis|p|d|an"
+    r"|pspw|fnl)(?:weights?|wt|wgt|wght)\d*|wt(?:mec|int|ss|fin)\w*|pspwght|ipw"
+)
+"""Without spaces. Any other weight may be a mass, unless its mean is 1."""
+_OBJECT_PLACES = ("centroid x", "centroid y", "centroid z", "time", "page")
+"""In our own table of objects, these tell where each one lies."""
 _NUMBER_OF = re.compile(r"(?:(.*) )?(?:no|nr|num|number|#)")
 """Either which one, as in `patient number`, or how many, as in `leaf number`."""
 _NUMBERED = re.compile(
@@ -52,9 +61,12 @@ def reasons_to_leave_out(table: Table) -> dict[str, str]:
     reasons = {name: reason for name in table.names if (reason := _reason(table, name))}
     for name in _rating_items(table, [name for name in reasons if reasons[name] == CODES]):
         del reasons[name]
-    if len(reasons) == len(table.names):  # a few codes, and nothing else to go by
-        return {name: reason for name, reason in reasons.items() if reason != CODES}
     return reasons
+
+
+def is_named_as_code(name: str) -> bool:
+    """Such as `group` or `year`."""
+    return _CODE.fullmatch(" ".join(name_words(name))) is not None
 
 
 def _rating_items(table: Table, codes: list[str]) -> set[str]:
@@ -88,12 +100,23 @@ def _reason(table: Table, name: str) -> str:
         return f"numbers mixed with text, such as {column.example}"
     if values.min() == values.max():
         return "one value throughout"
+    if name in table.labelled:
+        return "codes, by its name" if is_named_as_code(name) else LABELLED
+    if name in _OBJECT_PLACES and {"pixels", "centroid x"} <= set(table.names):
+        return "where an object lies"
+    if _is_survey_weight("".join(name_words(name)), values):
+        return SURVEY_WEIGHT
     is_serial = SERIAL_DAYS[0] < values.min() and values.max() < SERIAL_DAYS[1]
     if is_serial and _DATE.fullmatch(" ".join(name_words(name))):
         return "dates"
     if (values[:100] % 1).any() or (values % 1).any():
         return ""
     return _reason_for_whole_numbers(table, name, values)
+
+
+def _is_survey_weight(name: str, values: Floats) -> bool:
+    is_scaled = re.search("weight|wgt|wght|wt", name) and abs(values.mean() - 1) < 0.01
+    return bool(values.min() >= 0 and (is_scaled or _SURVEY_WEIGHT.fullmatch(name)))
 
 
 def _is_mixed(column: Column, numbers: int) -> bool:
@@ -147,7 +170,7 @@ def _reason_for_whole_numbers(table: Table, name: str, values: Floats) -> str:
         return "identifiers or time stamps"
     if all_differ and in_order and is_first and distinct >= 4 * SHORTEST_RUN and np.ptp(steps) == 0:
         return "row numbers"
-    if _CODE.fullmatch(words):
+    if is_named_as_code(name):
         return "codes, by its name"
     is_count = _NUMBER_OF.fullmatch(words) or {"number", "count"} & set(words.split())
     if distinct <= MOST_CODES and len(values) >= ROWS_PER_CODE * distinct and not is_count:

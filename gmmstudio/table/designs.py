@@ -23,7 +23,12 @@ UNKNOWN_ROWS, TESTED_ROWS = 5_000, 10_000  # more would change nothing but the t
 
 
 def discriminate(
-    points: Floats, groups: Integers, covariance: CovarianceType | None, seed: int, task: Task
+    points: Floats,
+    levels: tuple[int, ...],
+    groups: Integers,
+    covariance: CovarianceType | None,
+    seed: int,
+    task: Task,
 ) -> tuple[ClassMixture, int, int]:
     """The classes, how many known rows were held out in turn, and how many of those were wrong.
 
@@ -31,11 +36,13 @@ def discriminate(
     """
     known, unknown = np.flatnonzero(groups >= 0), np.flatnonzero(groups < 0)
     others = points[unknown[even_sample(len(unknown), UNKNOWN_ROWS)]]
-    designs = _designs(points.shape[1], np.bincount(groups[known]), len(others), covariance)
+    designs = _designs(
+        points.shape[1] - sum(levels), np.bincount(groups[known]), len(others), covariance
+    )
     fits = count()
 
     def fit(classes: list[Array], chosen: list[Design] = designs) -> Iterator[ClassMixture]:
-        labelled = LabelledPoints(classes, others, seed=seed)
+        labelled = LabelledPoints(classes, others, levels=levels, seed=seed)
         within = labelled.within_variances()
         for design in chosen:
             task.report(next(fits) / (FOLDS * len(designs) + 1), "Cross-validating")
@@ -62,6 +69,8 @@ def discriminate(
 
 def _designs(d: int, sizes: Integers, unknown: int, named: CovarianceType | None) -> list[Design]:
     """For each shape: EM over the unknown rows, each ridge, and several components a group."""
+    if not d:  # categories alone: naive Bayes
+        return [Design("diag"), Design("diag", semi_supervised=True)]
     shapes = [Design(named or "tied", RIDGES[0])]
     if named is None and d <= WIDE:
         shapes += [Design("full", RIDGES[0], pooling) for pooling in (0.7, 0.1)]

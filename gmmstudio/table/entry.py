@@ -10,7 +10,12 @@ from gmmstudio.table.recipe import Columns, EachRow
 
 def open_table(path: Path, options: TableOptions) -> TableSource:
     source = TableSource(path, options.reading)
-    _ = source.layout
+    if source.is_statistics:  # its reader loads polars, which other tables open without
+        from gmmstudio.table.reading.statistics import check_statistics
+
+        check_statistics(path, options.reading)
+    else:
+        _ = source.layout
     return source
 
 

@@ -13,9 +13,14 @@ from gmmstudio.support.arrays import Integers, even_sample
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.notices import option
 from gmmstudio.support.words import counted, listed
-from gmmstudio.table.columns import reasons_to_leave_out
+from gmmstudio.table.columns import SURVEY_WEIGHT
+from gmmstudio.table.options import TableOptions
+from gmmstudio.table.points import RowReader
+from gmmstudio.table.reading.labels import distinct
+from gmmstudio.table.reading.spelling import answer_key
 from gmmstudio.table.reading.table import Table
-from gmmstudio.table.recipe import Columns
+from gmmstudio.table.recipe import Category, Columns
+from gmmstudio.table.roles import MAX_LEVELS, roles_of
 
 MAX_FIT_ROWS = 1_000_000
 MAX_FIT_CELLS = 30_000_000
@@ -38,70 +43,110 @@ class TableFeatures(RowFeatures[Columns]):
         raise IndexError(point)
 
 
-def table_features(
-    tables: Sequence[Table], wanted: Sequence[str] | None, teacher: str | None = None
-) -> TableFeatures:
-    """The `wanted` columns, or else the first table's measurements; never the `teacher`."""
-    first = tables[0]
-    if not first.rows:
-        raise InputError("the table has a header but no rows. Check the export.", first.path)
-    left_out = {} if wanted is not None else reasons_to_leave_out(first)
-    if teacher is not None:
-        left_out[teacher] = "the known classes"
-    names = first.find(wanted if wanted is not None else _measurements(first, left_out))
-    names = tuple(name for name in names if name != teacher)
-    if not 1 <= len(names) <= MAX_FEATURES:
-        raise InputError(
-            f"a model takes 1 to {MAX_FEATURES:,} columns, not {len(names):,}. "
-            f"Choose them with {option('--columns', 'Columns')}.",
-            first.path,
-        )
+def table_features(tables: Sequence[Table], columns: Columns) -> TableFeatures:
+    readers, path = [RowReader(table, columns) for table in tables], tables[0].path
+    has_value, row_weights = (
+        [each.usable() for each in readers],
+        [each.weights() for each in readers],
+    )
+    if len({weights is None for weights in row_weights}) > 1:
+        raise InputError(f"Some of the tables lack the weights, {columns.weights}.")
+    usable = [
+        np.flatnonzero(rows if weights is None else rows & (weights > 0))
+        for rows, weights in zip(has_value, row_weights, strict=True)
+    ]
+    total, d = sum(map(len, usable)), len(columns.names)
+    share = min(MAX_FIT_ROWS, MAX_FIT_CELLS // len(columns.feature_names)) / max(total, 1)
+    drawn = [rows[even_sample(len(rows), max(round(len(rows) * share), 1))] for rows in usable]
+    points = np.concatenate([r.points(rows) for r, rows in zip(readers, drawn, strict=True)])
+    missing = np.isnan(points[:, :d])
+    if empty := [columns.names[j] for j in np.flatnonzero(missing.all(axis=0))]:
+        raise InputError(f"there is no value in {listed(empty)}. Leave that out.", path)
 
-    usable = [np.flatnonzero(table.usable_rows(names)) for table in tables]
-    total = sum(map(len, usable))
-    share = min(MAX_FIT_ROWS, MAX_FIT_CELLS // len(names)) / max(total, 1)
-    drawn = (rows[even_sample(len(rows), max(round(len(rows) * share), 1))] for rows in usable)
-    origins = tuple(zip(tables, drawn, strict=True))
-    points = np.concatenate([table.points(names, rows) for table, rows in origins])
-    missing = np.isnan(points)
-    if empty := [
-        name for name, is_empty in zip(names, missing.all(axis=0), strict=True) if is_empty
-    ]:
-        raise InputError(f"there is no value in {listed(empty)}. Leave that out.", first.path)
-
-    notes = [note for table in tables for note in _reading_notes(table, names)]
-    if left_out:
-        notes.append(f"Left out: {_explained(left_out)}.")
-    if missing.any():
-        rows = counted(int(missing.any(axis=1).sum()), "row")
+    notes = [note for reader in readers for note in _reading_notes(reader)]
+    incomplete = missing.any(axis=1) | (points[:, d:].sum(axis=1) < len(columns.categories))
+    if incomplete.any():
+        rows = counted(int(incomplete.sum()), "row")
         notes.append(f"{rows} with missing values: fitted on the values that are there.")
-    if unusable := sum(table.rows - len(table.summary_rows) for table in tables) - total:
-        notes.append(f"{counted(unusable, 'row')} with no value: kept, with no cluster.")
+    valued = sum(map(np.count_nonzero, has_value))
+    if unusable := sum(table.rows - len(table.summary_rows) for table in tables) - valued:
+        notes.append(f"{counted(int(unusable), 'row')} with no value: kept, with no cluster.")
+    if total < valued:
+        notes.append(
+            f"{counted(int(valued - total), 'row')} with no weight: labelled, but not fitted."
+        )
     if len(points) < total:
         notes.append(
             f"Fitted on {len(points):,} of {total:,} rows, drawn evenly; all are labelled."
         )
+    weights = None
+    if parts := [w[rows] for w, rows in zip(row_weights, drawn, strict=True) if w is not None]:
+        weights = np.concatenate(parts)
+        weights *= len(weights) / weights.sum()
     return TableFeatures(
-        recipe=Columns(names),
+        recipe=columns,
         points=points,
-        names=names,
+        names=columns.feature_names,
         point_noun="row",
-        variance_floor=rating_floor(points),
-        sweep_covariances=models_for(len(names), factors=False),
+        weights=weights,
+        levels=columns.levels,
+        variance_floor=rating_floor(points[:, :d]),
+        sweep_covariances=models_for(d, factors=False),
         notes=tuple(dict.fromkeys(notes)),
-        origins=origins,
+        origins=tuple(zip(tables, drawn, strict=True)),
     )
 
 
-def _measurements(table: Table, left_out: dict[str, str]) -> list[str]:
-    if names := [name for name in table.names if name not in left_out]:
-        return names
-    raise InputError(
-        f"no column holds measurements: {_explained(left_out)}. Name the columns "
-        f"to use with {option('--columns', 'Columns')}, or the row of column names with "
-        f"{option('--header-row', 'Header row')}.",
-        table.path,
+def chosen_columns(tables: Sequence[Table], options: TableOptions) -> tuple[Columns, list[str]]:
+    """The recipe for these options, by the first table's columns, and notes on the choice."""
+    first = tables[0]
+    if not first.rows:
+        raise InputError("the table has a header but no rows. Check the export.", first.path)
+    roles = roles_of(first, options)
+    if not (roles.measurements or roles.categories):
+        raise InputError(
+            f"no column holds measurements: {_explained(roles.left_out)}. Name the "
+            f"columns to use with {option('--columns', 'Columns')}, or the row of column names "
+            f"with {option('--header-row', 'Header row')}.",
+            first.path,
+        )
+    columns = Columns(
+        roles.measurements,
+        tuple(category_of(tables, name) for name in roles.categories),
+        options.weights and first.find([options.weights])[0],
+        options.order_by and first.find([options.order_by])[0],
     )
+    if (width := len(columns.feature_names)) > MAX_FEATURES:
+        raise InputError(
+            f"a model takes 1 to {MAX_FEATURES:,} columns and answers, not {width:,}. "
+            f"Choose them with {option('--columns', 'Columns')}.",
+            first.path,
+        )
+    if columns.order_by not in (None, *columns.all_names):
+        cause = (
+            f"classes are ordered by a column that they are clustered by, not {options.order_by}."
+        )
+        raise InputError(cause, first.path)
+    notes = [f"As categories: {listed(roles.categories)}."] if roles.categories else []
+    if roles.left_out:
+        notes.append(f"Left out: {_explained(roles.left_out)}.")
+    offered = [name for name, reason in roles.left_out.items() if reason == SURVEY_WEIGHT]
+    if offered and not options.weights:
+        how = option(f"--weights {offered[0]}", "Use as")
+        notes.append(f"The rows are not weighted. To weight them by {offered[0]}, use {how}.")
+    return columns, notes
+
+
+def category_of(tables: Sequence[Table], name: str) -> Category:
+    given = (table.answers(table.find([name])[0]).names for table in tables)
+    levels = distinct([level for own in given for level in own], answer_key)
+    if not 1 <= len(levels) <= MAX_LEVELS:
+        raise InputError(
+            f"the column {name} has {counted(len(levels), 'different answer')}, and a category "
+            f"takes 1 to {MAX_LEVELS}. Leave it out, or join its rare answers.",
+            tables[0].path,
+        )
+    return Category(name, tuple(levels))
 
 
 def _explained(left_out: dict[str, str]) -> str:
@@ -111,11 +156,12 @@ def _explained(left_out: dict[str, str]) -> str:
     return "; ".join(f"{listed(names)} ({reason})" for reason, names in by_reason.items())
 
 
-def _reading_notes(table: Table, names: Sequence[str]) -> list[str]:
+def _reading_notes(reader: RowReader) -> list[str]:
+    table = reader.table
     notes = list(table.notes)
     if count := len(table.summary_rows):
         notes.append(f"{counted(count, 'row')} with the sums or means of others: given no cluster.")
-    if errors := sum(table.numeric[name].errors for name in table.find(names)):
+    if errors := sum(table.numeric[name].errors for name in reader.measurements):
         notes.append(
             f"{counted(errors, 'spreadsheet error')}, such as #N/A, read as missing values."
         )

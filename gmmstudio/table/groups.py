@@ -1,6 +1,6 @@
 """Known groups in a column, and how well the clusters agree with them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,24 +12,12 @@ from gmmstudio.support.arrays import Array, Integers
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.spreadsheet import Spreadsheet
 from gmmstudio.support.words import counted
-from gmmstudio.table.features import TableFeatures
-from gmmstudio.table.reading.spelling import label_key, tidy_label
-from gmmstudio.table.reading.table import NO_CODES, Table
+from gmmstudio.table.reading.labels import NO_LABEL, Groups, distinct
+from gmmstudio.table.reading.table import Table
 
-MAX_GROUPS = 1_000
 FEW_GROUPS = 50
 OFFERED_GROUPS = 200
 """A column with more values than this holds names or measurements rather than groups."""
-
-_NO_GROUP = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "?", ".")
-"""Fewer than a column of numbers has: "none", "null" and "-" are fair names for a group."""
-
-
-@dataclass(frozen=True, eq=False)
-class Groups:
-    names: tuple[str, ...]
-    codes: Integers
-    """Each row's index into `names`; -1 for none."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,46 +44,26 @@ class GroupAgreement:
 def group_columns(table: Table, names: Iterable[str]) -> tuple[str, ...]:
     """The named columns that are worth comparing with: first text, with few groups."""
     filled = {name: table.spread(name).cast(pl.String) for name in names}
-    filled = {name: cells.filter(~cells.is_in(["", *_NO_GROUP])) for name, cells in filled.items()}
+    filled = {name: cells.filter(~cells.is_in(["", *NO_LABEL])) for name, cells in filled.items()}
     samples = {n: max(cells, table.filled(n), key=len) for n, cells in filled.items()}
     counts = {name: cells.n_unique() for name, cells in samples.items()}
     worthy = [n for n in samples if 2 <= counts[n] <= min(OFFERED_GROUPS, len(samples[n]) / 2)]
     return tuple(sorted(worthy, key=lambda n: (counts[n] > FEW_GROUPS, n in table.numeric)))
 
 
-def groups_of_points(features: TableFeatures, column: str) -> Groups:
-    parts = [cells_of(table, column).gather(rows) for table, rows in features.origins]
-    return read_groups(pl.concat(parts), features.origins[0][0], column)
-
-
-def cells_of(table: Table, column: str) -> pl.Series:
-    return table.cells[table.find([column])[0]].cast(pl.String)
-
-
-def read_groups(cells: pl.Series, table: Table, column: str) -> Groups:
-    """Cells with one `label_key` are one group, which takes the shortest of their spellings."""
-    written = cells.unique().drop_nulls()
-    if len(written) > MAX_GROUPS:
-        raise InputError(
-            f"the column {column} has {len(written):,} different values, past the "
-            f"limit of {MAX_GROUPS:,} groups. Choose a column of categories.",
-            table.path,
-        )
-    missing = set(table.reading.missing)
-    missing = missing - {NO_CODES} if NO_CODES in missing else missing | set(_NO_GROUP)
-    spellings = sorted(map(tidy_label, written), key=lambda name: (len(name), name), reverse=True)
-    names = {label_key(name): name for name in spellings}
-    index = {key: n for n, key in enumerate(sorted(names.keys() - map(label_key, ["", *missing])))}
-    codes = [index.get(label_key(cell), -1) for cell in written]
-    rows = cells.replace_strict(written, codes, default=-1, return_dtype=pl.Int64)
-    return Groups(tuple(names[key] for key in index), rows.to_numpy())
+def pooled_groups(origins: Sequence[tuple[Table, Integers]], column: str) -> Groups:
+    """The groups of some rows of each table, one table after another."""
+    names = distinct([name for table, _ in origins for name in table.groups(column).names])
+    codes = [table.groups(column).recoded(names).codes[rows] for table, rows in origins]
+    pooled = Groups(tuple(names), np.concatenate(codes))
+    return pooled.recoded([names[code] for code in np.unique(pooled.codes) if code >= 0])
 
 
 def compare_groups(
     table: Table, column: str, labels: Array, classes: tuple[Class, ...]
 ) -> GroupAgreement:
     """Rows without a group or without a cluster do not count."""
-    groups = read_groups(cells_of(table, column), table, column)
+    groups = table.groups(column)
     both = (groups.codes >= 0) & (labels != NO_CLASS)
     if not both.any():
         raise InputError(f"no row has both a cluster and a value in {column}.", table.path)

@@ -3,24 +3,28 @@
 import dataclasses
 from collections.abc import Sequence
 
+import numpy as np
 from msgspec.structs import replace
 
 from gmmstudio.mixture import scoring
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.model.classes import OUTLIERS, default_classes, renamed
 from gmmstudio.model.fit import fit_features
-from gmmstudio.model.kind import Features, Fitted, Input, Kind
+from gmmstudio.model.kind import Features, Fitted, Input, Kind, Relation
 from gmmstudio.model.model import Model
 from gmmstudio.model.settings import Settings
 from gmmstudio.model.split import split_class
 from gmmstudio.support.arrays import Array
 from gmmstudio.support.errors import InputError
+from gmmstudio.support.spreadsheet import Spreadsheet
 from gmmstudio.support.task import Task
 from gmmstudio.support.words import counted
 from gmmstudio.table.assignment import EXPORTS, TableAssignment, assign_rows
 from gmmstudio.table.entry import ENTRY
-from gmmstudio.table.features import TableFeatures, table_features
+from gmmstudio.table.features import TableFeatures, chosen_columns, table_features
 from gmmstudio.table.insight import report
+from gmmstudio.table.insight.profiles import LabelledTable
+from gmmstudio.table.insight.relations import relations_of
 from gmmstudio.table.options import TableOptions
 from gmmstudio.table.reading.source import TableSource
 from gmmstudio.table.reading.table import MemoryTable
@@ -45,11 +49,16 @@ class TableKind(Kind[TableSource, TableAssignment, TableOptions, Columns, EachRo
         recipe: Columns | None = None,
     ) -> TableFeatures:
         tables = [item.source.table(step) for item, step in task.each(inputs)]
+        columns, notes = chosen_columns(tables, options) if recipe is None else (recipe, [])
         if options.teach is not None and recipe is None:
-            return taught_features(tables, options.columns, options.teach)
-        features = table_features(tables, options.columns if recipe is None else recipe.names)
+            if options.weights or options.outcomes or options.covariates or options.order_by:
+                raise InputError("Taught classes take no weights, outcomes, covariates or order.")
+            features = taught_features(tables, columns, options.teach)
+        else:
+            features = table_features(tables, columns)
         return dataclasses.replace(
             features,
+            notes=(*notes, *features.notes),
             distribution=options.family,
             transform=options.transform,
             criterion=options.criterion,
@@ -70,7 +79,14 @@ class TableKind(Kind[TableSource, TableAssignment, TableOptions, Columns, EachRo
         return dataclasses.replace(fitted, model=model, notes=(*fitted.notes, note))
 
     def model_for(self, recipe: Columns, mixture: Mixture) -> TableModel:
-        return Model(recipe, mixture, EachRow(), default_classes(mixture.k, mixture.family))
+        classes = default_classes(mixture.k, mixture.family)
+        if recipe.order_by is not None:
+            # The mean of a category is that of its answers' ranks.
+            features = recipe.features_of(recipe.all_names.index(recipe.order_by))
+            means = mixture.expected_points()[:, features] @ np.arange(1, len(features) + 1)
+            order = [*np.argsort(means, kind="stable").tolist(), mixture.k]
+            classes = tuple(replace(c, members=(m,)) for c, m in zip(classes, order, strict=False))
+        return Model(recipe, mixture, EachRow(), classes)
 
     def assign(
         self,
@@ -104,11 +120,23 @@ class TableKind(Kind[TableSource, TableAssignment, TableOptions, Columns, EachRo
         return model, ""
 
     def feature_names(self, recipe: Columns) -> tuple[str, ...]:
-        return recipe.names
+        return recipe.feature_names
+
+    def relate(self, labelled: LabelledTable, relation: Relation, task: Task) -> Spreadsheet:
+        found = relations_of(labelled, task, [relation])
+        return found.outcomes if relation == "outcomes" else found.covariates
+
+    def remark(self, assignment: TableAssignment) -> str:
+        return assignment.note
+
+    def categories(self, recipe: Columns) -> dict[str, tuple[str, ...]]:
+        return {each.name: each.levels for each in recipe.categories}
 
     def validate(self, model: TableModel) -> None:
-        names, mixture = model.recipe.names, model.mixture
-        if not len(set(names)) == len(names) == mixture.d:
+        columns, mixture = model.recipe, model.mixture
+        names = columns.all_names
+        suits = (len(columns.names), columns.levels) == (mixture.d, mixture.levels)
+        if not suits or len(set(names)) < len(names) or columns.order_by not in (None, *names):
             raise InputError("The model does not name one column for each of its features.")
         members = sorted(member for c in model.classes for member in c.members)
         if members != list(range(mixture.component_count)):

@@ -52,6 +52,46 @@ class TableOptions(Struct, frozen=True, kw_only=True, tag="table"):
         tuple[str, ...] | None,
         Shown("Columns", "The columns to cluster by. Default: those that hold measurements."),
     ] = None
+    categories: Annotated[
+        tuple[str, ...] | None,
+        Shown(
+            "Categories",
+            "Columns to cluster by whose values are answers, not amounts; or none. Default: text, "
+            "yes/no items, and ratings that pile up at an end of their scale.",
+        ),
+    ] = None
+    weights: Annotated[
+        str | None,
+        Shown("Weights", "A column of sampling weights. They are scaled to a mean of 1."),
+    ] = None
+    outcomes: Annotated[
+        tuple[str, ...],
+        Shown(
+            "Outcomes",
+            "Columns whose means are compared between the classes, allowing for wrong labels.",
+            stage="marking",
+        ),
+    ] = ()
+    covariates: Annotated[
+        tuple[str, ...],
+        Shown(
+            "Covariates",
+            "Columns that may predict the class, for odds ratios that allow for wrong labels.",
+            stage="marking",
+        ),
+    ] = ()
+    order_by: Annotated[
+        str | None,
+        Shown("Order by", "Number the classes by their rising mean of this column.", unset="Size"),
+    ] = None
+    compare: Annotated[
+        str | None,
+        Shown(
+            "Compare with",
+            "A column of known groups, to compare the clusters with and not to cluster by.",
+            stage="marking",
+        ),
+    ] = None
     teach: Annotated[
         str | None,
         Shown(

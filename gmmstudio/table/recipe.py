@@ -5,10 +5,44 @@ import msgspec
 from gmmstudio.model.model import Model
 
 
+class Category(msgspec.Struct, frozen=True):
+    """A categorical column, with the answers that the model knows."""
+
+    name: str
+    levels: tuple[str, ...]
+
+
 class Columns(msgspec.Struct, frozen=True, tag="columns"):
     """The recipe: these columns, found by name, in their own units."""
 
     names: tuple[str, ...]
+    """The measurements."""
+    categories: tuple[Category, ...] = ()
+    weights: str | None = None
+    order_by: str | None = None
+
+    @property
+    def all_names(self) -> tuple[str, ...]:
+        return (*self.names, *(each.name for each in self.categories))
+
+    @property
+    def levels(self) -> tuple[int, ...]:
+        return tuple(len(each.levels) for each in self.categories)
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        """One for each measurement and for each answer."""
+        answers = (f"{each.name} = {level}" for each in self.categories for level in each.levels)
+        return (*self.names, *answers)
+
+    @property
+    def widths(self) -> tuple[int, ...]:
+        """How many features each of `all_names` has."""
+        return (1,) * len(self.names) + self.levels
+
+    def features_of(self, column: int) -> range:
+        """Where the column with this place in `all_names` lies among the features."""
+        return range(start := sum(self.widths[:column]), start + self.widths[column])
 
 
 class Taught(msgspec.Struct, frozen=True):

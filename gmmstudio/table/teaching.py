@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
 from gmmstudio.mixture import scoring
 from gmmstudio.model.classes import class_numbers
@@ -18,8 +17,9 @@ from gmmstudio.support.task import Task
 from gmmstudio.support.words import counted, listed
 from gmmstudio.table.designs import discriminate
 from gmmstudio.table.features import TableFeatures, table_features
-from gmmstudio.table.groups import OFFERED_GROUPS, cells_of, read_groups
+from gmmstudio.table.groups import OFFERED_GROUPS, pooled_groups
 from gmmstudio.table.options import TableOptions
+from gmmstudio.table.points import RowReader
 from gmmstudio.table.reading.spelling import label_key
 from gmmstudio.table.reading.table import Table
 from gmmstudio.table.recipe import Columns, EachRow, TableModel, Taught
@@ -28,19 +28,17 @@ KNOWN_ROWS = 100_000
 """Up to this many known rows are added to the even sample of a large table."""
 
 
-def taught_features(
-    tables: Sequence[Table], wanted: Sequence[str] | None, column: str
-) -> TableFeatures:
-    features = table_features(tables, wanted, teacher=tables[0].find([column])[0])
-    origins = []
+def taught_features(tables: Sequence[Table], columns: Columns, column: str) -> TableFeatures:
+    features = table_features(tables, columns)
+    origins, points = [], []
     for table, drawn in features.origins:
-        if len(drawn) < (usable := table.usable_rows(features.names)).sum():
-            codes = read_groups(cells_of(table, column), table, column).codes
-            known = np.flatnonzero(usable & (codes >= 0))
+        reader = RowReader(table, columns)
+        if len(drawn) < (usable := reader.usable()).sum():
+            known = np.flatnonzero(usable & (table.groups(column).codes >= 0))
             drawn = np.union1d(drawn, known[even_sample(len(known), KNOWN_ROWS)])
         origins.append((table, drawn))
-    cells = pl.concat([cells_of(table, column).gather(rows) for table, rows in origins])
-    groups = read_groups(cells, tables[0], column)
+        points.append(reader.points(drawn))
+    groups = pooled_groups(origins, column)
     if not 2 <= len(groups.names) <= OFFERED_GROUPS:
         raise InputError(
             f"the column {column} names {counted(len(groups.names), 'class')}, and teaching takes "
@@ -49,7 +47,7 @@ def taught_features(
         )
     return replace(
         features,
-        points=np.concatenate([table.points(features.names, rows) for table, rows in origins]),
+        points=np.concatenate(points),
         origins=tuple(origins),
         known=groups.codes + 1,
         known_names=groups.names,
@@ -65,7 +63,7 @@ def teach(
     assert known is not None
     names, seed = features.known_names, settings.fit.seed
     fitted, tested, wrong = discriminate(
-        features.points, known - 1, settings.covariance, seed, task
+        features.points, features.levels, known - 1, settings.covariance, seed, task
     )
     mixture, owners = fitted
     groups = tuple(names[owner] for owner in owners)
@@ -90,7 +88,7 @@ def known_classes(model: TableModel, table: Table) -> Integers | None:
     taught = model.labeler.taught
     if taught is None or not taught.keeps_known:
         return None
-    groups = read_groups(cells_of(table, taught.column), table, taught.column)
+    groups = table.groups(taught.column)
     owners = class_numbers(model.classes, model.mixture.k)
     numbers = dict(zip(map(label_key, taught.groups), owners, strict=True))
     return np.array([*(numbers.get(label_key(name), 0) for name in groups.names), 0])[groups.codes]

@@ -7,12 +7,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from gmmstudio.mixture.covariance import storage_of
-from gmmstudio.mixture.fit_settings import CovarianceType, Optimizer, code_of
+from gmmstudio.mixture.fit_settings import CovarianceType, Optimizer
 from gmmstudio.mixture.results import Criterion, Trace
 from gmmstudio.mixture.search.comparison import compare_optimizers
 from gmmstudio.model.choose_k import choose_k
 from gmmstudio.model.kind import AnyInput, AnyKind, Features, Fitted, Input
 from gmmstudio.model.settings import AnySettings
+from gmmstudio.support.errors import InputError
 from gmmstudio.support.task import Task
 from gmmstudio.support.words import counted
 from gmmstudio.workflow.document.contents import AnyDocument, Document, SavedSweep
@@ -48,8 +49,8 @@ class FittedInputs:
         """What was found and how the fit ended."""
         model, fit = self.fitted.model, self.fitted.fit
         mixture = model.mixture
-        code = code_of(mixture.covariance_type)
-        found = f"{counted(len(model.classes), 'class')}, {code} covariances"
+        shapes = f"{mixture.code} covariances" if mixture.d else "by their answers"
+        found = f"{counted(len(model.classes), 'class')}, {shapes}"
         found += "" if mixture.is_gaussian else f", {mixture.family.title}"
         return f"{found}." + ("" if fit is None else f" {fit.summary()}.")
 
@@ -183,6 +184,8 @@ def compare_on(
     features: Features[Any], settings: AnySettings, task: Task
 ) -> dict[Optimizer, Trace]:
     """EM and the gradient methods on these points, from the same start."""
+    if features.levels:
+        raise InputError("Only EM fits categories, so there is no other optimizer to compare.")
     return compare_optimizers(
         features.points,
         settings.k if isinstance(settings.k, int) else COMPARED_K,

@@ -114,7 +114,7 @@ class FitAndExport:
         if self.examine:
             evidence = self.examine(outcome, task.part(fit_share, FIT_SHARE))
             self._save(outcome, evidence, task)
-        history = History(self.settings, outcome.fitted.sweep, evidence)
+        history = History(self.settings, outcome.fitted.sweep, evidence, len(outcome.inputs) > 1)
         units = units_of(self.kind, outcome.inputs, options)
         waiting = {item.source.path: item for unit in units for item in unit}
         paths = [[item.source.path for item in unit] for unit in units]

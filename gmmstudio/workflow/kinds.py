@@ -50,9 +50,9 @@ KINDS = {
     ),
     "table": Listing(
         "Tables",
-        ".csv .tsv .xlsx",
+        ".csv .tsv .xlsx .sav .zsav .dta",
         "clusters imputed probabilities profiles bootstrap classes measurements objects "
-        "units summary",
+        "outcomes covariates units summary",
         TableOptions,
         loose_suffixes=".txt .tab .dat",
     ),

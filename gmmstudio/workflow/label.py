@@ -115,7 +115,7 @@ class Applier:
         marks = {s.sha256: s.marks for s in sorted(own, key=lambda s: s.marks is not None)}
         marks |= {s.sha256 + s.path: s.marks for s in own if s.marks is not marks[s.sha256]}
         sweep = document.sweep.sweep if document.sweep else None
-        history = History(document.settings, sweep, document.bootstrap)
+        history = History(document.settings, sweep, document.bootstrap, len(document.sources) > 1)
         name, options, within = (
             document.kind,
             document.settings.options,
@@ -133,7 +133,8 @@ class Applier:
         return [*self.kind.companions(path), *regions]
 
     def note_for(self, labelled: Labelled[Any, Any]) -> str:
-        return "" if labelled.model is self.own else self.note
+        change = "" if labelled.model is self.own else self.note
+        return f"{change} {self.kind.remark(labelled.assignment)}".strip()
 
     def label_together(
         self, unit: Sequence[Path], task: Task = UNWATCHED, on_problem: OnProblem = None

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, compress
 from pathlib import Path
 from typing import Any
 
@@ -38,17 +38,20 @@ def parameter_table(
     mixture: Mixture, names: Sequence[str], classes: Sequence[Class] = ()
 ) -> Spreadsheet:
     """A row for each component, in the features' own units."""
-    mixture = mixture.in_data_units()
+    mixture, answers, names = mixture.in_data_units(), names[mixture.d :], names[: mixture.d]
     header = [
         *("component", "class", "weight"),
         *(f"mean {name}" for name in names),
         *(f"variance {name}" for name in names),
         *(f"covariance {a} : {b}" for a, b in combinations(names, 2) if mixture.has_matrices),
+        *(f"probability {name}" for name in answers),
     ]
     columns = [mixture.weights[:, None], mixture.means, mixture.variances()]
     if mixture.has_matrices:
         first, second = np.triu_indices(mixture.d, 1)
         columns.append(mixture.matrices()[:, first, second])
+    if mixture.categories:
+        columns.append(mixture.categories.probabilities)
     owners = _class_names(classes, mixture.component_count)
     rows = [[i + 1, owners[i], *values] for i, values in enumerate(np.hstack(columns).tolist())]
     for index, name in enumerate(mixture.family.extra_components, mixture.k):
@@ -58,17 +61,19 @@ def parameter_table(
 
 
 def sample_table(
-    mixture: Mixture, names: Sequence[str], count: int, seed: int = 0, classes: Sequence[Class] = ()
+    kind: AnyKind, recipe: Any, mixture: Mixture, count: int, seed: int, classes: Sequence[Class]
 ) -> Spreadsheet:
     """New points, each with the component that it came from."""
-    if count * mixture.d > MAX_SAMPLED_VALUES:
+    if count * mixture.width > MAX_SAMPLED_VALUES:
         raise InputError(
-            f"A sample of this model has at most {MAX_SAMPLED_VALUES // mixture.d:,} points. "
+            f"A sample of this model has at most {MAX_SAMPLED_VALUES // mixture.width:,} points. "
             "Draw several, with different seeds."
         )
     points, components = mixture.sample(count, np.random.default_rng(seed))
-    owners = _class_names(classes, mixture.component_count)
-    return Spreadsheet([*names, "component", "class"], _SampleRows(points, components, owners))
+    owners, categories = _class_names(classes, mixture.component_count), kind.categories(recipe)
+    header = [*kind.feature_names(recipe)[: mixture.d], *categories, "component", "class"]
+    answers = [level for levels in categories.values() for level in levels]
+    return Spreadsheet(header, _SampleRows(points, answers, components, owners))
 
 
 @dataclass(frozen=True)
@@ -76,12 +81,16 @@ class _SampleRows:
     """Makes each row as it is read, since millions of them as lists would fill the memory."""
 
     points: Array
+    answers: Sequence[str]
+    """What the indicators at the end of a point stand for."""
     components: Array
     owners: Sequence[str]
 
     def __iter__(self) -> Iterator[list[object]]:
+        d = self.points.shape[1] - len(self.answers)
         for point, component in zip(self.points, self.components.tolist(), strict=True):
-            yield [*point.tolist(), component + 1, self.owners[component]]
+            given = compress(self.answers, point[d:])
+            yield [*point[:d].tolist(), *given, component + 1, self.owners[component]]
 
 
 def anomaly_threshold(log_density: Array, share: float) -> float:

@@ -14,10 +14,11 @@ from numpy.typing import ArrayLike
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.results import Fit, Sweep
 from gmmstudio.model.bootstrap_results import Bootstrap
-from gmmstudio.model.kind import Input, Labelled
+from gmmstudio.model.kind import Input, Labelled, Relation
 from gmmstudio.model.model import Class
 from gmmstudio.model.settings import REPLICATES
 from gmmstudio.support.arrays import Array, Floats, Integers
+from gmmstudio.support.errors import InputError
 from gmmstudio.support.spreadsheet import Spreadsheet
 from gmmstudio.support.task import UNWATCHED
 from gmmstudio.workflow import reports
@@ -75,7 +76,7 @@ class Result:
 
     @property
     def note(self) -> str:
-        """How the model was changed to suit data other than its own, if it was."""
+        """How the model was changed to suit other data, and any answers that it did not know."""
         return self._applier.note_for(self._labelled)
 
     def anomalies(self, share: float = reports.ANOMALY_SHARE) -> Array:
@@ -226,7 +227,8 @@ class SavedModel:
         return self.mixture.sample(count, np.random.default_rng(seed))
 
     def sample_table(self, count: int, seed: int = 0) -> Spreadsheet:
-        return reports.sample_table(self.mixture, self.feature_names, count, seed, self.classes)
+        kind, recipe = load_kind(self.kind), model_of(self.document).recipe
+        return reports.sample_table(kind, recipe, self.mixture, count, seed, self.classes)
 
     def parameters(self) -> Spreadsheet:
         """Weights, means and covariances, with a row for each component.
@@ -248,7 +250,21 @@ class SavedModel:
         model, data = model_of(self.document), self.data
         inputs = reopen(self.document) if data is None else [Input(kind.from_array(data, options))]
         features = kind.extract(inputs, options, UNWATCHED, model.recipe)
-        return bootstrap(kind, features, model, replicates, seed, UNWATCHED)
+        return bootstrap(kind, features, model, replicates, seed, UNWATCHED, self.sweep)
+
+    def outcomes(self) -> Spreadsheet:
+        """Each class's mean of the table's `outcomes`, with standard errors and a test."""
+        return self._related("outcomes")
+
+    def covariates(self) -> Spreadsheet:
+        """The odds ratios of the table's `covariates`, for each class against the first."""
+        return self._related("covariates")
+
+    def _related(self, relation: Relation) -> Spreadsheet:
+        if self.data is None and len(self.sources) != 1:
+            raise InputError(f"The {relation} need the one table that the model was fitted to.")
+        own = self.label(self.sources[0] if self.data is None else self.data)
+        return load_kind(self.kind).relate(own._labelled, relation, UNWATCHED)
 
     def save(self, path: PathLike, *, bootstrap: Bootstrap | None = None) -> None:
         """The file also keeps the model's `bootstrap`, if that is given."""

@@ -92,8 +92,7 @@ def test_the_sample_keeps_its_measurements_in_their_own_units(features_of):
     assert features.names == tuple(expected.columns)
     np.testing.assert_array_equal(features.points, expected)
     assert features_of(path, ("Year", "Body Mass (g)")).names == ("year", "body_mass_g")
-    with pytest.raises(InputError, match="island holds text"):
-        features_of(path, ("island",))
+    assert features_of(path, ("sex",)).names == ("sex = female", "sex = male")
     with pytest.raises(InputError, match=r"no column wing\b.*species, island"):
         features_of(path, ("wing",))
 

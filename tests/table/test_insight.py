@@ -46,16 +46,25 @@ def exported(model, name, tmp_path):
     return pd.read_csv(tmp_path / name)
 
 
-def test_profiles_match_pandas_and_an_analysis_of_variance(birds, tmp_path):
-    rows, profiles = (exported(birds, name, tmp_path) for name in ("clusters", "profiles"))
+def test_a_class_has_one_mean_in_its_profile_and_its_parameters(birds, tmp_path):
+    profiles = exported(birds, "profiles", tmp_path).pivot(index="cluster", columns="column")
+    parameters = pd.DataFrame(birds.parameters().to_records())
+    for name in birds.feature_names:
+        np.testing.assert_allclose(profiles["mean"][name], parameters[f"mean {name}"])
+        np.testing.assert_allclose(profiles["sd"][name] ** 2, parameters[f"variance {name}"])
+
+
+def test_profiles_of_another_table_match_pandas_and_an_analysis_of_variance(birds, tmp_path):
+    table = pd.read_csv(PENGUINS).iloc[:200:-1, ::-1].dropna(subset="body_mass_g")
+    (result := birds.label(table)).export(tmp_path / "profiles.csv", "profiles")
+    profiles = pd.read_csv(tmp_path / "profiles.csv")
+    assert tuple(profiles.column.unique()) == birds.feature_names[::-1]
     for column, found in profiles.groupby("column"):
-        groups = rows.groupby("cluster")[column]
-        np.testing.assert_allclose(
-            found[["rows", "mean", "sd"]], groups.agg(["size", "mean", "std"])
-        )
+        groups = table.groupby(result.labels)[column]
+        np.testing.assert_allclose(found[["rows", "mean"]], groups.agg(["size", "mean"]))
+        np.testing.assert_allclose(found.sd, groups.std(ddof=0))
         f = stats.f_oneway(*(values for _, values in groups)).statistic
-        assert found.separation.iloc[0] == pytest.approx(2 * f / (2 * f + 342 - 3))
-    assert len(profiles) == 12
+        assert found.separation.iloc[0] == pytest.approx(2 * f / (2 * f + len(table) - 3))
 
 
 def test_each_row_has_its_probability_for_every_class(birds, tmp_path):
@@ -149,9 +158,16 @@ def test_the_report_stands_alone_needs_no_qt_and_keeps_text_as_text(two_groups, 
     assert b"K = 2 fits better than K = 1" in done.stdout
     page = Page(tmp_path / "two.report.html")
     assert "script" not in page.tags
-    for words in (MARKUP, "200 (66.7%)", "Adj. BIC", "Every class is stable"):
+    for words in (
+        MARKUP,
+        "0.667 (0.02",
+        "Adj. BIC",
+        "Average posterior",
+        "Schwarz, G.",
+        "Every class is stable",
+    ):
         assert words in page.text
-    profile, pairs, sweep = page.figures
+    sweep, profile, pairs = page.figures
     assert all(MARKUP in figure and "Class 2 (100)" in figure for figure in (profile, pairs))
     assert "on show" in sweep
     assert "stability" in pd.read_csv(tmp_path / "two.bootstrap.csv").parameter.tolist()

@@ -4,9 +4,11 @@ from pathlib import Path
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
 from gmmstudio.cli import options
 from gmmstudio.cli.opening import open_any
+from gmmstudio.cli.runner import BOOTSTRAP
 from gmmstudio.cli.terminal import Terminal, watching
 from gmmstudio.mixture.fit_settings import (
     MCLUST_MODELS,
@@ -15,6 +17,8 @@ from gmmstudio.mixture.fit_settings import (
     covariance_named,
 )
 from gmmstudio.mixture.results import Criterion
+from gmmstudio.model.choose_k import RowFeatures
+from gmmstudio.model.k_table import k_table
 from gmmstudio.support.errors import InputError
 from gmmstudio.workflow.document.gmmfile import load_document, save_document
 from gmmstudio.workflow.document.sources import reopen
@@ -48,6 +52,7 @@ _OWN = [
         help=f"Of {', '.join(MCLUST_MODELS)}.  [default: all for a table]",
     ),
     click.Option(["--held-out"], is_flag=True, help="Also score each fit by cross-validation."),
+    BOOTSTRAP,
     click.Option(["--csv"], metavar="FILE.csv", type=options.PATH, help="Write the scores here."),
 ]
 _SHARED = [options.JSON, options.SAVE, options.QUIET, *options.options_of(FitSettings)]
@@ -59,6 +64,7 @@ def command(
     ks: tuple[int, ...] | None,
     covariances: tuple[CovarianceType, ...] | None,
     held_out: bool,
+    bootstrap: int | None,
     csv: Path | None,
     as_json: bool,
     save: Path | None,
@@ -99,16 +105,30 @@ def command(
         sweep = swept.fitted.sweep
         assert sweep is not None
         rows, best = sweep_rows(sweep), next(c for c in sweep.cells if c.fit is swept.fitted.fit)
+        found = None
+        if bootstrap:
+            from gmmstudio.model.bootstrap import bootstrap as run_bootstrap
+
+            model, seed = swept.fitted.model, settings.fit.seed
+            found = run_bootstrap(
+                kind, swept.features, model, bootstrap, seed, terminal.task, sweep
+            )
         if as_json:
-            terminal.json({"fits": rows, "best": cell_row(best)})
+            tests = {"bootstrap_p": {t.k + 1: t.p_value for t in found.tests}} if found else {}
+            terminal.json({"fits": rows, "best": cell_row(best), **tests})
         else:
             _print_scores(rows, cell_row(best), terminal)
+            if isinstance(swept.features, RowFeatures):
+                table = k_table(sweep.curve(best.covariance, best.family), best, found)
+                terminal.result(f"\nBy K, for {best.title}:")
+                terminal.columns(table.header, table.rows)
         terminal.notes(swept.notes)
         if save is not None and saved is not None:
             in_place = save.resolve() == paths[0].resolve()
             save_document(swept.extending(saved, kind), save, overwrite=in_place)
         elif save is not None:
-            save_document(swept.document(kind, settings, terminal.task), save, as_fitted=True)
+            document = replace(swept.document(kind, settings, terminal.task), bootstrap=found)
+            save_document(document, save, as_fitted=True)
         if csv is not None:
             sweep_table(sweep).write(csv)
 

@@ -7,6 +7,8 @@ from msgspec.structs import replace
 
 from gmmstudio.mixture import scoring
 from gmmstudio.mixture.fit_settings import FitSettings
+from gmmstudio.mixture.moments import Dataset
+from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.profile import DataProfile
 from gmmstudio.mixture.results import Fit, SweepCell
 from gmmstudio.mixture.search.fit import run_from
@@ -18,26 +20,30 @@ FOLDS = 5
 
 def scored(k: int, fit: Fit, profile: DataProfile, effective_size: float) -> SweepCell:
     """With only the fit's winning run. The relative entropy is that of a sample of the rows."""
-    mixture, rows, relative_entropy = fit.mixture, profile.rows, None
-    if mixture.component_count > 1:
-        shares = scoring.responsibilities(mixture, rows.points)
-        doubts = -(shares * np.log(shares + 1e-300)).sum(axis=1)
-        mean = doubts.mean() if rows.weights is None else doubts @ rows.weights / rows.size
-        relative_entropy = 1 - float(mean) / math.log(mixture.component_count)
+    mixture = fit.mixture
     return SweepCell(
         k,
         replace(fit, traces=(fit.trace,), best=0),
         effective_size,
         profile.data.score(mixture)[1],
         flaw=profile.flaw(mixture),
-        relative_entropy=relative_entropy,
+        relative_entropy=relative_entropy(mixture, profile.rows),
     )
+
+
+def relative_entropy(mixture: Mixture, rows: Dataset) -> float | None:
+    if mixture.component_count == 1:
+        return None
+    shares = scoring.responsibilities(mixture, rows.points)
+    doubts = -(shares * np.log(shares + 1e-300)).sum(axis=1)
+    mean = doubts.mean() if rows.weights is None else doubts @ rows.weights / rows.size
+    return 1 - float(mean) / math.log(mixture.component_count)
 
 
 def thinned(fit: Fit, numbers: int) -> Fit:
     """With as many mixtures to replay as hold this many numbers, and at least the last."""
     trace, mixture = fit.trace, fit.mixture
-    room = max(numbers // (mixture.means.size + mixture.covariances.size), 1)
+    room = max(numbers // (mixture.k * mixture.width + mixture.covariances.size), 1)
     if (last := len(trace.mixtures) - 1) < room:
         return fit
     kept = sorted({last - last * index // max(room - 1, 1) for index in range(room)})

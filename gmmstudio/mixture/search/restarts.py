@@ -25,6 +25,8 @@ from gmmstudio.support.task import Task
 
 # The rounds of short runs: (tolerance, last iteration). The best third goes on from each.
 ROUNDS = ((1e-3, 5), (1e-4, 30))
+# Latent classes start near a saddle, and show their worth later.
+LATENT_CLASS_ROUNDS = ((1e-5, 30), (1e-6, 100))
 # A sample's optimum is not the data's: once a step gains under this many nats on the whole sample,
 # the run is fitting its noise.
 SAMPLE_NOISE = 2.0
@@ -75,8 +77,8 @@ class Restart(Run):
             start.covariance_type in COVARIANCE_TYPES and start.is_gaussian and not start.levels
         ):
             raise InputError(
-                f"Only EM can fit this model; {optimizer} fits Gaussians whose covariance is one "
-                f"of {', '.join(COVARIANCE_TYPES)}."
+                f"Only EM can fit this model; {optimizer} fits plain Gaussians whose covariance "
+                f"is one of {', '.join(COVARIANCE_TYPES)}."
             )
         window = 1
         match optimizer:
@@ -156,9 +158,10 @@ class Restarts:
         Runs on the first sample are judged on the next rows, where overfitting does not pay.
         """
         everything = self._problem.profile.data
+        rounds = ROUNDS if everything.d else LATENT_CLASS_ROUNDS
         if len(self._runs) > 1 or self._data is not everything:
-            self.rounds_need = 2 * ROUNDS[-1][1]
-        for (tolerance, limit), following in zip(ROUNDS, (second, everything), strict=True):
+            self.rounds_need = 2 * rounds[-1][1]
+        for (tolerance, limit), following in zip(rounds, (second, everything), strict=True):
             data, runs = self._leaders[0].data, self._leaders
             if data is not everything:
                 tolerance = max(SAMPLE_NOISE / len(data.points), tolerance / 10)

@@ -357,6 +357,8 @@ class Sweeper:
             self._used.add((key, cell))
             starts.append(self._warm.in_family(cell.fit.mixture, family))
         self._fit(key, starts, 0 if k == 1 and starts else fresh or int(not starts))
+        if not self._profile.data.d and k > 1 and key in self._cells:
+            self._fit(key, [self._warm.loosened(self._cells[key].fit.mixture)])
 
     def _offers(self, key: Key, thorough: bool) -> list[tuple[float, Mixture]]:
         """A start from the partitions that the cell has not seen, after its BIC; the best first."""

@@ -103,6 +103,12 @@ class WarmStarts:
         starts = [mixture.select(np.delete(order, each)).constrained() for each in order]
         return sorted(starts, key=self.bic)[:count]
 
+    def loosened(self, mixture: Mixture) -> Mixture:
+        """With no answer ruled out. EM is too slow to revive one whose probability is near 0."""
+        assert mixture.categories is not None
+        counts = mixture.categories.probabilities + 0.1
+        return replace(mixture, categories=Categories.from_counts(mixture.levels, counts))
+
     def in_family(self, mixture: Mixture, family: Family) -> Mixture:
         """With the tails, the powers and the noise component that this family has."""
         freedom = mixture.freedom if family.distribution == "t" else None

@@ -1,16 +1,19 @@
 """The profile plot and the pairs plot."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gmmstudio.mixture.rounding import rounding_steps
+from gmmstudio.model.standard_errors import Z
+from gmmstudio.support.arrays import Floats
 from gmmstudio.support.charts import Chart, add_legend, label
 from gmmstudio.table.insight.profiles import Profiles, is_outliers
 
-PROFILED_COLUMNS, PAIRED_COLUMNS = 40, 4
+PROFILED_FEATURES, PAIRED_COLUMNS = 60, 4
 SYMBOLS = "os^Dv<>p"  # for print in gray
 BINS = 20
+LONGEST_ANSWER = 16  # characters
 CHARACTERS_PER_INCH = 9  # of the figure's width, along the axis
 
 
@@ -20,50 +23,128 @@ def _names(profiles: Profiles) -> list[str]:
 
 
 def _of_all(shown: int, profiles: Profiles) -> str:
-    count = len(profiles.names)
+    count = len(profiles.order)
     which = ": those that separate best" if len(profiles.classes) > 1 else ""
     return f"{shown} of {count:,} columns{which}" if shown < count else ""
 
 
 def profile_chart(profiles: Profiles) -> Chart:
-    columns = sorted(profiles.ranking[:PROFILED_COLUMNS])
-    # Ratings share a scale, and the z-scores of a single class are all 0.
-    ratings, is_single = rounding_steps(profiles.sample)[1], profiles.model.mixture.k == 1
-    as_they_are = is_single or ratings.all()
-    if is_single and ratings[columns].mean() > 0.5:  # an age among them would flatten the rest
-        columns = [column for column in columns if ratings[column]]
-    names = [label(profiles.names[column]) for column in columns]
-    heights = (profiles.means if as_they_are else profiles.standard_means)[:, columns]
+    """Means and the answers' probabilities, side by side, with 95% intervals if they are known."""
+    d, levels = len(profiles.columns.names), profiles.columns.levels
+    widest = max((count for count in levels if count > 2), default=1)
+    columns = profiles.best_columns(max(PROFILED_FEATURES // widest, 1))
+    measured, asked = [c for c in columns if c < d], [c for c in columns if c >= d]
+    panels = [make(profiles, own) for make, own in ((_means, measured), (_answers, asked)) if own]
 
     def draw(figure: Any) -> None:
-        axes = figure.add_subplot(xlabel=_of_all(len(columns), profiles))
-        axes.set_ylabel("Class mean" if as_they_are else "Class mean (z-score)")
-        axes.grid(axis="y", alpha=0.25)
-        entries = []
-        for place, (each, name) in enumerate(zip(profiles.classes, _names(profiles), strict=True)):
-            if not is_outliers(profiles.model, each):
-                look = f"-{SYMBOLS[place % len(SYMBOLS)]}"
-                entries.append((axes.plot(heights[place], look, color=each.color, ms=5)[0], name))
-        axes.set_xticks(range(len(names)), names)
-        if len(names) * (max(map(len, names)) + 0.5) > CHARACTERS_PER_INCH * figure.get_figwidth():
-            axes.tick_params("x", labelrotation=45 if len(names) < 30 else 90)
-            for text in axes.get_xticklabels():
-                text.set(ha="right", va="center", rotation_mode="anchor")
-        axes.set_xlim(-0.5, len(names) - 0.5)
+        widths = [len(panel.ticks) + 1 for panel in panels]
+        row = figure.subplots(1, len(panels), width_ratios=widths, squeeze=False)[0]
+        for axes, panel, width in zip(row, panels, widths, strict=True):
+            room = CHARACTERS_PER_INCH * figure.get_figwidth() * width / sum(widths)
+            entries = _draw_panel(axes, panel, profiles, room)
+        remarks = [_of_all(sum(len(panel.runs) for panel in panels), profiles)]
+        remarks += ["Bars are 95% intervals"] if profiles.errors is not None else []
+        row[-1].set_xlabel(". ".join(filter(None, remarks)))
         add_legend(figure, entries)
 
-    return Chart("Profiles of the classes", draw, (7.5, 4.0))
+    return Chart("Profiles of the classes", draw, (7.5, 4.0 if widest == 1 else 5.0))
+
+
+class _Panel(NamedTuple):
+    title: str
+    runs: list[range]
+    """The features of each column."""
+    ticks: list[str]
+    headings: list[str]
+    """For each run, if the ticks name answers alone."""
+    centers: Floats | float = 0.0
+    scales: Floats | float = 1.0
+    limits: tuple[float, float] | None = None
+
+
+def _means(profiles: Profiles, columns: list[int]) -> _Panel:
+    # Ratings share a scale, and the z-scores of a single class are all 0.
+    ratings, is_single = rounding_steps(profiles.sample)[1], profiles.model.mixture.k == 1
+    if is_single and ratings[columns].mean() > 0.5:  # an age among them would flatten the rest
+        columns = [column for column in columns if ratings[column]]
+    names = [label(profiles.columns.names[column]) for column in columns]
+    panel = _Panel("Class mean", [range(column, column + 1) for column in columns], names, [])
+    if is_single or ratings[columns].all():
+        return panel
+    mean, _, variance = (each[columns] for each in profiles.overall())
+    return panel._replace(title="Class mean (z-score)", centers=mean, scales=np.sqrt(variance))
+
+
+def _answers(profiles: Profiles, columns: list[int]) -> _Panel:
+    """Of two answers, one tells the other, so only the second is shown."""
+    recipe = profiles.columns
+    runs = [run[1:] if len(run) == 2 else run for run in map(recipe.features_of, columns)]
+    answers = [*recipe.names, *(level for each in recipe.categories for level in each.levels)]
+    names = [label(recipe.all_names[column]) for column in columns]
+    ticks = [label(answers[j], LONGEST_ANSWER) for run in runs for j in run]
+    panel = _Panel("Probability", runs, ticks, names, limits=(-0.03, 1.03))
+    if len(ticks) > len(runs):
+        return panel
+    if len(set(ticks)) == 1:
+        return panel._replace(title=f"Probability of {ticks[0]}", ticks=names, headings=[])
+    return panel._replace(ticks=[*map("{} = {}".format, names, ticks)], headings=[])
+
+
+def _draw_panel(axes: Any, panel: _Panel, profiles: Profiles, room: float) -> list[tuple[Any, str]]:
+    """Returns the legend's entries. `room` is the axes' width in characters."""
+    features, count = [j for run in panel.runs for j in run], len(profiles.classes)
+    places = np.arange(len(features))
+    pieces = np.split(places, np.cumsum([*map(len, panel.runs)])[:-1] if panel.headings else [])
+    entries = []
+    for index, (each, name) in enumerate(zip(profiles.classes, _names(profiles), strict=True)):
+        if is_outliers(profiles.model, each):
+            continue
+        heights = (profiles.means[index, features] - panel.centers) / panel.scales
+        across = places + (index - (count - 1) / 2) * min(0.05, 0.3 / count)  # bars would overlap
+        look = f"-{SYMBOLS[index % len(SYMBOLS)]}"
+        lines = [axes.plot(across[at], heights[at], look, color=each.color, ms=4) for at in pieces]
+        entries.append((lines[0][0], name))
+        if profiles.errors is not None:
+            reach = Z * profiles.errors[index, 1:][features] / panel.scales
+            axes.vlines(across, heights - reach, heights + reach, each.color, lw=1)
+    axes.set(ylabel=panel.title, xlim=(-0.5, len(places) - 0.5), ylim=panel.limits)
+    axes.grid(axis="y", alpha=0.25)
+    _name_ticks(axes, places, panel.ticks, room, "right")
+    if panel.headings:
+        for piece in pieces[1::2]:
+            axes.axvspan(piece[0] - 0.5, piece[-1] + 0.5, color="gray", alpha=0.1, lw=0)
+        top = axes.secondary_xaxis("top")
+        _name_ticks(top, [piece.mean() for piece in pieces], panel.headings, room, "left")
+    return entries
+
+
+def _name_ticks(axes: Any, places: Any, names: list[str], room: float, end: str) -> None:
+    axes.set_xticks(places, names, size=9 if len(names) < 30 else 7)
+    if len(names) * (max(map(len, names)) + 0.5) > room:
+        for text in axes.get_xticklabels():
+            angle = 45 if room > 2.2 * len(names) else 90
+            text.set(ha=end, va="center", rotation=angle, rotation_mode="anchor")
 
 
 def pairs_chart(profiles: Profiles) -> Chart:
     """Scatter plots below the diagonal, and histograms on it."""
-    columns = sorted(profiles.ranking[:PAIRED_COLUMNS])
+    columns = profiles.best_columns(PAIRED_COLUMNS)
     count, places, values = len(columns), profiles.sample_places, profiles.sample[:, columns]
     steps, ratings = rounding_steps(values)
     # Equal answers would hide each other.
     spread = values + steps * ratings * np.random.default_rng(0).uniform(-0.3, 0.3, values.shape)
     colors = np.array([each.color for each in profiles.classes])
     size = float(np.clip(3000 / len(values), 3, 12))
+
+    names = profiles.columns.all_names
+    answers = {each.name: each.levels for each in profiles.columns.categories}
+
+    def mark(axis: Any, place: int, title: str) -> None:
+        axis.set_label_text(title, size=8)
+        if levels := answers.get(names[columns[place]]):
+            axis.set_ticks(range(len(levels)), [label(each, 6) for each in levels], size=7)
+        else:
+            axis.get_major_locator().set_params(integer=bool(ratings[place]))
 
     def draw(figure: Any) -> None:
         longest = int(1.5 * CHARACTERS_PER_INCH * figure.get_figheight() / count)
@@ -87,10 +168,8 @@ def pairs_chart(profiles: Profiles) -> Chart:
                 )
                 axes.tick_params(labelleft=not across)
                 if not across:
-                    axes.set_ylabel(label(profiles.names[columns[up]], longest), size=8)
-                    axes.locator_params("y", integer=bool(ratings[up]))
-            axes.set_xlabel(label(profiles.names[column]), size=8)
-            axes.locator_params("x", integer=bool(ratings[across]))
+                    mark(axes.yaxis, up, label(names[columns[up]], longest))
+            mark(axes.xaxis, across, label(names[column]))
         figure.align_ylabels()
         dots = [top.plot([], [], "o", color=color)[0] for color in colors]
         inside = {"loc": "upper right", "title": _of_all(count, profiles)} if count > 1 else {}

@@ -1,111 +1,199 @@
-"""Each class's count, means and deviations, and the columns that tell the classes apart."""
+"""Each class's share, means and answers, and the columns that tell the classes apart."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gmmstudio.mixture.parameters import Mixture
+from gmmstudio.model.classes import class_indices
 from gmmstudio.model.kind import Labelled
 from gmmstudio.model.model import NO_CLASS, AnyModel, Class
+from gmmstudio.model.standard_errors import class_estimates, deviations_of
 from gmmstudio.support.arrays import Floats, Integers, even_sample
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.spreadsheet import Spreadsheet
 from gmmstudio.support.task import Task
 from gmmstudio.table.assignment import TableAssignment
+from gmmstudio.table.features import table_features
+from gmmstudio.table.insight.digits import decimals_for, written
+from gmmstudio.table.points import RowReader
 from gmmstudio.table.reading.source import TableSource
+from gmmstudio.table.recipe import Columns, TableModel
+
+LabelledTable = Labelled[TableSource, TableAssignment]
 
 PLOTTED_ROWS = 2_000
 
 
 @dataclass(frozen=True, eq=False)
 class Profiles:
-    """Statistics of the rows as they were labelled, over the values that are there."""
+    """A feature is a measurement, or an answer, whose mean is its probability."""
 
-    model: AnyModel
+    model: TableModel
+    are_estimates: bool
+    """They are the model's, for the table that it was fitted to. Else they are the rows'."""
     counts: Integers
+    """The rows that are labelled with each class."""
+    shares: Floats
     means: Floats
-    """(classes, d), as are the next two."""
-    deviations: Floats
-    standard_means: Floats
-    """In standard deviations of all rows, from their mean."""
-    separation: Floats
-    """(d,): eta squared, the share of a column's variance that lies between the classes."""
+    """(classes, features), as are the variances."""
+    variances: Floats
+    order: list[int]
+    """The model's columns in the table's order."""
     sample: Floats
-    """Some rows to plot, and below, the place of each one's class."""
+    """Some rows to plot, with each answer as its rank; and below, the place of each one's class."""
     sample_places: Integers
+    errors: Floats | None = None
+    """(classes, 1 + features): the standard errors of the shares and the means."""
 
     @property
-    def names(self) -> tuple[str, ...]:
-        return tuple(self.model.recipe.names)
+    def columns(self) -> Columns:
+        return self.model.recipe
 
     @property
     def classes(self) -> tuple[Class, ...]:
         return self.model.classes
 
-    @property
-    def ranking(self) -> list[int]:
-        """The columns, from the one that separates the classes best."""
-        return [int(column) for column in np.argsort(-self.separation, kind="stable")]
+    def overall(self) -> tuple[Floats, Floats, Floats]:
+        """Each feature's mean, and its variance between the classes and in all, less outliers."""
+        is_cluster = np.array([not is_outliers(self.model, each) for each in self.classes])
+        weights = np.isfinite(self.means) * (self.shares * is_cluster)[:, None]
+        weights /= weights.sum(axis=0) + 1e-300
+        mean = np.nansum(weights * self.means, axis=0)
+        between = np.nansum(weights * (self.means - mean) ** 2, axis=0)
+        return mean, between, between + np.nansum(weights * self.variances, axis=0) + 1e-300
+
+    def separation(self) -> Floats:
+        """For each column, the share of its variance that lies between the classes."""
+        starts = np.cumsum([0, *self.columns.widths[:-1]])
+        between, total = (np.add.reduceat(each, starts) for each in self.overall()[1:])
+        return between / total
+
+    def best_columns(self, count: int) -> list[int]:
+        """So many that separate the classes best, in the table's order."""
+        best = set(np.argsort(-self.separation(), kind="stable")[:count].tolist())
+        return [column for column in self.order if column in best]
 
     def table(self) -> Spreadsheet:
-        """A row for each class and column."""
-        columns = zip(self.names, self.means.T, self.deviations.T, self.separation, strict=True)
+        """A row for each class and feature."""
+        errors = np.full(self.means.shape, np.nan) if self.errors is None else self.errors[:, 1:]
+        figures, separation = np.dstack([self.means, np.sqrt(self.variances)]), self.separation()
         rows = [
-            (name, each.number, each.name, *cells, separation)
-            for name, means, deviations, separation in columns
-            for each, *cells in zip(self.classes, self.counts, means, deviations, strict=True)
+            (
+                name,
+                c.number,
+                c.name,
+                self.counts[i],
+                *figures[i, j],
+                separation[column],
+                errors[i, j],
+            )
+            for column, j, name in self._features()
+            for i, c in enumerate(self.classes)
         ]
-        header = ("column", "cluster", "cluster_name", "rows", "mean", "sd", "separation")
+        header = ("column", "cluster", "cluster_name", "rows", "mean", "sd", "separation", "se")
         return Spreadsheet(header, rows)
 
     def brief_table(self) -> Spreadsheet:
-        """For reading: a column for each class, and the best at separating first."""
-        total = self.counts.sum()
-        counts = [f"{count:,} ({count / total:.1%})" for count in self.counts]
-        rows: list[list[object]] = [["Rows", None, *counts]]
-        for j in self.ranking:
-            cells = _means_and_deviations(self.means[:, j], self.deviations[:, j])
-            rows.append([self.names[j], f"{self.separation[j]:.0%}", *cells])
-        return Spreadsheet(["Mean ± SD", "Separation", *(c.name for c in self.classes)], rows)
+        """For reading: a column for each class, with deviations or else standard errors."""
+        errors, separation, d = self.errors, self.separation(), len(self.columns.names)
+        share_errors = None if errors is None else errors[:, 0]
+        rows: list[list[object]] = [
+            ["Rows", None, *(f"{count:,}" for count in self.counts)],
+            ["Share", None, *written(self.shares, 3, share_errors)],
+        ]
+        for column, j, name in self._features():
+            means, deviations = self.means[:, j], np.sqrt(self.variances[:, j])
+            decimals = decimals_for(means, deviations) if j < d else 3
+            cells = written(means, decimals, None if errors is None else errors[:, 1 + j])
+            if errors is None and j < d:
+                spreads = written(deviations, decimals, None)
+                cells = [cell and f"{cell} ± {sd}" for cell, sd in zip(cells, spreads, strict=True)]
+            is_first = j == self.columns.features_of(column).start
+            rows.append([name, f"{separation[column]:.0%}" if is_first else None, *cells])
+        title = "Estimate (SE)" if errors is not None else "Mean ± SD" if d else "Probability"
+        return Spreadsheet([title, "Separation", *(c.name for c in self.classes)], rows)
+
+    def _features(self) -> Iterator[tuple[int, int, str]]:
+        names = self.columns.feature_names
+        return ((c, j, names[j]) for c in self.order for j in self.columns.features_of(c))
 
 
 def is_outliers(model: AnyModel, each: Class) -> bool:
     return min(each.members) >= model.mixture.k
 
 
-def profiles_of(labelled: Labelled[TableSource, TableAssignment], task: Task) -> Profiles:
+def is_own_fit(labelled: LabelledTable) -> bool:
+    """Whether the mixture was fitted, untaught, to this table and no other."""
+    history = labelled.history
+    return history is not None and not history.is_joint and not labelled.model.labeler.taught
+
+
+def profiles_of(labelled: LabelledTable, task: Task) -> Profiles:
     table, model, labels = labelled.source.table(task), labelled.model, labelled.assignment.labels
     if not len(rows := np.flatnonzero(labels != NO_CLASS)):
         raise InputError("no row has a class, so there is nothing to describe.", table.path)
-    count, names = len(model.classes), table.find(model.recipe.names)
+    reader, count = RowReader(table, model.recipe), len(model.classes)
     by_number = np.zeros(max(c.number for c in model.classes) + 1, np.int64)
     by_number[[c.number for c in model.classes]] = np.arange(count)
     places = by_number[labels[rows]]
-    sizes, means, squares = np.zeros((3, count, len(names)))
-    clusters = np.array([not is_outliers(model, each) for each in model.classes])
-    with np.errstate(invalid="ignore", divide="ignore"):
-        for j, name in enumerate(names):
-            task.check()
-            values = table.checked(name).values[rows]
-            values, owners = values[present := ~np.isnan(values)], places[present]
-            sizes[:, j] = np.bincount(owners, minlength=count)
-            means[:, j] = np.bincount(owners, values, count) / sizes[:, j]
-            squares[:, j] = np.bincount(owners, (values - means[owners, j]) ** 2, count)
-        deviations = np.sqrt(squares / np.where(sizes > 1, sizes - 1, np.nan))
-        size = sizes[clusters].sum(axis=0)
-        offsets = means - np.nansum((sizes * means)[clusters], axis=0) / size
-        between = np.nansum((sizes * offsets**2)[clusters], axis=0)
-        total = between + squares[clusters].sum(axis=0)
-        standard, separation = offsets / np.sqrt(total / (size - 1)), np.nan_to_num(between / total)
-    drawn, counts = even_sample(len(rows), PLOTTED_ROWS), np.bincount(places, minlength=count)
-    sample = table.points(names, rows[drawn])
-    return Profiles(model, counts, means, deviations, standard, separation, sample, places[drawn])
+    if are_estimates := is_own_fit(labelled):
+        shares, means, variances = _estimates(model.mixture, class_indices(model))
+    else:
+        shares, means, variances = _statistics(reader, rows, places, count, task)
+    positions = [table.names.index(name) for name in (*reader.measurements, *reader.categories)]
+    drawn = even_sample(len(rows), PLOTTED_ROWS)
+    ranks = (np.where(codes < 0, np.nan, codes)[rows[drawn]] for codes in reader.codes)
+    sample = np.column_stack([reader.points(rows[drawn])[:, : model.mixture.d], *ranks])
+    counts, order = np.bincount(places, minlength=count), np.argsort(positions).tolist()
+    return Profiles(
+        model, are_estimates, counts, shares, means, variances, order, sample, places[drawn]
+    )
 
 
-def _means_and_deviations(means: Floats, deviations: Floats) -> Iterator[str]:
-    """The largest deviation has two digits, and all the figures as many decimals."""
-    largest = np.nan_to_num(deviations).max()
-    is_spread = largest > 1e-12 * np.abs(np.nan_to_num(means)).max()
-    form = f".{max(1 - int(np.floor(np.log10(largest))), 0)}f" if is_spread else ".6g"
-    for pair in zip(means, deviations * is_spread, strict=True):
-        yield " ± ".join(format(value, form) for value in pair if np.isfinite(value))
+def with_errors(profiles: Profiles, source: TableSource, task: Task) -> Profiles:
+    """With standard errors, if they are estimates. It refits the model many times."""
+    if not profiles.are_estimates or profiles.errors is not None:
+        return profiles
+    model, places = profiles.model, class_indices(profiles.model)
+    features = table_features([source.table(task)], model.recipe)
+    deviations = deviations_of(
+        lambda mixture, *_: class_estimates(mixture, places),
+        features,
+        model.mixture,
+        task,
+        refit=True,
+    )
+    return replace(profiles, errors=np.sqrt((deviations**2).mean(axis=0)))
+
+
+def _estimates(mixture: Mixture, places: Integers) -> tuple[Floats, Floats, Floats]:
+    estimates = class_estimates(mixture, places)
+    means, owners = estimates[:, 1:], places[: mixture.k]
+    plain, variances = mixture.in_data_units(), means * (1 - means)
+    squares = plain.variances() + (plain.means - means[owners, : mixture.d]) ** 2
+    for place in np.unique(owners):
+        own = owners == place
+        variances[place, : mixture.d] = plain.weights[own] @ squares[own] / plain.weights[own].sum()
+    return estimates[:, 0], means, variances
+
+
+def _statistics(
+    reader: RowReader, rows: Integers, places: Integers, count: int, task: Task
+) -> tuple[Floats, Floats, Floats]:
+    """Of the rows as they were labelled, over the values that are there."""
+    weights = np.ones(len(rows)) if (given := reader.weights()) is None else given[rows]
+
+    def class_means(values: Floats) -> Floats:
+        task.check()
+        present = np.bincount(places, weights * ~np.isnan(values), count)
+        with np.errstate(invalid="ignore"):
+            return np.bincount(places, weights * np.nan_to_num(values), count) / present
+
+    means, variances = [], []
+    for values in reader.each_feature(rows):
+        means.append(class_means(values))
+        variances.append(class_means((values - means[-1][places]) ** 2))
+    shares = np.bincount(places, weights, count) / weights.sum()
+    return shares, np.transpose(means), np.transpose(variances)

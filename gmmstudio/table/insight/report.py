@@ -7,9 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from gmmstudio import __version__
+from gmmstudio.mixture import scoring
+from gmmstudio.mixture.moments import Dataset
+from gmmstudio.mixture.results import Fit, Sweep, SweepCell
+from gmmstudio.mixture.search.cells import relative_entropy
 from gmmstudio.model.bootstrap_results import STABLE, Bootstrap
-from gmmstudio.model.kind import Export, History, Labelled
+from gmmstudio.model.classes import class_indices
+from gmmstudio.model.k_table import k_table
+from gmmstudio.model.kind import Export
 from gmmstudio.model.sweep_curves import cell_of, fits_table, sweep_drawing
 from gmmstudio.model.verdict import verdict
 from gmmstudio.support.atomic import replacing
@@ -18,23 +23,32 @@ from gmmstudio.support.charts import Chart
 from gmmstudio.support.printing import chart_of
 from gmmstudio.support.spreadsheet import Spreadsheet, brief
 from gmmstudio.support.task import Task
-from gmmstudio.support.words import counted, listed
-from gmmstudio.table.assignment import TableAssignment
+from gmmstudio.support.words import counted
+from gmmstudio.table.features import TableFeatures, table_features
 from gmmstudio.table.insight.charts import pairs_chart, profile_chart
-from gmmstudio.table.insight.profiles import Profiles, profiles_of
-from gmmstudio.table.reading.source import TableSource
+from gmmstudio.table.insight.digits import written
+from gmmstudio.table.insight.method import REFERENCES, method_sentences
+from gmmstudio.table.insight.profiles import LabelledTable, profiles_of, with_errors
+from gmmstudio.table.insight.relations import relations_of
+from gmmstudio.table.recipe import TableModel
 
-LabelledTable = Labelled[TableSource, TableAssignment]
-
-LISTED_FITS = 12
+ESTIMATES = "Shares, means and probabilities are the model's estimates."
+STATISTICS = "Shares, means and probabilities are those of the rows that have each label."
 SEPARATION = (
-    "Means and standard deviations are those of the rows in each class. Separation is the share of "
-    "a column's variance that lies between the classes (eta squared). It describes, and tests "
-    "nothing, since the classes were drawn from these columns."
+    "Rows counts the labels. Separation is the share of a column's variance that lies between the "
+    "classes. It describes, and tests nothing, since the classes were drawn from these columns."
 )
+POSTERIORS = "Each row of this table is the mean over the rows that have that label."
 FITS = (
-    "Lower scores are better. Adj. BIC is the sample-size adjusted BIC. Entropy is 1 where every "
-    "row is sure of its class. Smallest is the expected count of the smallest class."
+    "Lower scores are better. Adj. BIC is the sample-size adjusted BIC (Sclove 1987). Entropy is 1 "
+    "where every row is sure of its class."
+)
+TESTED = "Bootstrap p tests each K against one fewer (McLachlan 1987)."
+UNTESTED = "Run a bootstrap to fill in its p."
+WEIGHTED = "With sampling weights there is no bootstrap p, since simulated rows have no design."
+RELATIONS = (
+    "These allow for the rows that are labelled wrongly. An odds ratio is for one more unit, or "
+    "against a column's first answer. A row that lacks a value is left out where that is needed."
 )
 BOOTSTRAP = (
     "Each test simulates tables from the fit with the smaller K, and fits both K to each. It ends "
@@ -45,108 +59,126 @@ BOOTSTRAP = (
 
 
 def write_report(labelled: LabelledTable, path: Path, task: Task) -> None:
-    name = escape(labelled.source.path.name)
-    parts = []
-    for part in _sections(labelled, profiles_of(labelled, task)):
-        task.report(0.5, "Drawing the report")
-        parts.append(part)
+    name, body = escape(labelled.source.path.name), ""
+    for part in _sections(labelled, task):
+        task.check()
+        body += part + "\n"
+    cited = "".join(_text(work, "li") for words, work in REFERENCES.items() if words in body)
     page = (
         f'<!DOCTYPE html>\n<html lang="en">\n<meta charset="utf-8">\n<title>{name}</title>\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
         f"<style>\n{resource('report.css').read_text(encoding='utf-8')}</style>\n"
-        f"<h1>The classes of {name}</h1>\n" + "\n".join(parts) + "\n</html>\n"
+        f"<h1>The classes of {name}</h1>\n{body}<h2>References</h2>\n<ul>{cited}</ul>\n</html>\n"
     )
     with replacing(path) as draft:
         draft.write_text(page, encoding="utf-8", errors="replace")
 
 
 def write_profiles(labelled: LabelledTable, path: Path, task: Task) -> None:
-    profiles_of(labelled, task).table().write(path)
+    with_errors(profiles_of(labelled, task), labelled.source, task).table().write(path)
+
+
+def write_outcomes(labelled: LabelledTable, path: Path, task: Task) -> None:
+    relations_of(labelled, task, ["outcomes"]).outcomes.write(path)
+
+
+def write_covariates(labelled: LabelledTable, path: Path, task: Task) -> None:
+    relations_of(labelled, task, ["covariates"]).covariates.write(path)
 
 
 EXPORTS = (
     Export("profiles", "Class counts and means (CSV)", lambda _: ".profiles.csv", write_profiles),
+    Export("outcomes", "Outcomes (CSV)", lambda _: ".outcomes.csv", write_outcomes),
+    Export("covariates", "Covariates (CSV)", lambda _: ".covariates.csv", write_covariates),
     Export("report", "Report (HTML)", lambda _: ".report.html", write_report),
 )
 
 
-def _sections(labelled: LabelledTable, profiles: Profiles) -> Iterator[str]:
+def _sections(labelled: LabelledTable, task: Task) -> Iterator[str]:
     model, history = labelled.model, labelled.history
+    plain = profiles_of(labelled, task)
+    profiles = with_errors(plain, labelled.source, task.part(0, 0.4))
+    found = history.bootstrap if history else None
+    found = found.renamed(model) if found and found.suits(model) else None
+    features = (
+        table_features([labelled.source.table()], model.recipe) if plain.are_estimates else None
+    )
     yield _text("Method", "h2")
-    yield _text(" ".join(_method(labelled, profiles)))
+    yield _text(" ".join(method_sentences(labelled, profiles)))
+    if history and history.sweep and (shown := cell_of(history.sweep, model.mixture)):
+        yield from _choice(model, history.sweep, shown, found)
+    elif features:
+        yield _text("The fit", "h2")
+        yield from _fits(model, [cell := _as_cell(model, features)], cell, found)
     yield _text("The classes", "h2")
     yield _table(profiles.brief_table())
-    yield _text(SEPARATION, "small")
+    if profiles.errors is not None and model.mixture.d:
+        yield _folded("With standard deviations", plain.brief_table())
+    yield _text(f"{ESTIMATES if profiles.are_estimates else STATISTICS} {SEPARATION}", "small")
     yield _figure(profile_chart(profiles))
-    yield _figure(pairs_chart(profiles))
-    if history is not None and not model.labeler.taught:
-        yield from _choice(labelled, history)
-        if history.bootstrap is not None and history.bootstrap.suits(model):
-            yield from _bootstrap(history.bootstrap.renamed(model))
+    if model.mixture.d:
+        yield _figure(pairs_chart(profiles))
+    if len(model.classes) > 1 and features:
+        yield _text("Average posterior probabilities", "h2")
+        yield _table(_average_posteriors(model, features))
+        yield _text(POSTERIORS, "small")
+    options = history and history.settings.options
+    if options and (options.outcomes or options.covariates) and model.mixture.k > 1:
+        yield _text("Outcomes and covariates", "h2")
+        tables = relations_of(labelled, task.part(0.5, 1)).for_reading(model.classes)
+        yield from (_table(table) for table in tables if table.rows)
+        yield _text(RELATIONS, "small")
+    if found:
+        yield from _bootstrap(found)
 
 
-def _method(labelled: LabelledTable, profiles: Profiles) -> Iterator[str]:
-    model, mixture, history = labelled.model, labelled.model.mixture, labelled.history
-    rows, names = int(profiles.counts.sum()), profiles.names
-    yield (
-        f"GMM Studio {__version__} labelled {counted(rows, 'row')} by "
-        f"{counted(len(names), 'column')} ({listed(names, 30)}), with a mixture of "
-        f"{counted(mixture.k, 'component')}. Its model is {mixture.describe()}."
-    )
-    if mixture.freedom is not None:
-        yield f"The components share {mixture.freedom:.1f} degrees of freedom."
-    if mixture.transform is not None:
-        powers = zip(names, mixture.transform.powers, mixture.transform.bends, strict=True)
-        bent = [f"{name} {power:.2f}" for name, power, bends in powers if bends]
-        yield f"Box-Cox powers were fitted within the likelihood: {listed(bent, 30) or 'none'}."
-    if mixture.has_noise:
-        yield "A uniform component takes the outliers."
-    if taught := model.labeler.taught:
-        yield f"It was taught by {counted(taught.known, 'row')} with a known {taught.column}."
-        yield taught.sentence()
-    elif history is not None:
-        fit = history.settings.fit
-        optimizer = "EM" if fit.optimizer == "em" else f"the {fit.optimizer} optimizer"
-        yield f"It was fitted by {optimizer}, with seed {fit.seed}."
-        if isinstance(history.settings.k, int):
-            yield "K was set by the user."
-    likelihood = np.nansum(labelled.assignment.log_density)
-    yield f"These rows have a log-likelihood of {likelihood:,.2f}, with"
-    yield f"{counted(mixture.parameter_count, 'parameter')}."
-    if history is None:
-        yield "The model was fitted beforehand, and applied to this table."
-    if len(model.classes) < mixture.component_count:
-        yield f"The components are grouped into {counted(len(model.classes), 'class')}."
-    yield "Each row without a known class" if taught and taught.keeps_known else "Each row"
-    yield "has its most probable class, given the values that it has."
-    if blank := labelled.source.table().rows - rows:
-        yield f"{counted(blank, 'row')} had no value to go by."
-
-
-def _choice(labelled: LabelledTable, history: History) -> Iterator[str]:
-    sweep, model = history.sweep, labelled.model
-    if sweep is None or (best := sweep.best()) is None or best.fit.mixture.d != model.mixture.d:
-        return
-    shown = cell_of(sweep, model.mixture)
-    other = [] if shown else ["The model of this report is not among them."]
-    count = f"The sweep has {counted(len(sweep.cells), 'fit')}."
-    yield _text("The choice of the model", "h2")
-    yield _text(" ".join([count, *verdict(sweep, shown), *other]))
+def _choice(
+    model: TableModel, sweep: Sweep, shown: SweepCell, found: Bootstrap | None
+) -> Iterator[str]:
+    yield _text("The number of classes", "h2")
+    yield _text(" ".join(verdict(sweep, shown)))
+    yield from _fits(model, sweep.curve(shown.covariance, shown.family), shown, found)
     if drawing := sweep_drawing(sweep, shown):
         yield _figure(chart_of(drawing))
-    fits = fits_table(sweep.ranked())
-    rows = list(fits.rows)
-    yield _table(Spreadsheet(fits.header, rows[:LISTED_FITS]))
-    if rest := rows[LISTED_FITS:]:
-        more = _table(Spreadsheet(fits.header, rest))
-        yield f"<details><summary>{counted(len(rest), 'more fit')}</summary>{more}</details>"
-    yield _text(FITS, "small")
+    if len({cell.title for cell in sweep.cells}) > 1:
+        yield _folded(f"All {counted(len(sweep.cells), 'fit')}", fits_table(sweep.ranked()))
+
+
+def _fits(
+    model: TableModel, cells: list[SweepCell], shown: SweepCell, found: Bootstrap | None
+) -> Iterator[str]:
+    yield _table(k_table(cells, shown, found))
+    test = WEIGHTED if model.recipe.weights else TESTED if found else UNTESTED
+    yield _text(f"{FITS} {test}", "small")
+
+
+def _as_cell(model: TableModel, features: TableFeatures) -> SweepCell:
+    """The scores of a model that no sweep holds."""
+    mixture, data = model.mixture, Dataset(features.points, features.weights, features.levels)
+    likelihood, entropy = data.score(mixture)
+    fit = Fit(mixture, likelihood, data.size, traces=(), best=0, seconds=0.0)
+    return SweepCell(
+        mixture.k, fit, data.size, entropy, relative_entropy=relative_entropy(mixture, data)
+    )
+
+
+def _average_posteriors(model: TableModel, features: TableFeatures) -> Spreadsheet:
+    posteriors = scoring.responsibilities(model.mixture, features.points, class_indices(model))
+    labels, names = posteriors.argmax(axis=1), [each.name for each in model.classes]
+    weights = np.ones(len(labels)) if features.weights is None else features.weights
+    rows = [
+        [name, *written(np.average(posteriors[own], axis=0, weights=weights[own]), 3, None)]
+        for place, name in enumerate(names)
+        if (own := labels == place).any()
+    ]
+    return Spreadsheet(["Label", *names], rows)
 
 
 def _bootstrap(found: Bootstrap) -> Iterator[str]:
     yield _text("Bootstrap", "h2")
     yield _text(" ".join(found.sentences()))
-    yield from map(_table, (found.test_table(), found.stability_table(), found.interval_table()))
+    yield from (_table(each) for each in (found.test_table(), found.stability_table()) if each.rows)
+    yield _folded("Percentile intervals", found.interval_table())
     yield _text(BOOTSTRAP, "small")
 
 
@@ -158,6 +190,10 @@ def _table(table: Spreadsheet) -> str:
     rows = ["".join(_text(title, "th") for title in table.header)]
     rows += ["".join(_text(brief(cell), "td") for cell in row) for row in table.rows]
     return "<div><table>" + "\n".join(f"<tr>{row}</tr>" for row in rows) + "</table></div>"
+
+
+def _folded(title: str, table: Spreadsheet) -> str:
+    return f"<details>{_text(title, 'summary')}{_table(table)}</details>"
 
 
 def _figure(chart: Chart) -> str:

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 HEAD_CHARACTERS = 1 << 20
 """Holds the header of the widest table. A file within it is described without loading polars."""
+STATISTICS_SUFFIXES = (".sav", ".zsav", ".dta")
 NOT_TEXT = "this is not a text table. Save it as CSV, or as a workbook named .xlsx."
 
 
@@ -84,6 +85,11 @@ class TableSource:
         source.sheet_name, source.sheet_names = reading.sheet or self.sheet_name, self.sheet_names
         return source
 
+    @property
+    def is_statistics(self) -> bool:
+        """Whether it is a file of SPSS or Stata, which has no layout to find."""
+        return self.path.suffix.lower() in STATISTICS_SUFFIXES
+
     @cached_property
     def sheet(self) -> Sheet | None:
         if self.path.suffix.lower() != ".xlsx":
@@ -112,7 +118,11 @@ class TableSource:
         from gmmstudio.table.reading.cells import read_table
 
         with self._lock:
-            if self.loaded is None:
+            if self.loaded is None and self.is_statistics:
+                from gmmstudio.table.reading.statistics import read_statistics
+
+                self.loaded = read_statistics(self.path, self.reading)
+            elif self.loaded is None:
                 with self._text(self.layout.first_line) as stream:
                     size = len(self.sheet.text) if self.sheet else self.path.stat().st_size
                     self.loaded = read_table(stream, size, self.layout, self.reading, task)
@@ -123,12 +133,12 @@ class TableSource:
         facts: dict[str, object] = {"rows": rows, "columns": len(names), "column_names": [*names]}
         if self.sheet is not None:
             facts["sheet"] = self.sheet.name
-        if self.layout.notes:
+        if not self.is_statistics and self.layout.notes:
             facts["notes"] = list(self.layout.notes)
         return facts
 
     def _small_shape(self) -> tuple[int, tuple[str, ...]] | None:
-        if self.loaded is not None:
+        if self.loaded is not None or self.is_statistics:
             return None
         layout = self.layout
         with self._text(layout.first_line) as stream:

@@ -6,6 +6,8 @@ from decimal import Decimal
 
 from gmmstudio.support.spreadsheet import restored_cell
 
+LabelKey = tuple[bool, Decimal | str]
+
 MISSING = r"^(?i:|na|n/a|n\.a\.|nan|<na>|null|none|nil|nd|n\.d\.|missing|\\n|[-.?\u2013\u2014]+)$"
 SPREADSHEET_ERROR = r"^#[A-Z][A-Z/0]+[!?]?$"
 
@@ -41,12 +43,18 @@ def tidy_label(cell: str) -> str:
     return " ".join(unicodedata.normalize("NFC", cell).strip("\u200b\ufeff").split())
 
 
-def label_key(label: str) -> tuple[bool, Decimal | str]:
+def label_key(label: str) -> LabelKey:
     """Equal for two spellings of one label, such as 1 and 1.0. Numbers sort before words."""
     text = tidy_label(restored_cell(label))
     if _PLAIN_NUMBER.fullmatch(text):
         return False, Decimal(text.replace(",", "."))
     return True, text
+
+
+def answer_key(answer: str) -> LabelKey:
+    """Also equal for Yes and yes, but not for short codes such as the genotypes Aa and aa."""
+    folded = answer.casefold()
+    return label_key(folded if len(folded) > 2 or folded in ("y", "n", "no") else answer)
 
 
 def quoted(cell: str) -> str:

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from gmmstudio.support.arrays import Array, Floats, Integers
 from gmmstudio.support.errors import InputError
@@ -17,6 +16,7 @@ from gmmstudio.support.notices import option
 from gmmstudio.support.parallel import parallel_map
 from gmmstudio.support.words import counted, listed
 from gmmstudio.table.options import DecimalMark, Reading
+from gmmstudio.table.reading.labels import NO_CODES, Groups, distinct, read_groups
 from gmmstudio.table.reading.numbers import (
     Numbers,
     read_evident,
@@ -25,7 +25,7 @@ from gmmstudio.table.reading.numbers import (
     tidy,
     without_codes,
 )
-from gmmstudio.table.reading.spelling import name_words, quoted
+from gmmstudio.table.reading.spelling import answer_key, is_number, name_words, quoted
 from gmmstudio.table.reading.totals import summary_rows
 
 TELLING_CELLS = 2_000
@@ -33,8 +33,7 @@ TELLING_CELLS = 2_000
 FAR_SPANS = 3
 """A code for a missing value lies this many times the span of the real values beyond them."""
 _CODE = re.compile(r"-[789]|-?(?:9+[6-9]|77+|88+)(?:\.9+)?|-32768|32767|65535")
-NO_CODES = "none"
-"""Given as a missing value, it says that all which only looks like one is real."""
+MAX_GROUPS = 1_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +79,9 @@ class Table:
     separator: str = ","
     unnamed: frozenset[str] = frozenset()
     notes: tuple[str, ...] = ()
+    labelled: frozenset[str] = frozenset()
+    """The columns whose numbers are codes for the labels in their cells."""
+    _groups: dict[str, Groups] = field(default_factory=dict, init=False)
 
     @cached_property
     def rows(self) -> int:
@@ -116,17 +118,45 @@ class Table:
             )
         return tuple(dict.fromkeys(found[0] for found in matches.values()))
 
+    def named(self, wanted: str) -> str | None:
+        """This table's name for a column that it may lack."""
+        try:
+            return self.find([wanted])[0]
+        except InputError:
+            return None
+
+    def groups(self, wanted: str) -> Groups:
+        """A column as labels."""
+        name = self.find([wanted])[0]
+        if name not in self._groups:
+            self._groups[name] = self._read_groups(name)
+        return self._groups[name]
+
+    def answers(self, name: str) -> Groups:
+        """A column as answers. Their case does not matter, and a dash is none unless beside +."""
+        groups, column = self.groups(name), self.numeric.get(name)
+        names = distinct(groups.names, answer_key)
+        if column is not None and not column.unreadable and name not in self.labelled:
+            names = [each for each in names if is_number(each)]
+        elif not any("+" in each for each in names):
+            names = [each for each in names if each.strip("-\u2013\u2014")]
+        return groups.recoded(names, answer_key)
+
+    def _read_groups(self, name: str) -> Groups:
+        cells = self.cells[name].cast(pl.String)
+        if self.cells[name].dtype.is_float():
+            cells = cells.str.strip_suffix(".0")
+        if (count := cells.n_unique()) > MAX_GROUPS:
+            raise InputError(
+                f"the column {name} has {count:,} different values, past the "
+                f"limit of {MAX_GROUPS:,} groups. Choose a column of categories.",
+                self.path,
+            )
+        return read_groups(cells, self.reading.missing)
+
     def points(self, wanted: Sequence[str], rows: slice | Integers = slice(None)) -> Floats:
         """These columns side by side, with NaN for missing values."""
         return np.column_stack([self.checked(name).values[rows] for name in self.find(wanted)])
-
-    def usable_rows(self, wanted: Sequence[str], rows: slice = slice(None)) -> NDArray[np.bool_]:
-        """Which rows have a value in any of these columns. A row of sums has none."""
-        usable = np.zeros(self.rows, dtype=bool)
-        for name in self.find(wanted):
-            usable[rows] |= ~np.isnan(self.checked(name).values[rows])
-        usable[self.summary_rows] = False
-        return usable[rows]
 
     @cached_property
     def summary_rows(self) -> Integers:

@@ -28,13 +28,12 @@ def _table(state: State, sampled: int = 0) -> Spreadsheet:
     owner = state.mixture_features if state.live else state.model
     assert mixture is not None
     assert owner is not None
-    names = kind.feature_names(owner.recipe)
     classes = component_classes(kind, state.mixture_model, mixture)
     if state.model and mixture is state.model.mixture:  # its components may be pieces of regions
         classes = state.model.classes
     if sampled:
-        return sample_table(mixture, names, sampled, state.settings.fit.seed, classes)
-    return parameter_table(mixture, names, classes)
+        return sample_table(kind, owner.recipe, mixture, sampled, state.settings.fit.seed, classes)
+    return parameter_table(mixture, kind.feature_names(owner.recipe), classes)
 
 
 class ParametersPanel(Panel):

@@ -1,13 +1,13 @@
 """The left column: how a file is read, and the columns that are clustered by."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 
 from PySide6.QtCore import QEvent, QSignalBlocker, QSize, Qt, QTimer, Signal
 from PySide6.QtWidgets import QApplication, QListWidget, QListWidgetItem
 
 from gmmstudio.state.snapshot import State
-from gmmstudio.state.table import Overview, set_reading
+from gmmstudio.state.table import Overview, Role, set_reading
 from gmmstudio.table.reading.source import ENCODINGS
 from gmmstudio.ui.widgets.controls import plain_tip
 from gmmstudio.ui.widgets.lists import plain_list
@@ -15,7 +15,7 @@ from gmmstudio.ui.workspace import Workspace
 
 SHOWN_ROWS = 8
 PAUSE_MILLISECONDS = 1500  # after the last tick, unless the mouse leaves the list sooner
-_NAME = Qt.ItemDataRole.UserRole
+_NAME, _REASON = Qt.ItemDataRole.UserRole, Qt.ItemDataRole.UserRole + 1
 
 
 class ColumnList(QListWidget):
@@ -39,24 +39,34 @@ class ColumnList(QListWidget):
         return QSize(0, rows * height + 2 * self.frameWidth())
 
     def show_columns(self, overview: Overview | None) -> None:
-        """The columns of numbers come first."""
+        """The columns that can be used come first, and of those the ones that are by default."""
         self.pause.stop()
         self._last_ticked, self.is_cleared = 0, False
         with QSignalBlocker(self):
             self.clear()
             if overview is not None:
-                for name in sorted(overview.table.names, key=lambda n: n not in overview.numeric):
+                for name in sorted(
+                    overview.table.names,
+                    key=lambda n: (n not in overview.usable, n in overview.left_out),
+                ):
                     self.addItem(_item(name, overview))
         self.setFixedHeight(self.sizeHint().height())
 
-    def show_ticks(self, names: Collection[str]) -> None:
+    def show_roles(self, roles: Mapping[str, Role]) -> None:
         if self.pause.isActive() or self.is_cleared:
             return
         with QSignalBlocker(self):
             for item in map(self.item, range(self.count())):
-                ticked = item.data(_NAME) in names
+                name, role = item.data(_NAME), roles.get(item.data(_NAME))
+                ticked = role in ("measurement", "category")
                 item.setCheckState(Qt.CheckState.Checked if ticked else Qt.CheckState.Unchecked)
+                remark = None if role == "measurement" else role or item.data(_REASON)
+                item.setText(f"{name} ({remark})" if remark else name)
         self.viewport().update()
+
+    @property
+    def selected(self) -> list[str]:
+        return [item.data(_NAME) for item in self.selectedItems()]
 
     def tick_all(self, ticked: bool) -> None:
         self._tick(
@@ -97,16 +107,17 @@ class ColumnList(QListWidget):
 
 def _item(name: str, overview: Overview) -> QListWidgetItem:
     reason = overview.left_out.get(name)
-    item = QListWidgetItem(f"{name} ({reason.partition(',')[0]})" if reason else name)
+    item = QListWidgetItem(name)
+    item.setData(_REASON, reason and reason.partition(",")[0])
     item.setData(_NAME, name)
     item.setCheckState(Qt.CheckState.Unchecked)
-    if name not in overview.numeric:
+    if name not in overview.usable:
         item.setFlags(Qt.ItemFlag.NoItemFlags)
-        tip = "holds text, which cannot be clustered by. It can color the points."
+        tip = "holds too many different texts to be clustered by."
     elif reason:
         tip = f"is left out by default: {reason}. Tick it to cluster by it."
     else:
-        tip = "holds measurements. Untick it to leave it out. Shift+click ticks a range."
+        tip = "is used by default. Untick it to leave it out. Shift+click ticks a range."
     item.setToolTip(plain_tip(f"{name} {tip}"))
     return item
 

@@ -1,12 +1,15 @@
 """The tabs under a table's plot: its rows, and its clusters beside known groups."""
 
 import math
+from dataclasses import replace
 
 from gmmstudio.state.jobs import Purpose
 from gmmstudio.state.snapshot import State
 from gmmstudio.support.errors import InputError
+from gmmstudio.support.spreadsheet import Spreadsheet
 from gmmstudio.support.task import Task
 from gmmstudio.table.groups import GroupAgreement, compare_groups
+from gmmstudio.table.insight.relations import relations_of
 from gmmstudio.table.reading.table import Table
 from gmmstudio.ui.widgets.boxes import SPACING, column, row
 from gmmstudio.ui.widgets.controls import described, plain_label
@@ -14,7 +17,12 @@ from gmmstudio.ui.widgets.forms import ChoiceBox
 from gmmstudio.ui.widgets.grid import COLUMN_WIDTH, Grid
 from gmmstudio.ui.workspace import Panel, Workspace
 
-GROUPS = Purpose()
+GROUPS, RELATIONS = Purpose(), Purpose("Relating the classes")
+_RELATIONS = "By three-step methods, which allow for the rows that are labelled wrongly."
+_NO_RELATIONS = (
+    "To compare the classes on a column, or to predict them from one, select it under Columns "
+    "and set Use as to Outcome or Covariate."
+)
 _RESULTS = ("Row", "Class", "Confidence", "Log-density")
 _TAUGHT = "\nThis column taught the classes, so they agree."
 _NO_GROUPS = "This table has no column of known groups, such as species, to compare with."
@@ -52,6 +60,45 @@ class RowsPanel(Grid):
         self.setColumnWidth(0, self.fontMetrics().horizontalAdvance(f"Row{table.rows:,}"))
         widths = map(self.fontMetrics().horizontalAdvance, ("Class", *names.values()))
         self.setColumnWidth(1, min(max(widths) + 3 * SPACING, 2 * COLUMN_WIDTH))
+
+
+class RelationsPanel(Panel):
+    """The outcomes' means and the covariates' odds ratios."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace.controller)
+        self.words = plain_label(role="muted", wrap=True)
+        self.outcomes = Grid("Outcomes", "Each class's mean, and a test that they are all equal.")
+        self.covariates = Grid("Covariates", "How one more unit changes the odds of each class.")
+        grids = row(self.outcomes, self.covariates)
+        self.setLayout(column(self.words, grids, margin=SPACING, grow=[1]))
+        workspace.watch(self.refresh, "shown")
+
+    def refresh(self, _: object = None) -> None:
+        state = self.state
+        self.jobs.cancel(RELATIONS)
+        if not state.is_open("table") or not self.isVisible():
+            return
+        shown, is_asked = state.shown, state.options.outcomes or state.options.covariates
+        self._show("Working…" if is_asked else _NO_RELATIONS)
+        if not is_asked or shown is None or state.is_preview or state.fitting:
+            return
+
+        def work(task: Task) -> tuple[Spreadsheet, Spreadsheet] | str:
+            try:
+                found = relations_of(replace(shown, history=state.history), task)
+            except InputError as error:
+                return error.cause
+            return found.for_reading(shown.model.classes)
+
+        self.jobs.run(RELATIONS, work, self._show)
+
+    def _show(self, found: tuple[Spreadsheet, Spreadsheet] | str) -> None:
+        self.words.setText(found if isinstance(found, str) else _RELATIONS)
+        tables = (None, None) if isinstance(found, str) else found
+        for grid, table in zip((self.outcomes, self.covariates), tables, strict=True):
+            grid.show_table(table)
+            grid.setVisible(bool(table and table.rows))
 
 
 class ComparePanel(Panel):

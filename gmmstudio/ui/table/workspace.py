@@ -1,42 +1,53 @@
 """A table's rows as points, with the choice of columns beside them."""
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from dataclasses import replace
 from functools import partial
+from typing import get_args
 
 from PySide6.QtWidgets import QStackedLayout, QWidget
 
 from gmmstudio.state.controller import Controller
 from gmmstudio.state.jobs import Purpose
 from gmmstudio.state.snapshot import State
-from gmmstudio.state.table import BOOTSTRAP, Overview, overview_of
+from gmmstudio.state.table import (
+    BOOTSTRAP,
+    Overview,
+    Role,
+    column_roles,
+    overview_of,
+    set_roles,
+    use_columns,
+)
 from gmmstudio.support.charts import Chart
 from gmmstudio.support.declarations import settings_of
-from gmmstudio.support.errors import InputError
+from gmmstudio.support.task import UNWATCHED
 from gmmstudio.support.words import counted
 from gmmstudio.table.features import TableFeatures
-from gmmstudio.table.groups import Groups, groups_of_points
+from gmmstudio.table.groups import pooled_groups
 from gmmstudio.table.insight.charts import pairs_chart, profile_chart
-from gmmstudio.table.insight.profiles import Profiles, profiles_of
+from gmmstudio.table.insight.profiles import Profiles, profiles_of, with_errors
 from gmmstudio.table.options import TableOptions
+from gmmstudio.table.reading.labels import Groups
 from gmmstudio.table.reading.source import TableSource
 from gmmstudio.ui.files.exporting import chart_actions
 from gmmstudio.ui.panels.feature_space.view import FeatureSpace
 from gmmstudio.ui.table.class_views import BootstrapPanel, ChartView
 from gmmstudio.ui.table.column_form import ColumnList, ReadingControls
-from gmmstudio.ui.table.panels import ComparePanel, RowsPanel
+from gmmstudio.ui.table.panels import RELATIONS, ComparePanel, RelationsPanel, RowsPanel
 from gmmstudio.ui.widgets.boxes import holding, row
 from gmmstudio.ui.widgets.controls import action, plain_label, tool_button
 from gmmstudio.ui.widgets.forms import ChoiceBox
 from gmmstudio.ui.widgets.grid import Grid
 from gmmstudio.ui.workspace import Readout, Workspace
 
-OVERVIEW, COLORING, PROFILES = Purpose(), Purpose(), Purpose()
+OVERVIEW, COLORING, PROFILES, ERRORS = Purpose(), Purpose(), Purpose(), Purpose()
 VIEWS = {None: "Points", profile_chart: "Profiles", pairs_chart: "Pairs"}
 SUMMARY_TIP = (
-    "Each class's rows, means and standard deviations. Separation is the share of a column's "
-    "variance that lies between the classes. Ctrl+C copies."
+    "Each class's means, deviations and answers' probabilities, as the model estimates them. "
+    "Separation is the share of a column's variance that lies between the classes. Ctrl+C copies."
 )
+_ROLES = {role: role.capitalize() for role in get_args(Role)} | {"unused": "Not used"}
 _UNTAUGHT: dict[str | None, str] = {None: "No column"}
 _BY_CLASS: dict[str | None, str] = {None: "Class"}
 
@@ -68,6 +79,7 @@ class TableWorkspace(Workspace):
         self.reading = ReadingControls(self)
         for name in ("criterion", "family", "transform"):
             self.advanced.setting(name, when=self.uses_k)
+        self.order_by = self.advanced.setting("order_by", when=self.uses_k, titles=_model_columns)
         self.columns = ColumnList()
         self.columns.chosen.connect(self._use_columns)
         shown = settings_of(TableOptions)["columns"].shown
@@ -76,7 +88,7 @@ class TableWorkspace(Workspace):
                 self, f"Tick {text} columns", tip, partial(self.columns.tick_all, on), short=short
             )
             for text, short, tip, on in (
-                ("all", "All", "Cluster by every column of numbers", True),
+                ("all", "All", "Cluster by every column that can be used", True),
                 ("no", "None", "Untick every column, to tick a few anew", False),
             )
         ]
@@ -84,14 +96,20 @@ class TableWorkspace(Workspace):
         heading = row(plain_label(shown.title, "field"), None, *buttons, spacing=0)
         self.options.add("", holding(heading), shown.help)
         self.options.add("", self.columns, shown.help)
+        tip = "What the columns that are selected in the list are used as."
+        self.use_as = self.options.add("Use as", ChoiceBox("", "", self._role_chosen, _ROLES), tip)
+        self.use_as.setPlaceholderText("Select a column")
+        self.columns.itemSelectionChanged.connect(lambda: self._show_role(self.state))
 
         self.rows = RowsPanel()
         self.compare = ComparePanel(self)
         self.summary = Grid("Classes", SUMMARY_TIP)
         self.bootstrap = BootstrapPanel(self)
+        self.relations = RelationsPanel(self)
         self.panels = {
             "Classes": self.summary,
             "Bootstrap": self.bootstrap,
+            "Outcomes": self.relations,
             "Rows": self.rows,
             "Compare with groups": self.compare,
         }
@@ -113,7 +131,7 @@ class TableWorkspace(Workspace):
         }
 
         self.watch(self._look_at_source, "source")
-        self.watch(self._show_ticks, "settings", "model")
+        self.watch(self._show_ticks, "settings", "model", "phase")
         self.watch(self._restore_ticks, "revision")
         self.watch(self._show_rows, "shown")
         self.watch(self._find_profiles, "shown")
@@ -126,7 +144,7 @@ class TableWorkspace(Workspace):
         return f"{counted(table.rows, 'row')}, {counted(len(table.names), 'column')}"
 
     def leave(self) -> None:
-        self.jobs.cancel(OVERVIEW, PROFILES, BOOTSTRAP)
+        self.jobs.cancel(OVERVIEW, PROFILES, RELATIONS, BOOTSTRAP)
         self._show_overview(None)
         self._show_profiles(None)
 
@@ -139,9 +157,13 @@ class TableWorkspace(Workspace):
             self.jobs.cancel(PROFILES)
             self._show_profiles(None)
         else:
-            self.jobs.run(PROFILES, partial(profiles_of, shown), self._show_profiles)
+            if shown.assignment.note:
+                self.controller.inform(shown.assignment.note)
+            work = partial(profiles_of, replace(shown, history=state.history))
+            self.jobs.run(PROFILES, work, self._show_profiles)
 
     def _show_profiles(self, profiles: Profiles | None) -> None:
+        self.jobs.cancel(ERRORS)
         self.profiles = profiles
         self.summary.show_table(profiles.brief_table() if profiles else None)
         for each in self.figures:
@@ -149,13 +171,28 @@ class TableWorkspace(Workspace):
         self._show_view()
 
     def _chart(self, chart: Callable[[Profiles], Chart]) -> Chart:
-        assert self.profiles is not None
-        return chart(self.profiles)
+        """For export. It is drawn off the GUI thread, where error bars can be waited for."""
+        profiles, source = self.profiles, self.state.source
+        assert profiles is not None
+        if chart is not profile_chart:
+            return chart(profiles)
+        return replace(
+            chart(profiles),
+            draw=lambda figure: chart(with_errors(profiles, source, UNWATCHED)).draw(figure),
+        )
 
     def _show_view(self) -> None:
         chart = self.view.value
         self._views.setCurrentWidget(self.figure if chart else self.space)
         self.figure.show_chart(chart(self.profiles) if chart and self.profiles else None)
+        if chart is profile_chart and self.profiles and not self.state.fitting:
+            work = partial(with_errors, self.profiles, self.state.source)
+            self.jobs.run(ERRORS, work, self._show_errors)
+
+    def _show_errors(self, profiles: Profiles) -> None:
+        self.profiles = profiles
+        if self.view.value is profile_chart:
+            self.figure.show_chart(profile_chart(profiles))
 
     def _teach_chosen(self) -> None:
         self.controller.set_setting("teach", self.teach_by.value)
@@ -178,24 +215,33 @@ class TableWorkspace(Workspace):
             show(self.state)
 
     def _show_ticks(self, state: State) -> None:
-        if self._overview is None:
-            return
-        table, wanted = self._overview.table, state.options.columns
-        if wanted is None and state.model is not None and not state.outdated:
-            wanted = state.model.recipe.names
-        if wanted is None:
-            self.columns.show_ticks(set(table.names) - set(self._overview.left_out))
-            return
-        ticked = set(wanted)
-        with suppress(InputError):  # the fit reports a column that is absent
-            ticked = set(table.find(wanted))
-        self.columns.show_ticks(ticked)
+        if self._overview is not None:
+            self.columns.show_roles(column_roles(state, self._overview))
+        self._show_role(state)
+
+    def _show_role(self, state: State) -> None:
+        names = self.columns.selected
+        roles = column_roles(state, self._overview) if self._overview and names else {}
+        selected = {roles.get(name, "unused") for name in names}
+        self.use_as.setEnabled(bool(names))
+        self.use_as.show_value(selected.pop() if len(selected) == 1 else None)
+
+    def _role_chosen(self) -> None:
+        assert self._overview is not None
+        names, role = self.columns.selected, self.use_as.value
+        roles = {
+            n: r for n, r in column_roles(self.state, self._overview).items() if n not in names
+        }
+        set_roles(
+            self.controller, roles if role == "unused" else roles | dict.fromkeys(names, role)
+        )
+        self._restore_ticks(self.state)
 
     def _show_rows(self, state: State) -> None:
         self.rows.show_rows(self._overview.table if self._overview else None, state)
 
     def _use_columns(self, names: tuple[str, ...] | None) -> None:
-        self.controller.set_setting("columns", names)
+        use_columns(self.controller, names)
         self._restore_ticks(self.state)
 
     def _restore_ticks(self, state: State) -> None:
@@ -216,7 +262,7 @@ class TableWorkspace(Workspace):
             self.space.color_by(groups.codes, groups.names)
 
         if name is not None and isinstance(features, TableFeatures):
-            self.jobs.run(COLORING, lambda task: groups_of_points(features, name), done)
+            self.jobs.run(COLORING, lambda task: pooled_groups(features.origins, name), done)
 
     def _hover(self, point: int, responsibilities: Mapping[int, float]) -> None:
         features = self.state.mixture_features
@@ -230,6 +276,10 @@ class TableWorkspace(Workspace):
         if (name := self.compare.column.value) in table.cells:
             place += f": {table.cells[name][row]}"
         self.readout.emit(Readout(place, responsibilities))
+
+
+def _model_columns(state: State) -> dict[str, str]:
+    return {name: name for name in state.model.recipe.all_names} if state.model else {}
 
 
 def _titled(box: ChoiceBox) -> tuple[QWidget, QWidget]:

@@ -143,7 +143,7 @@ def _write(
     kind = plan.applier.kind
     exports = chosen_exports(kind, plan.exports)
     suffixes = [export.suffix(labelled) for export in exports]
-    kept: list[str] = []
+    kept = [kind.remark(labelled.assignment)]
     with listening(kept.append):
         rows = kind.summarize(labelled)
         write_exports(labelled, exports, item.stem, task, plan.protected)

@@ -17,7 +17,7 @@ def validate_document(document: AnyDocument) -> None:
     for fit in _fits(document):
         _validate_fit(fit)
     if document.fit is not None and document.model is not None:
-        same = document.fit.mixture.d == document.model.mixture.d
+        same = document.fit.mixture.width == document.model.mixture.width
         _require(same, "The fit and the model have different features.")
     for cell in _cells(document):
         _require(cell.k >= 1 and 0 < cell.effective_size < math.inf, "A sweep has an empty fit.")
@@ -40,7 +40,10 @@ def validate_for_use(kind: AnyKind, document: AnyDocument) -> None:
         compared = document.comparison.values() if fit is document.fit else ()
         for mixture in (each for trace in (*fit.traces, *compared) for each in trace.mixtures):
             mixture.validate()
-            _require(mixture.d == fit.mixture.d, "A fit's history has other features than the fit.")
+            _require(
+                mixture.width == fit.mixture.width,
+                "A fit's history has other features than the fit.",
+            )
     for source in document.sources:
         if source.marks is not None:
             kind.validate_marks(source.marks)

@@ -131,7 +131,7 @@ class FeatureSpace(Panel):
             self._identity, self._names = state.identity, ()
         if features.names != self._names:
             self._offer_axes(features.names)
-        if mixture is not None and mixture.d != len(features.names):
+        if mixture is not None and mixture.width != len(features.names):
             mixture = None
         owner = state.mixture_model
         classes = component_classes(state.open_kind, owner, mixture) if mixture else ()
