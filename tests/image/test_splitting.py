@@ -72,10 +72,11 @@ def test_objects_in_one_halo_are_parted_by_brightness_and_specks_are_not_counted
     assert sorted(found[[30, 30, 53, 75], [30, 53, 53, 20]]) == [0, 1, 2, 3]
 
 
-def test_edges_part_objects_that_have_no_neck():
-    truth, _ = tiles(2, 3)
-    values = np.where(truth == 0, 20, np.where(truth % 2, 80, 250))
-    assert is_like(ids_of(truth > 0, values), truth)
+@pytest.mark.parametrize(("rows", "columns", "size"), [(1, 2, None), (3, 3, 30)])
+def test_edges_part_objects_that_have_no_neck(rows, columns, size):
+    truth, _ = tiles(rows, columns)
+    values = np.where(truth == 0, 130, np.where(truth % 2, 190, 70))
+    assert is_like(ids_of(truth > 0, values, object_size=size), truth)
 
 
 @pytest.mark.parametrize("inset", [2, 12])
@@ -133,18 +134,18 @@ def test_objects_that_stand_alone_cost_no_run_of_the_network(flat_sam):
 
 def test_objects_are_published_as_they_are_found_until_the_work_is_cancelled(flat_sam, monkeypatch):
     monkeypatch.setattr(finding, "PUBLISHED_EVERY", -1)
-    truth, values = (np.tile(each, (1, 4)) for each in tiles(1, 2))
+    truth, values = (np.tile(each, (1, 4)) for each in tiles(2, 2))
     counts = []
 
     def watch(objects):
         counts.append(objects.ids.max())
-        if counts[-1] == 4:
+        if counts[-1] == 8:
             task.cancel()
 
     task = Task(on_partial=watch)
     with pytest.raises(Cancelled):
         objects_of(truth > 0, values, task=task, split_by="learned", object_size=32)
-    assert counts == [0, 2, 4]
+    assert counts == [0, 4, 8]
 
 
 def test_only_asking_for_learned_splitting_fetches_its_weights(hub):

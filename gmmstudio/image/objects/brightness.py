@@ -7,7 +7,7 @@ import numpy as np
 
 from gmmstudio.image.features.picture import Picture
 from gmmstudio.image.objects.runs import Runs
-from gmmstudio.image.spatial.smoothing import blur
+from gmmstudio.image.spatial.smoothing import blur, connected_parts
 from gmmstudio.support.arrays import Array
 
 SAMPLED_SIDE = 150
@@ -66,8 +66,13 @@ def values_at(picture: Picture, rows: Array, columns: Array) -> Array:
     return picture.features_at(positions.ravel()).reshape(*positions.shape, -1)
 
 
-def without_edges(mask: Array, depths: Array, values: Array, width: float) -> list[Array]:
-    """The mask less the long edges within it, at each level. `depths` are from its outline."""
+def without_edges(
+    mask: Array, depths: Array, values: Array, width: float, crowded: bool
+) -> list[Array]:
+    """The mask less the long edges within it, at each level. `depths` are from its outline.
+
+    Unless it is `crowded`, an edge must cross it from side to side: others are mostly texture.
+    """
     sigma = max(1, BLUR * width)
     smooth = blur(values if values.shape[2] <= 4 else values.mean(axis=2), sigma)
     dx, dy = (np.atleast_3d(cv2.Sobel(smooth, -1, x, 1 - x)) for x in (1, 0))
@@ -85,6 +90,11 @@ def without_edges(mask: Array, depths: Array, values: Array, width: float) -> li
         edges = cv2.Canny(dx, dy, 500 * level, 1000 * level, L2gradient=True) * inner
         _, numbers, boxes, _ = cv2.connectedComponentsWithStats(edges)
         is_long = np.hypot(boxes[:, 2], boxes[:, 3]) > SHORTEST_EDGE * width
+        if not crowded:
+            ends, firsts = np.unique(
+                connected_parts((edges > 0) & (depths < 2 * sigma + 2), 8)[1], return_index=True
+            )
+            is_long &= np.bincount(numbers.take(firsts[ends > 0]), minlength=len(boxes)) > 1
         is_long[0] = False
         parted.append(mask & ~is_long.take(np.asarray(numbers)))
     return parted

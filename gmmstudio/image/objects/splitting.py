@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -29,8 +30,8 @@ CONVEX = 0.96
 """A piece of this solidity has no neck."""
 SPECK, LEAST_WHOLE, LONE, CROWDED = 0.2, 0.6, 1.8, 4
 """Shares of a usual object's area: a speck has less than the first, a whole object more than the
-second, and a piece with less than the third may be a single object. Only a piece with more than
-the last is searched for edges, since in a smaller one they are more often texture."""
+second, and a piece with less than the third may be a single object. One with more than the last
+surely holds several."""
 CLEAR_PIXELS, CLEAR_SOLIDITY = 50, 0.85
 """A piece that is so large and so convex is no speck, however large the other objects are."""
 RIM, ROOM = 0.15, 0.2
@@ -38,7 +39,9 @@ RIM, ROOM = 0.15, 0.2
 then remains is debris, unless a disc of the second radius fits in it."""
 TILE, TILE_OVERLAP = 1280, 256
 """In the network's pixels."""
-SIZED_CLUMPS, SIZING_ROUNDS = 15, 2
+SIZED_CLUMPS, SIZING_ROUNDS = 15, 4
+SETTLED = 0.75
+"""The estimate of the width stands once a round leaves this share of it."""
 FEW = 3
 """Fewer objects than this say little about the usual size."""
 
@@ -84,7 +87,7 @@ class Splitter:
     def split(self, size: ObjectSize, task: Task, *, learned: bool) -> Iterator[Runs]:
         """Every pixel once: first the objects that stand alone, then the parts of each clump."""
         is_clump = self._areas > max(8, (NEAREST_CENTERS * size.width) ** 2)
-        may_be_alone = is_clump & ~self._is_painted & (self._areas < CROWDED * size.area)
+        may_be_alone = is_clump & ~self._is_painted & (self._areas < LONE * size.area)
         for owner in np.flatnonzero(may_be_alone & (self._depth == 1)).tolist():
             is_clump[owner] = solidity(self._piece(owner)) < CONVEX
         alone = self._runs[~is_clump[self._runs.owner]]
@@ -133,34 +136,38 @@ class Splitter:
         for _ in range(SIZING_ROUNDS):
             tables = [self._sizes_in(c, width) for c in clumps]
             widths, areas, weights = np.hstack(tables)
-            if not painted:  # each clump weighs as much as the pieces that it stands for
-                weights = np.hstack(
-                    [n * own[1] / own[1].sum() for own, n in zip(tables, votes, strict=True)]
-                )
-            width, area = (
-                float(np.quantile(each, 0.5, weights=weights, method="inverted_cdf"))
-                for each in (widths, areas)
-            )
-        return ObjectSize(self._number, width, area), int((widths > width / 2).sum())
+            if not (painted and weights.any()):  # a clump weighs as the pieces that it stands for
+                own_areas = (own[1] / own[1].sum() for own in tables)
+                weights = np.hstack([*map(np.multiply, own_areas, votes)])
+            middle = partial(np.quantile, q=0.5, weights=weights, method="inverted_cdf")
+            width, last = float(middle(widths)), width
+            if width > SETTLED * last:
+                break
+        return ObjectSize(self._number, width, float(middle(areas))), (widths > width / 2).sum()
 
     def _sizes_in(self, clump: Clump, width: float) -> Array:
-        """(3, parts): the widths and the areas of a clump's parts, and whether each is painted."""
-        numbers = self._by_strokes(clump, clump.parts(width, by_edges=True) + DEBRIS, 0)
+        """(3, parts): the widths and the areas of a clump's parts, and the strokes in each."""
+        numbers = self._by_strokes(clump, clump.parts(width, crowded=True) + DEBRIS, 0)
         inner = (clump.mask | clump.small_holes(width)) & ~find_boundaries(numbers, mode="inner")
-        under = numbers[clump.mask & (self._strokes.owners_at(*clump.lines) >= 0)]
         own, areas = np.unique(numbers[clump.mask], return_counts=True)
         radii = np.add(ndimage.maximum(clump.depths(inner), numbers, own), clump.step)
-        return np.array([2 * radii, areas * clump.step**2, np.isin(own, under) | (not len(under))])
+        homes = self._strokes_by_part(clump, numbers)[1]
+        return np.array([2 * radii, areas * clump.step**2, [len(homes.get(n, ())) for n in own]])
 
-    def _by_strokes(self, clump: Clump, numbers: Array, area: float) -> Array:
-        """Where an object holds several strokes, each takes the cells that are nearest to it."""
-        if len(self._strokes) < 2:
-            return numbers
+    def _strokes_by_part(self, clump: Clump, numbers: Array) -> tuple[Array, dict[int, list[int]]]:
+        """Each cell's stroke, or -1; and for each part, the strokes that lie mostly in it."""
         strokes = np.where(clump.mask, self._strokes.owners_at(*clump.lines), -1)
         cells, under = strokes[strokes >= 0], numbers[strokes >= 0]
         homes: dict[int, list[int]] = {}
         for stroke in np.unique(cells):
             homes.setdefault(int(np.bincount(under[cells == stroke]).argmax()), []).append(stroke)
+        return strokes, homes
+
+    def _by_strokes(self, clump: Clump, numbers: Array, area: float) -> Array:
+        """Where an object holds several strokes, each takes the cells that are nearest to it."""
+        if len(self._strokes) < 2:
+            return numbers
+        strokes, homes = self._strokes_by_part(clump, numbers)
         boxes = ndimage.find_objects(numbers * clump.mask)
         for number, own in homes.items():
             if len(own) > 1 and number != DEBRIS:
@@ -211,13 +218,14 @@ def _shared_out(inside: Array, strokes: Array, own: list[int], area: float) -> A
 
 
 def _parts(clump: Clump, size: ObjectSize) -> Array:
-    return clump.parts(size.width, by_edges=clump.runs.lengths.sum() > CROWDED * size.area)
+    return clump.parts(size.width, crowded=clump.runs.lengths.sum() > CROWDED * size.area)
 
 
 def _outlined(clump: Clump, size: ObjectSize, task: Task) -> Array:
     """SAM's objects; and where it leaves room for a whole one, the watershed's."""
     parts = _parts(clump, size)
-    if parts.max() == 1 and clump.runs.lengths.sum() < LONE * size.area:
+    most = CROWDED if solidity(clump.runs) >= CONVEX else LONE
+    if parts.max() == 1 and clump.runs.lengths.sum() < most * size.area:
         return parts + DEBRIS
     numbers = outlined(clump, parts, size.area, task)
     if not numbers.any():

@@ -73,7 +73,7 @@ class Clump:
             return np.asarray(ndimage.distance_transform_edt(mask, self.spacing), np.float32)
         return cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 0) * np.float32(self.step)
 
-    def _landscape(self, width: float, by_edges: bool) -> tuple[Array, Array]:
+    def _landscape(self, width: float, crowded: bool) -> tuple[Array, Array]:
         """The mask without its small holes, and heights with a peak in each of its objects."""
         inside, heights = self.mask, self.depths(self.mask)
         if (holes := self.small_holes(width)).any():
@@ -86,9 +86,10 @@ class Clump:
         if self.light:
             # The bright cores have necks where the mask, with its halo, may have none.
             heights = self._mean_depths(self.light.cores(inside, self._values, cells))
-        if self.picture and by_edges:
+        if self.picture:
             heights = (
-                heights + self._mean_depths(without_edges(inside, plain, self._values, cells))
+                heights
+                + self._mean_depths(without_edges(inside, plain, self._values, cells, crowded))
             ) / 2
         return inside, ndimage.gaussian_filter(heights, BLUR * width / self.spacing, mode="nearest")
 
@@ -99,9 +100,9 @@ class Clump:
         is_small[[0, gaps.flat[0]]] = False
         return np.asarray(is_small[gaps])
 
-    def parts(self, width: float, *, by_edges: bool) -> Array:
+    def parts(self, width: float, *, crowded: bool) -> Array:
         """Each cell's object, from 1 up."""
-        inside, heights = self._landscape(width, by_edges)
+        inside, heights = self._landscape(width, crowded)
         is_peak = (heights == ndimage.maximum_filter(heights, 3)) & inside
         places = np.argwhere(is_peak & (heights >= THINNEST_PART * width / 2))
         if len(places) < 2:
