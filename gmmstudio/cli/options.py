@@ -116,10 +116,12 @@ def _cells(text: str) -> tuple[str, ...]:
 def option_for(setting: Setting) -> click.Option:
     """The setting's option, whose value is None unless it is given."""
     shown, default, name = setting.shown, setting.default, setting.name.replace("_", "-")
-    form: dict[str, Any] = {"metavar": "NAME"}
+    form: dict[str, Any] = {"metavar": shown.unit.upper() or "NAME"}
     flag = shown.flag or f"--{name}"
     if isinstance(default, bool):
         flag, form = shown.flag or (f"{flag}/--no-{name}" if default else flag), {"is_flag": True}
+    elif shown.is_file:
+        form = {"metavar": "FILE", "type": click.Path(True, dir_okay=False, resolve_path=True)}
     elif shown.repeated:
         form = {"metavar": "TEXT", "multiple": True, "callback": lambda _, __, all: all or None}
     elif setting.takes(inspect.VarTupleType):

@@ -8,6 +8,7 @@ The type and its `Meta` give the range, for saved files too. "Not set" is None.
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
+from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args
 
 import msgspec
@@ -38,6 +39,8 @@ class Shown:
     """What the window calls None."""
     repeated: bool = False
     """A list is given by repeating the option, since an item may hold a comma."""
+    is_file: bool = False
+    """The text is the path of a file to read."""
     stage: Stage = "fitting"
     """A setting for reading may also be changed when a saved model is applied."""
     turns_on: str = ""
@@ -127,9 +130,13 @@ def _replaced(record: Record, values: Mapping[str, Any]) -> Record:
     return msgspec.structs.replace(record, **changes)
 
 
+def _plain(value: Any) -> object:
+    return str(value.absolute()) if isinstance(value, Path) else value.tolist()
+
+
 def converted(name: str, value: object, wanted: Any) -> Any:
     """The value as the wanted type, within its bounds. NumPy's numbers count as Python's."""
     try:
-        return msgspec.convert(msgspec.to_builtins(value, enc_hook=lambda a: a.tolist()), wanted)
+        return msgspec.convert(msgspec.to_builtins(value, enc_hook=_plain), wanted)
     except (msgspec.ValidationError, AttributeError) as error:
         raise InputError(f"{name} cannot be {value!r}. {error}.") from error
