@@ -58,7 +58,7 @@ class Weights:
         places = (folder / self.name / FILE_NAME, folder / FILE_NAME)
         there = [place for place in places if place.is_file()]
         whole = (place for place in there if place.stat().st_size == self.size)
-        # Both networks' files have one name, so a stray one may well be the other's.
+        # All the networks' files have one name, so a stray one may well be another's.
         return next(whole, places[0] if places[0] in there else None)
 
     def cached(self) -> Path:
@@ -88,7 +88,7 @@ class Weights:
         download = f"press Download in the window or run `gmmstudio download {self.kind}`"
         if (path := self.path()) is None:
             raise MissingWeights(
-                f"Learned features need the weights of {self.title} ({self.terms}), which are not "
+                f"This needs the weights of {self.title} ({self.terms}), which are not "
                 f"on this computer. To get them, {download}, or name a folder that holds them in "
                 f"{FOLDER_VARIABLE}."
             )
@@ -136,5 +136,5 @@ WHISPER = Weights(
 )
 
 
-def for_kind(name: str) -> Weights:
-    return {weights.kind: weights for weights in (DINOV2, WHISPER)}[name]
+def for_kind(name: str) -> tuple[Weights, ...]:
+    return tuple(weights for weights in (DINOV2, SAM, WHISPER) if weights.kind == name)

@@ -4,10 +4,10 @@ import os
 from collections.abc import Callable
 from copy import copy
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from gmmstudio.encoders import download
-from gmmstudio.encoders.weights import FOLDER_VARIABLE, MissingWeights, for_kind
+from gmmstudio.encoders.weights import FOLDER_VARIABLE, MissingWeights, Weights, for_kind
 from gmmstudio.state.controller import Controller
 from gmmstudio.state.jobs import Notifier, Purpose
 from gmmstudio.state.snapshot import Phase, State, with_values
@@ -37,12 +37,24 @@ def _joined(*lists: object) -> str:
     return os.pathsep.join(dict.fromkeys(filter(None, folders)))
 
 
+def _is_sound(weights: Weights, path: Path | None) -> bool:
+    return path is not None and weights.is_sound(path)
+
+
+class Request(NamedTuple):
+    """For weights that something other than learned features needs."""
+
+    weights: Weights
+    gain: str
+    then: Callable[[], None]
+
+
 class LearnedChoice:
     """`suits` tells the work that learned features are for."""
 
     def __init__(self, controller: Controller, kind: str, memory: Memory, suits: Condition) -> None:
         self.changed = Notifier[[]]()
-        self.weights = for_kind(kind)
+        self.request: Request | None = None
         self.fetch = Purpose(outlives_work=True)
         self._controller, self._kind, self._memory = controller, kind, memory
         self._suits, self._key = suits, f"features/{kind}"
@@ -51,6 +63,15 @@ class LearnedChoice:
         """Work has failed for want of sound weights, whatever file may lie in their place."""
         controller.jobs.failed.connect(self._notice)
         controller.watch(self._begin, "identity", when=lambda state: state.is_open(kind))
+
+    @property
+    def weights(self) -> tuple[Weights, ...]:
+        """Those on offer."""
+        return (self.request.weights,) if self.request else for_kind(self._kind)
+
+    @property
+    def are_here(self) -> bool:
+        return all(each.path() for each in self.weights)
 
     @property
     def is_on_offer(self) -> bool:
@@ -65,34 +86,50 @@ class LearnedChoice:
 
     def choose(self, features: str) -> None:
         """Weights that are missing are offered, never fetched."""
-        self._is_asked = features == "learned" and self.weights.path() is None
+        self.request = None
+        self._is_asked = features == "learned" and not self.are_here
         if not self._is_asked:
             self._memory.setValue(self._key, features)
             self._controller.set_setting("features", features)
         self.changed.emit()
 
+    def ask(self, request: Request) -> None:
+        """Go on at once if the weights are here, and else once the user has got them."""
+        if request.weights.path():
+            request.then()
+        else:
+            self._is_asked, self.request = True, request
+            self.changed.emit()
+
     def decline(self) -> None:
-        self._is_asked = False
-        self._memory.setValue(self._key, "classic")
+        if not self.request:
+            self._memory.setValue(self._key, "classic")
+        self._is_asked, self.request = False, None
         self.changed.emit()
 
     def accept(self) -> None:
+        wanted = self.weights
+
         def work(task: Task) -> None:
-            if not self._is_sound(self.weights.path()):
-                download.download(self.weights, task)
+            for weights, part in task.each(wanted):
+                if not _is_sound(weights, weights.path()):
+                    download.download(weights, part)
 
         self._get(work)
 
     def use_folder(self, folder: Path) -> None:
+        wanted = self.weights
+
         def check(task: Task) -> None:
-            if not self._is_sound(self.weights.found_in(folder)):
-                cause = f"does not hold the weights of {self.weights.title}, whole"
-                raise InputError(f"{cause}. Put {self.weights.address} into it.", folder)
+            for weights in wanted:
+                if not _is_sound(weights, weights.found_in(folder) or weights.path()):
+                    raise InputError(
+                        f"does not hold the weights of {weights.title}, whole. Put "
+                        f"{weights.address} into a subfolder of it named {weights.name}.",
+                        folder,
+                    )
 
         self._get(check, str(folder))
-
-    def _is_sound(self, path: Path | None) -> bool:
-        return path is not None and self.weights.is_sound(path)
 
     def _get(self, work: Callable[[Task], None], folder: str = "") -> None:
         """The work goes on meanwhile, and is changed only once the weights are here."""
@@ -101,10 +138,13 @@ class LearnedChoice:
         def done(_: None) -> None:
             self._memory.setValue(FOLDERS, _joined(folder, self._memory.value(FOLDERS)))
             set_up(self._memory)
-            self._is_asked = self.has_failed = False
-            state = controller.state
-            self._memory.setValue(self._key, "learned")
-            if state.is_open(self._kind) and state.options.features == "learned":
+            state, request, has_failed = controller.state, self.request, self.has_failed
+            self._is_asked, self.has_failed, self.request = False, False, None
+            if not (request or has_failed):
+                self._memory.setValue(self._key, "learned")
+            if request:
+                request.then()
+            elif state.is_open(self._kind) and (has_failed or state.options.features == "learned"):
                 # As if just opened: whatever failed for want of the weights is tried again.
                 phase = Phase.behind(state.inputs) if state.outdated else state.phase
                 controller.update(identity=object(), model=copy(state.model), phase=phase)
@@ -117,14 +157,15 @@ class LearnedChoice:
 
     def _begin(self, state: State) -> None:
         """New work starts as the user last chose. Its data is on show while it is encoded."""
-        self._is_asked = False
+        self._is_asked, self.request = False, None
         is_new = state.model is None and not state.is_loaded and state.options.features == "classic"
         is_wanted = is_new and self._memory.value(self._key) == "learned" and self._suits(state)
-        if is_wanted and self.weights.path():
+        if is_wanted and self.are_here:
             settings = with_values(state.settings, features="learned")
             self._controller.update(identity=object(), settings=settings)
 
     def _notice(self, error: Exception) -> None:
         if isinstance(error, MissingWeights):
+            self.request = None
             self._is_asked = self.has_failed = self._controller.state.is_open(self._kind)
             self.changed.emit()

@@ -32,9 +32,10 @@ def test_the_command_fetches_once_and_sends_no_token(hub, monkeypatch):
     monkeypatch.setenv("HF_TOKEN", "hf_made_up")
     for _ in range(2):
         result = CliRunner().invoke(cli, ["download", "image"], catch_exceptions=False)
-        assert Path(result.stdout.strip()).read_bytes() == hub.files[weights.DINOV2]
-    assert [method for method, *_ in hub.requests].count("GET") == 1
-    assert len({path for _, path, _ in hub.requests}) == 1
+        kept = [Path(line).read_bytes() for line in result.stdout.splitlines()]
+        assert kept == [hub.files[weights.DINOV2], hub.files[weights.SAM]]
+    assert [method for method, *_ in hub.requests].count("GET") == 2
+    assert len({path for _, path, _ in hub.requests}) == 2
     assert not any("Authorization" in headers for *_, headers in hub.requests)
     assert weights.DINOV2.load()["layernorm.bias"].shape == (128,)
 

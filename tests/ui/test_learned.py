@@ -101,6 +101,8 @@ def test_a_folder_is_checked_and_remembered(hub, photo, offer, studio, tmp_path,
     press(studio, offer.folder)
     assert "does not hold the weights" in studio.errors[-1]
     (tmp_path / "model.safetensors").write_bytes(hub.files[weights.DINOV2])
+    (tmp_path / weights.SAM.name).mkdir()
+    (tmp_path / weights.SAM.name / "model.safetensors").write_bytes(hub.files[weights.SAM])
     press(studio, offer.folder)
     assert is_learned(studio)
     monkeypatch.setenv("GMMSTUDIO_WEIGHTS", "")

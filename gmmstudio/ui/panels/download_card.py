@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QFrame
 from gmmstudio.state.pretrained import LearnedChoice
 from gmmstudio.state.snapshot import State
 from gmmstudio.state.store import Condition
+from gmmstudio.support.words import listed
 from gmmstudio.ui.files import dialogs, preferences
 from gmmstudio.ui.widgets.boxes import column, holding, row
 from gmmstudio.ui.widgets.controls import ProgressBar, button, plain_label
@@ -19,22 +20,23 @@ class LearnedOffer(QFrame):
         self.setObjectName("offer")
         self._jobs, form = workspace.jobs, workspace.options
         controller, memory = workspace.controller, preferences.stored()
-        self._choice = choice = LearnedChoice(controller, workspace.kind_name, memory, suits)
+        self.choice = choice = LearnedChoice(controller, workspace.kind_name, memory, suits)
         self.box = form.setting(
             "features",
             when=lambda state: suits(state) or state.options.features == "learned",
             change=lambda _, value: choice.choose(value),
         )
         self.terms = plain_label(role="muted", wrap=True)
-        self.accept = button("Download", "Use learned features from now on", choice.accept)
-        self.decline = button("No thanks", "Keep the classic features", choice.decline)
+        self.accept = button("Download", "Get the weights, and use them", choice.accept)
+        self.decline = button("No thanks", "Go on without the weights", choice.decline)
         self.folder = button("Use a folder…", "Choose a folder with the weights", self._ask_folder)
         self.accept.setProperty("role", "primary")
         self.bar = ProgressBar("How much has arrived")
         self.cancel = button("Cancel", "Stop the download", lambda: self._jobs.cancel(choice.fetch))
         self._asking = holding(column(row(self.accept, self.decline), self.folder))
         self._waiting = holding(row(self.bar, self.cancel, grow=[0]))
-        parts = (plain_label(gain, wrap=True), self.terms, self._asking, self._waiting)
+        self._gain, self._lead = gain, plain_label(gain, wrap=True)
+        parts = (self._lead, self.terms, self._asking, self._waiting)
         self.setLayout(column(*parts, margin=8))
         self.setAccessibleName("Learned features")
         form.parts.addWidget(self)
@@ -44,26 +46,29 @@ class LearnedOffer(QFrame):
         workspace.watch(lambda _: self._show(), "identity", "revision", "model", "current")
 
     def _show(self) -> None:
-        if is_on_offer := self._choice.is_on_offer:
-            weights = self._choice.weights
-            is_here = weights.path() is not None and not self._choice.has_failed
-            where = "is on this computer" if is_here else "is fetched once from huggingface.co"
-            self.terms.setText(f"{weights.title} ({weights.terms}) {where}. Your files stay here.")
+        if is_on_offer := self.choice.is_on_offer:
+            weights, request = self.choice.weights, self.choice.request
+            is_here = self.choice.are_here and not self.choice.has_failed
+            names = listed([f"{each.title} ({each.terms})" for each in weights])
+            where = "on this computer" if is_here else "fetched once from huggingface.co"
+            verb = "are" if weights[1:] else "is"
+            self._lead.setText(request.gain if request else self._gain)
+            self.terms.setText(f"{names} {verb} {where}. Your files stay here.")
             self.accept.setText("Use them" if is_here else "Download")
             self.folder.setVisible(not is_here)
         self.setVisible(is_on_offer)
         self._show_progress()
 
     def _show_progress(self) -> None:
-        job = self._jobs.job(self._choice.fetch)
+        job = self._jobs.job(self.choice.fetch)
         self._asking.setVisible(job is None)
         self._waiting.setVisible(job is not None)
         self.bar.show_share(job.progress[0] if job else 0)
 
     def _ask_folder(self) -> None:
-        title = f"The folder with the weights of {self._choice.weights.title}"
+        title = f"The folder with the weights of {listed([w.title for w in self.choice.weights])}"
         if folder := dialogs.ask_folder(self, title):
-            self._choice.use_folder(folder)
+            self.choice.use_folder(folder)
 
 
 def image_offer(workspace: Workspace) -> LearnedOffer:
