@@ -16,9 +16,9 @@ from numpy.typing import DTypeLike
 
 from gmmstudio.image.census import Census
 from gmmstudio.image.features.picture import ALL, Picture, Pixels
-from gmmstudio.image.io.axes import axes_question, volumes_of
+from gmmstudio.image.io.axes import volumes_of
 from gmmstudio.image.io.raster import BAND_PIXELS, row_bands
-from gmmstudio.image.io.source import ImageSource
+from gmmstudio.image.io.source import ImageSource, axes_question
 from gmmstudio.image.marks import Edit, Marks
 from gmmstudio.image.methods.method import Method
 from gmmstudio.image.objects.edits import EditedObjects, with_edit, without_small

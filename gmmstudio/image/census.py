@@ -86,6 +86,11 @@ class Census:
         earlier = self._for_found("shades", lambda: shades_of(self._found, np.zeros(0, np.int8)))
         return shades_of(self.objects, earlier)
 
+    def left_out_at_border(self) -> int:
+        found = self._found
+        is_out = ~found.is_counted & ~found.is_noise & (found.classes != found.background)
+        return int((is_out & (self.regions[: len(found)] >= 0)).sum())
+
     def class_pixels(self, highest: int) -> Array:
         """How many pixels each class number has, inside the regions."""
         objects, counts = self.objects, np.zeros(highest + 1, np.int64)

@@ -72,7 +72,9 @@ class ImageKind(Kind[ImageSource, ImageAssignment, ImageOptions, Recipe, Labeler
         pictures, start = training_pictures(inputs, options, task.part(0, 0.4), recipe)
         split = None
         if recipe is None and options.by is None and options.features == "classic":
-            split = None if start.options.by == "strokes" else split_of(pictures)
+            is_confined = any(item.marks and item.marks.regions for item in inputs)
+            if start.options.by != "strokes":
+                split = split_of(pictures, is_confined=is_confined)
         if split is not None:
             smoothing = 1.0 if split.is_noisy and options.smoothing is None else options.smoothing
             start = replace(start, options=replace(start.options, by="color", smoothing=smoothing))

@@ -39,10 +39,10 @@ class Threshold(NamedTuple):
         return np.where(bright == self.objects_are_bright, FIRST_OBJECT, BACKGROUND)
 
 
-def split_of(pictures: Sequence[Picture]) -> Threshold | None:
+def split_of(pictures: Sequence[Picture], *, is_confined: bool) -> Threshold | None:
     """A threshold that sets many small objects apart, in the picture with the most contrast.
 
-    Among several pictures of measured intensities, the objects may be few or large.
+    Within regions, and among several pictures of measured intensities, they may be few or large.
     """
     tried = [pictures[i] for i in even_sample(len(pictures), TRIED_PICTURES)]
     cells = max((p.reduced(GRID_PIXELS) for p in tried), key=lambda c: lightness(c)[::4, ::4].std())
@@ -56,7 +56,7 @@ def split_of(pictures: Sequence[Picture]) -> Threshold | None:
         return None
     levels = ((plane - low) * (255 / (high - low))).clip(0, 255).astype(np.uint8)
     threshold, bright = cv2.threshold(levels[is_valid], 0, 1, cv2.THRESH_OTSU)
-    needs_many = len(pictures) == 1 or cells.scale.lab
+    needs_many = (len(pictures) == 1 or cells.scale.lab) and not is_confined
     # The objects are usually the lesser part, but not in a crowd.
     for is_bright in (True, False) if bright.mean() < 0.5 else (False, True):
         heights = (levels if is_bright else ~levels) * is_valid

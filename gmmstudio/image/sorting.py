@@ -48,9 +48,9 @@ def inputs_to_sort(inputs: Sequence[ImageInput]) -> list[ImageInput]:
     return [i for n, i in enumerate(inputs) if n in drawn or (i.marks and i.marks.examples)]
 
 
-def usual_titles(assignment: ImageAssignment) -> tuple[str, ...]:
+def usual_titles(result: ImageAssignment | Census) -> tuple[str, ...]:
     """The channels that did not find the objects are usually the markers."""
-    means, used = mean_titles(assignment.source), assignment.model.recipe.scale.picked
+    means, used = mean_titles(result.source), result.model.recipe.scale.picked
     if used and (markers := [title for index, title in enumerate(means) if index not in used]):
         return tuple(markers)
     return tuple(means) if len(means) > 1 else (*means, "pixels")

@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import msgspec
 
-from gmmstudio.model.kind import Labelled
+from gmmstudio.model.kind import AnyInput, Labelled
 from gmmstudio.model.model import AnyModel
 from gmmstudio.state import deferred
 from gmmstudio.state.continuity import passing_model
@@ -34,7 +35,10 @@ def model_for_input(state: State, model: AnyModel) -> AnyModel:
 def label(state: State, model: AnyModel, task: Task, *, preview: bool = False) -> InputLabels:
     """Label the current input along with its work unit, unless the state's labels cover it."""
     kind, item, used = state.open_kind, state.inputs[state.current], model_for_input(state, model)
-    if known := _covering(state, model):
+    unit: tuple[tuple[AnyInput, Any], ...]
+    if revised := _revised(state, model):
+        unit = ((item, revised),)
+    elif known := _covering(state, model):
         unit = known.unit
     else:
         units = units_of(kind, state.inputs, state.options)
@@ -43,6 +47,16 @@ def label(state: State, model: AnyModel, task: Task, *, preview: bool = False) -
     assignment = next(assignment for each, assignment in unit if each is item)
     labelled = Labelled(used, item.source, assignment)
     return InputLabels(model, item, labelled, dict(assignment.shares), unit, preview)
+
+
+def _revised(state: State, model: AnyModel) -> Any:
+    """The assignment on show, if it can follow the changes to its marks and to the model."""
+    labels, item = state.labels, state.input
+    if labels is None or item is None or not state.shown or state.is_preview:
+        return None
+    if labels.model is model and labels.item is item:
+        return None
+    return state.open_kind.revise(labels.labelled.assignment, model_for_input(state, model), item)
 
 
 def _covering(state: State, model: AnyModel) -> InputLabels | None:
@@ -66,14 +80,16 @@ class Labelling:
         if model is None or state.input is None:
             self._store.update(labels=None)
         elif passing is not None or not state.fitting:
-            known = _covering(state, model)
+            known, revised = _covering(state, model), _revised(state, model)
             if known is None or known.item is not state.input:
-                self._label(state, model, preview=known is None, final=passing is None)
+                self._label(state, model, preview=not (known or revised), final=passing is None)
             elif known.model is not model:  # only names or colors changed
                 classes = model_for_input(state, model).classes
                 used = msgspec.structs.replace(known.labelled.model, classes=classes)
-                labelled = replace(known.labelled, model=used)
-                self._store.update(labels=replace(known, model=model, labelled=labelled))
+                labelled, unit = replace(known.labelled, model=used), known.unit
+                if revised:
+                    labelled, unit = replace(labelled, assignment=revised), ((known.item, revised),)
+                self._store.update(labels=replace(known, model=model, labelled=labelled, unit=unit))
 
     def _label(self, state: State, model: AnyModel, *, preview: bool, final: bool) -> None:
         def done(labels: InputLabels) -> None:

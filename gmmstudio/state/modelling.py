@@ -165,8 +165,9 @@ def _succeeding(
     is_alike = (
         old and state.is_painted == kind.is_painted(model) and kind.are_comparable(old, model)
     )
-    if old and is_alike and state.inputs:
+    if old:
         model = rules_of(kind).inherited(old, model)
+    if old and is_alike and state.inputs:
         labels_of = partial(_labels_of, state, features, task.quiet())
         for earlier in state.regroupings:
             grouped, number = _grouping(old, earlier.members)

@@ -9,14 +9,16 @@ import time
 
 import numpy as np
 import pytest
-from PySide6.QtCore import QPoint, Qt
+from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QComboBox, QSlider
 
 from gmmstudio.state.labelling import model_for_input
 from gmmstudio.state.opening import OPEN
 from gmmstudio.support.task import UNWATCHED
+from gmmstudio.ui.image.object_tools import TOOLS
 from gmmstudio.ui.widgets.controls import commands_in
+from tests.image.plates import CENTERS, plate
 from tests.ui.files import blobs, stripes, tones
 
 FIRST, _, LAST = os.environ.get("GMMSTUDIO_STRESS_SEEDS", "0-1").partition("-")
@@ -32,13 +34,14 @@ class Monkey:
         self.studio, self.folder, self.rng = studio, folder, random.Random(seed)
         self.files = [
             *(stripes(folder / f"{i}.png", i, height=40 + 8 * i) for i in range(4)),
+            plate(folder / "plate.tif"),
             *(blobs(folder / f"{i}.csv", i) for i in range(2)),
             *(tones(folder / f"{i}.wav", i, count=10 + i) for i in range(2)),
         ]
 
     def act(self):
         moves = {self.open: 1, self.favorite: 5, self.any_command: 5, self.set_k: 1}
-        moves |= {self.edit: 3, self.paint: 4, self.fiddle: 2}
+        moves |= {self.edit: 3, self.paint: 4, self.fiddle: 2, self.work_on_objects: 4}
         move = self.rng.choices(list(moves), list(moves.values()))[0]
         (move if self.studio.workspace else self.open)()
         if self.rng.random() < 0.4:  # or most fits would never finish, and nothing else be reached
@@ -87,6 +90,22 @@ class Monkey:
         QTest.mouseMove(target, end)
         QTest.mouseRelease(target, Qt.MouseButton.LeftButton, pos=end)
 
+    def work_on_objects(self):
+        if not self.studio.state.is_open("image"):
+            return
+        workspace, shown = self.studio.workspace, self.studio.state.shown
+        self.studio.strip.reveal(self.rng.choice(("Measurements", "Kinds")))
+        self.studio.command(self.rng.choice(list(TOOLS.values()))[0]).trigger()
+        if shown and self.rng.random() < 0.7:
+            self.studio.controller.stop()
+            self.studio.settle()
+        x, y = self.rng.choice(CENTERS)
+        dx, dy = self.rng.choice(((0, 0), (0, 0), (0, 15), (30, 0), (25, 25)))
+        ends = QPointF(x, y - dy), QPointF(x + dx, y + dy)
+        start, end = (workspace.canvas.to_screen(point).toPoint() for point in ends)
+        QTest.mousePress(workspace.canvas, Qt.MouseButton.LeftButton, pos=start)
+        QTest.mouseRelease(workspace.canvas, Qt.MouseButton.LeftButton, pos=end)
+
     def fiddle(self):
         widgets = [*map(self.studio.window.findChildren, (QComboBox, QSlider))]
         widget = self.rng.choice([w for each in widgets for w in each if w.isVisible()])
@@ -113,6 +132,22 @@ def test_random_actions_never_crash_hang_or_show_another_files_result(studio, tm
     studio.window.close()  # in the middle of that fit
     studio.wait_until(studio.window.isHidden)
     assert studio.controller.jobs.idle
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_edits_of_objects_show_what_a_fresh_labelling_gives(studio, tmp_path, seed):
+    monkey = Monkey(studio, tmp_path, seed)
+    studio.open(tmp_path / "plate.tif")
+    others = [studio.command(text).trigger for text in ("Undo", "Redo", "Fit")]
+    for step in range(1, STEPS // 2 + 1):
+        monkey.rng.choice([monkey.work_on_objects] * 9 + others)()
+        if step % 15 == 0:
+            studio.settle()
+            state, seen = studio.state, studio.workspace.counting.census
+            assert_shows_its_model(state)
+            fresh = state.kind.assign(state.model, [state.input], UNWATCHED)[0].census(0, UNWATCHED)
+            assert np.array_equal(seen.objects.ids, fresh.objects.ids)
+            assert np.array_equal(seen.kinds(UNWATCHED), fresh.kinds(UNWATCHED))
 
 
 def assert_shows_its_model(state):

@@ -3,32 +3,14 @@
 import math
 import re
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gmmstudio.image.io.raster import Header, Raster
 from gmmstudio.support.arrays import Array
 from gmmstudio.support.errors import InputError
-from gmmstudio.support.notices import option
-
-if TYPE_CHECKING:
-    from gmmstudio.image.io.source import ImageSource
 
 UNNAMED = "QI"  # tifffile's letters for an axis that the file does not name
-
-
-def axes_question(source: "ImageSource") -> InputError | None:
-    """Why its objects cannot be counted yet, if so."""
-    unnamed = [size for letter, size in source.header.page_axes if letter in UNNAMED]
-    if not unnamed:
-        return None
-    return InputError(
-        f"does not say what its {math.prod(unnamed):,} pages are. Set "
-        f"{option('--axes', 'Pages are')} to ZYX for slices, TYX for time, CYX for channels, or "
-        "PYX for separate pictures.",
-        source.path,
-    )
 
 
 def volumes_of(header: Header) -> list[list[int]]:

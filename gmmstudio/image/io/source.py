@@ -1,6 +1,7 @@
 """An opened image: its header at once, its pages on demand."""
 
 import logging
+import math
 from collections.abc import Callable, Container, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -13,7 +14,7 @@ from cachetools import LRUCache
 from PIL.Image import DecompressionBombError
 
 from gmmstudio.image.io import photos, tiff
-from gmmstudio.image.io.axes import with_axes
+from gmmstudio.image.io.axes import UNNAMED, with_axes
 from gmmstudio.image.io.raster import Header, PixelSize, Raster, is_opacity, to_raster
 from gmmstudio.image.options import (
     MAX_CHANNELS,
@@ -26,6 +27,7 @@ from gmmstudio.image.options import (
 from gmmstudio.support.arrays import Array
 from gmmstudio.support.checksums import Stamp, stamp_of
 from gmmstudio.support.errors import InputError, unreadable
+from gmmstudio.support.notices import option
 
 Value = TypeVar("Value")
 
@@ -58,7 +60,7 @@ class ImageSource:
         self, path: Path, header: Header, options: ImageOptions, stamp: Stamp | None = None
     ) -> None:
         self.path, self.stamp = path, stamp
-        self._stored_header = header
+        self.stored_header = header
         with read_errors(path):
             self.header = header = with_axes(header, options.axes) if options.axes else header
         self.shape = (header.height, header.width)
@@ -70,7 +72,7 @@ class ImageSource:
 
     def reopened(self, options: ImageOptions) -> "ImageSource":
         """Under other axes."""
-        return ImageSource(self.path, self._stored_header, options, self.stamp)
+        return ImageSource(self.path, self.stored_header, options, self.stamp)
 
     def reading(self, header: Header) -> "ImageSource":
         return ImageSource(self.path, header, ImageOptions(), self.stamp)
@@ -131,6 +133,19 @@ class ImageSource:
     def __del__(self) -> None:
         if not _lock.locked():  # garbage may be collected on the thread that holds it
             self.forget(range(self.pages))
+
+
+def axes_question(source: ImageSource) -> InputError | None:
+    """Why its objects cannot be counted yet, if so."""
+    unnamed = [size for letter, size in source.header.page_axes if letter in UNNAMED]
+    if not unnamed:
+        return None
+    return InputError(
+        f"does not say what its {math.prod(unnamed):,} pages are. Set "
+        f"{option('--axes', 'Pages are')} to ZYX for slices, TYX for time, CYX for channels, or "
+        "PYX for separate pictures.",
+        source.path,
+    )
 
 
 def open_image(path: Path, options: ImageOptions) -> ImageSource:

@@ -36,11 +36,12 @@ class Gestures:
         owner = int(self.objects.owners_on(self.page, np.array([y]), np.array([x])).item())
         return owner if min(x, y, owner) >= 0 and self.objects.ids[owner] else None
 
-    def delete(self, point: Point) -> Edit:
-        owner = self._needed(point)
+    def delete(self, place: Point | int) -> Edit:
+        """A place is a point, or the owner that was chosen earlier."""
+        owner = self._needed(place)
         return self._edit(self._runs_of(owner), 0, owner)
 
-    def join(self, one: Point, other: Point) -> Edit:
+    def join(self, one: Point | int, other: Point) -> Edit:
         owners = self._needed(one), self._needed(other)
         if owners[0] == owners[1]:
             raise InputError("That is one object already. Drag from it to another.")
@@ -79,6 +80,8 @@ class Gestures:
 
         Where that finds no edge, it is a ball of the usual size.
         """
+        if not (0 <= point[0] < self.source.shape[1] and 0 <= point[1] < self.source.shape[0]):
+            raise InputError("Click within the picture.")
         if self.owner_at(point) is not None:
             raise InputError("There is an object here. To give it another outline, draw around it.")
         radius, z_step = self._usual_radius(), self._z_step
@@ -117,8 +120,9 @@ class Gestures:
             float(np.sqrt(np.median(areas[areas > 0]) / np.pi)) + 1 if areas.any() else USUAL_RADIUS
         )
 
-    def _needed(self, point: Point) -> int:
-        if (owner := self.owner_at(point)) is None:
+    def _needed(self, place: Point | int) -> int:
+        owner = place if isinstance(place, int) else self.owner_at(place)
+        if owner is None or not self.objects.ids[owner : owner + 1].any():
             raise InputError("There is no counted object there.")
         return owner
 

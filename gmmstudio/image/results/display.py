@@ -1,6 +1,7 @@
 """Stored values as bytes for the screen. Nothing here reaches features or measurements."""
 
 import colorsys
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -8,13 +9,29 @@ import cv2
 import numpy as np
 
 from gmmstudio.image.features.scale import stored_sample, value_range, white_of
+from gmmstudio.image.io.axes import volumes_of
+from gmmstudio.image.io.raster import Header
 from gmmstudio.image.io.source import ImageSource
+from gmmstudio.model.classes import rgb_of
 from gmmstudio.support.arrays import Array, even_sample
 
 Levels = Mapping[int, tuple[float, float]]
 """By channel, the black and the white point, where the usual ones are 0 and 1."""
 
 CONTRAST_PAGES = 4
+SURVEYED_PAGES = 9
+MIXED_CHANNELS = 4  # more would add up to white, so each is dimmed
+RED, GREEN, BLUE = "#ff0000", "#00ff00", "#0000ff"
+STAIN_BLUE, MAGENTA, CYAN, YELLOW = "#2864ff", "#ff00ff", "#00ffff", "#ffff00"
+"""Pure blue is too dark to show nuclei."""
+STAINS = {
+    "dapi|hoechst|405|blue": STAIN_BLUE,
+    "gfp|fitc|488|green": GREEN,
+    "cy5|6[345]\\d|far.?red": MAGENTA,
+    "rfp|cherry|tomato|tritc|cy3|5[5-9]\\d|red": RED,
+    "cfp|cyan": CYAN,
+    "yfp|yellow": YELLOW,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,14 +40,16 @@ class Contrast:
 
     lows: Array
     highs: Array
+    colors: tuple[str, ...]
     is_rgb: bool
 
-    def adjusted(self, levels: Levels) -> "Contrast":
-        if not levels:
+    def adjusted(self, levels: Levels, colors: Mapping[int, str]) -> "Contrast":
+        if not (levels or colors):
             return self
         shares = np.transpose([levels.get(channel, (0, 1)) for channel in range(len(self.lows))])
         lows, highs = self.lows + shares * (self.highs - self.lows)
-        return Contrast(lows, highs, is_rgb=False)
+        own = tuple(colors.get(channel, usual) for channel, usual in enumerate(self.colors))
+        return Contrast(lows, highs, own, is_rgb=False)
 
     def to_rgb(self, stored: Array, channel: int | None = None) -> Array:
         """(h, w, 3) bytes: one channel in gray, or all of them, each in its own tint."""
@@ -40,19 +59,23 @@ class Contrast:
         shown = stretched(stored[..., chosen], self.lows[chosen], self.highs[chosen])
         if shown.shape[2] == 1:
             return cv2.cvtColor(shown, cv2.COLOR_GRAY2RGB)
-        return shown if shown.shape[2] == 3 else (shown @ _tints(shown.shape[2])).astype(np.uint8)
+        tints = np.array([rgb_of(color) for color in self.colors], np.float32) / 255
+        tints /= max(1, len(tints) / MIXED_CHANNELS)
+        if len(tints) <= MIXED_CHANNELS:
+            return cv2.transform(shown, tints.T)  # several times quicker
+        return np.asarray((shown @ tints).clip(0, 255), np.uint8)
 
 
 def contrast_of(source: ImageSource) -> Contrast:
     def find() -> Contrast:
         header, pages = source.header, even_sample(source.pages, CONTRAST_PAGES)
-        zeros = np.zeros(header.channels)
+        zeros, colors = np.zeros(header.channels), channel_colors(header)
         if header.dtype == np.uint8 and (header.is_rgb or header.channels == 1):
-            return Contrast(zeros, zeros + 255, header.is_rgb)
+            return Contrast(zeros, zeros + 255, colors, header.is_rgb)
         sample = np.concatenate([stored_sample(source.page(int(page))) for page in pages])
         if header.is_rgb or len(sample) == 0:
-            return Contrast(zeros, zeros + white_of(sample), header.is_rgb)
-        return Contrast(*value_range(sample), is_rgb=False)
+            return Contrast(zeros, zeros + white_of(sample), colors, header.is_rgb)
+        return Contrast(*value_range(sample), colors, is_rgb=False)
 
     return source.memo(0, "contrast", find)
 
@@ -73,7 +96,38 @@ def stretched(values: Array, lows: Array, highs: Array) -> Array:
     return np.asarray(scaled.clip(0, 255).round(), np.uint8)
 
 
-def _tints(count: int) -> Array:
-    """(count, 3), adding up to white. Two channels are green and magenta, as is the custom."""
-    hues = [colorsys.hsv_to_rgb(1 / 3 + index / count, 1, 1) for index in range(count)]
-    return np.asarray(hues / np.sum(hues, axis=0), np.float32)
+def channel_colors(header: Header) -> tuple[str, ...]:
+    """The file's own, or by the stain that a channel is named for, or else in the usual order."""
+    if header.is_rgb or (header.channels == 3 and header.geo_tags):
+        return RED, GREEN, BLUE
+    if header.channel_colors:
+        return header.channel_colors
+    colors: list[str | None] = []
+    for name in header.channel_names or [""] * header.channels:
+        known = (color for stain, color in STAINS.items() if re.search(stain, name, re.IGNORECASE))
+        colors.append(next((color for color in known if color not in colors), None))
+    usual = (
+        (GREEN, MAGENTA)
+        if header.channels == 2
+        else (STAIN_BLUE, GREEN, RED, MAGENTA, CYAN, YELLOW)
+    )
+    hues = (
+        colorsys.hsv_to_rgb(index / header.channels, 0.7, 255) for index in range(header.channels)
+    )
+    spare = [*usual, *("#" + bytes(map(round, rgb)).hex() for rgb in hues)]
+    unused = (color for color in spare if color not in colors)
+    return tuple(color or next(unused) for color in colors)
+
+
+def telling_page(source: ImageSource) -> int:
+    """One that shows something: the slice with the most contrast, at the first such time."""
+
+    def find() -> int:
+        volumes = volumes_of(source.header)
+        pages = volumes[0] if volumes[0][1:] else range(source.pages)
+        tried = [pages[index] for index in even_sample(len(pages), SURVEYED_PAGES)]
+        samples = (stored_sample(source.page(page)) for page in tried)
+        spreads = np.array([each.std(axis=0).sum() if len(each) else 0 for each in samples])
+        return int(tried[np.argmax(spreads if volumes[0][1:] else 2 * spreads >= spreads.max())])
+
+    return source.memo(0, "telling page", find)

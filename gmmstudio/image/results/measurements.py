@@ -17,6 +17,8 @@ from gmmstudio.image.objects.measures import (
     sums_of,
 )
 from gmmstudio.image.recipe import ImageModel
+from gmmstudio.image.within import Within
+from gmmstudio.support.arrays import Array
 from gmmstudio.support.spreadsheet import Spreadsheet
 from gmmstudio.support.task import Task
 
@@ -53,7 +55,7 @@ def measurements_table(model: ImageModel, assignment: ImageAssignment, task: Tas
     columns = _numbered_on([volume.columns for volume in volumes])
     order = np.argsort(columns["object"] != WHOLE_CLASS, kind="stable")
     columns = {title: values[order] for title, values in columns.items()}
-    table = Measurements(columns, names_in(model, assignment))
+    table = Measurements(columns, names_in(model, assignment.within))
     return Spreadsheet(list(columns), table.rows(task.part(0.7, 1)))
 
 
@@ -66,14 +68,14 @@ def objects_table(model: ImageModel, assignment: ImageAssignment, task: Task) ->
         return _groups(census, owners, task) | labels | census.columns(owners, task)
 
     columns = _numbered_on(list(assignment.each_volume(rows_of, task.part(0, 0.7))))
-    names = names_in(model, assignment)
+    names = names_in(model, assignment.within)
     table = Measurements(columns, {**names, "class": names["name"]})
     rows = ((assignment.source.path.name, *row) for row in table.rows(task.part(0.7, 1)))
     return Spreadsheet(["file", *columns], rows)
 
 
-def names_in(model: ImageModel, assignment: ImageAssignment) -> dict[str, Mapping[float, str]]:
-    kinds, within = model.labeler.kinds, assignment.within
+def names_in(model: ImageModel, within: Within | None) -> dict[str, Mapping[float, str]]:
+    kinds = model.labeler.kinds
     return {
         "name": {each.number: each.name for each in model.classes},
         "object": {WHOLE_CLASS: "all"},
@@ -104,7 +106,7 @@ def measure(census: Census, task: Task, *, background: bool = True) -> Measureme
     return Measurements({t: columns[t][order] for t in (*titles, "share", *columns)}, {})
 
 
-def _groups(census: Census, owners: np.ndarray, task: Task) -> Columns:
+def _groups(census: Census, owners: Array, task: Task) -> Columns:
     """The time, region and kind, for an image that has such."""
     columns = {}
     if (frame := frame_of(census.source.header, census.objects.pages[0])) is not None:

@@ -1,6 +1,6 @@
 """Draw a picture with a model's answer over it, for the window and for exports alike."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -33,6 +33,8 @@ class Look:
     opacity: float = 0.5
     channel: int | None = None
     levels: Levels = field(default_factory=dict)
+    colors: Mapping[int, str] = field(default_factory=dict)
+    """By channel, where it is not the usual one."""
     selected: tuple[int, ...] = ()
     invisible: frozenset[int] = frozenset()
     anomaly_threshold: float | None = None
@@ -62,7 +64,7 @@ def render(
     under: Array | None = None,
 ) -> Array:
     """(h, w, 4) bytes. `under` takes the place of the picture itself."""
-    contrast = contrast_of(page.source).adjusted(look.levels)
+    contrast = contrast_of(page.source).adjusted(look.levels, look.colors)
     palette = _mean_colors(page, contrast) if look.view == "means" else palette_of(classes)
     palette = cv2.cvtColor(palette[None], cv2.COLOR_RGB2RGBA)[0]
     strengths = _strengths(classes, len(palette), look)

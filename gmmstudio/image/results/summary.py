@@ -6,7 +6,8 @@ import numpy as np
 
 from gmmstudio.image.assignment import ImageAssignment, PageAssignment
 from gmmstudio.image.census import Census
-from gmmstudio.image.io.axes import axes_question, frame_of, volumes_of
+from gmmstudio.image.io.axes import frame_of, volumes_of
+from gmmstudio.image.io.source import axes_question
 from gmmstudio.image.objects.measures import area_title, density_unit, voxel_of
 from gmmstudio.image.objects.pieces import count_by_number, count_pieces_of
 from gmmstudio.image.recipe import ImageModel, background_of

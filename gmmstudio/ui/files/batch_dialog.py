@@ -43,6 +43,17 @@ def show_batch(controller: Controller, opener: Opener, parent: QWidget, open_fil
     dialog.activateWindow()
 
 
+def _counts(result: FileResult) -> list[str]:
+    """As "331 objects", or for the last of the kinds, "21 of 331 positive"."""
+    cells = result.cells
+    if len(result.rows) > 1 or (objects := cells.get("objects")) is None:
+        return []
+    kinds = [t.rpartition(": ")[0] for t in cells if t.endswith(": share of objects")]
+    if not kinds:
+        return [counted(int(objects), "object")]
+    return [f"{cells[f'{kinds[-1]}: objects']:,.0f} of {objects:,.0f} {kinds[-1]}"]
+
+
 class FolderField(QWidget):
     def __init__(self, name: str, tip: str) -> None:
         super().__init__()
@@ -72,6 +83,7 @@ class BatchDialog(QDialog):
         assert state.model is not None
         self._own = [item.source.path for item in state.inputs] if open_files else []
         self._results: list[FileResult] = []
+        self._listed = 0
         self._on_sheet: list[FileResult] = []
         self._thumbnail = workspace_type(state.open_kind.name).thumbnail
         self._summary: Path | None = None
@@ -80,9 +92,13 @@ class BatchDialog(QDialog):
 
         self.source = FolderField("Folder to label", "Its files and those of its subfolders")
         self.out = FolderField("Folder for the results", "It is made if it does not exist")
+        pooled = state.open_kind.pools_classes(state.model)
         self.exports = {
             each.name: check_box(
-                each.title, "Write this for each file", self._enable, checked=not i
+                each.title,
+                "Write this for each file",
+                self._enable,
+                checked=not i or bool(each.joined and pooled),
             )
             for i, each in enumerate(state.open_kind.exports)
         }
@@ -228,7 +244,7 @@ class BatchDialog(QDialog):
             self._running = False
             self.message.setText("Stopped. Start again to do the files that are left.")
             self._enable()
-        if self.table.model().rowCount() != len(self._results):
+        if self._listed != len(self._results):
             self._show_results()
 
     def _finish(self, outcome: tuple[Batch, Applier] | InputError) -> None:
@@ -261,8 +277,7 @@ class BatchDialog(QDialog):
             figures = (
                 [] if result.familiarity is None else [f"familiarity {result.familiarity:.2f}"]
             )
-            if (objects := result.cells.get("objects")) is not None:
-                figures.insert(0, counted(int(objects), "object"))
+            figures = [*_counts(result), *figures]
             lines, badge = (result.path.name, ", ".join(figures)), "warning" * bool(result.caution)
             return Card(result.path, lines, result.message, draw, badge)
 
@@ -284,19 +299,21 @@ class BatchDialog(QDialog):
             self.step_aside(True)
 
     def _show_results(self) -> None:
-        results = self._results[:]
-        cells = next((result.cells for result in results if result.cells), {})
-        titles = sorted(cells, key=lambda title: ":" in title)  # the whole file's figures first
+        self._listed = len(results := self._results[:])
+        rows = [(result, cells) for result in results for cells in result.rows]
+        titles = list(dict.fromkeys(title for _, cells in rows for title in cells))
+        # The whole file's figures come first, and those of the pixels' numbered classes last.
+        titles.sort(key=lambda title: (":" in title, title[0].isdigit()))
 
         def cell(index: int, place: int) -> object:
-            result = results[index]
+            result, cells = rows[index]
             cause = result.cause or result.message
             status = f"failed: {cause}" if result.status == "failed" else result.status
             status += " (unfamiliar)" * bool(result.caution)
-            value = (result.path.name, status, *map(result.cells.get, titles))[place]
+            value = (result.path.name, status, *map(cells.get, titles))[place]
             return f"{value:,.0f}" if isinstance(value, float) and value.is_integer() else value
 
-        self.table.show_cells(["File", "Status", *titles], len(results), cell)
+        self.table.show_cells(["File", "Status", *titles], len(rows), cell)
 
     def _stop_or_close(self) -> None:
         if self._running:

@@ -68,8 +68,8 @@ class Canvas(QWidget):
         self.setMinimumSize(200, 120)
         self.draws = False
         """Whether a drag draws. Otherwise it pans."""
-        self.decorate: Callable[[QPainter], None] = lambda painter: None
-        """Draws over the tiles, in picture coordinates."""
+        self.decorations: list[Callable[[QPainter], None]] = []
+        """Each draws over the tiles, in picture coordinates."""
         self.zoom = 1.0
         self.picture = QRectF()
         self._corner = QPointF()
@@ -115,6 +115,17 @@ class Canvas(QWidget):
     def pan_by(self, shift: QPointF) -> None:
         self._place(self.zoom, QPointF(), self._corner + shift)
 
+    def draw_words(self, painter: QPainter, place: QPointF, words: str) -> None:
+        """For a decoration: centered on a point of the picture, at the screen's own size."""
+        painter.save()
+        painter.resetTransform()
+        box = QRectF(QPointF(), QSizeF(painter.fontMetrics().size(0, words)))
+        box.moveCenter(self.to_screen(place))
+        for color, shift in (("black", 1), ("white", 0)):
+            painter.setPen(color)
+            painter.drawText(box.translated(shift, shift), words)
+        painter.restore()
+
     def point_out(self, area: QRectF | None) -> None:
         """Ring a part of the picture, and bring it into sight."""
         self._ringed = area
@@ -159,7 +170,8 @@ class Canvas(QWidget):
                     painter.setPen(QPen(QColor(color), width))
                     painter.drawRoundedRect(ring, RING, RING)
             painter.setTransform(view)
-            self.decorate(painter)
+            for decorate in self.decorations:
+                decorate(painter)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         if self._fitted:
@@ -227,6 +239,14 @@ class Canvas(QWidget):
     def keyReleaseEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Space and not event.isAutoRepeat():
             self._space = False
+
+
+def contrasting_pens() -> list[QPen]:
+    """Drawn in turn, they give a thin line that shows on any picture."""
+    pens = [QPen(QColor("black"), 3), QPen(QColor("white"), 1)]
+    for pen in pens:
+        pen.setCosmetic(True)
+    return pens
 
 
 def _checkers() -> QBrush:

@@ -1,18 +1,24 @@
 """The left column: what to find, and how."""
 
+from collections.abc import Callable, Collection
 from functools import partial
+from itertools import permutations
 
 from PySide6.QtWidgets import QMenu, QPushButton
 
 from gmmstudio.image.features.scale import names_of
+from gmmstudio.image.io.axes import stored_axes
+from gmmstudio.image.io.writing import TIFF_SUFFIXES
 from gmmstudio.image.recipe import RegionTree
 from gmmstudio.state.image import options_in, painting, set_method, set_region_count
+from gmmstudio.state.image.objects import set_axes
 from gmmstudio.state.snapshot import State
 from gmmstudio.ui.widgets.boxes import holding, row
 from gmmstudio.ui.widgets.controls import plain_label, sized
 from gmmstudio.ui.widgets.forms import Slider
 from gmmstudio.ui.workspace import Workspace
 
+PLANES = {"Z": "slices", "T": "frames", "C": "channels", "P": "pictures"}
 SLIDER_REGIONS = 40
 """The slider's end, unless the model already has more."""
 
@@ -21,6 +27,8 @@ class Choices:
     def __init__(self, workspace: Workspace) -> None:
         form, controller = workspace.options, workspace.controller
         choose = partial(set_method, controller)
+        change = partial(set_axes, controller)
+        self.axes = form.setting("axes", titles=axes_titles, when=_has_axes, change=change)
         self.method = form.setting("by", in_force=lambda s: options_in(s).by, change=choose)
         self.reach = form.setting("reach", in_force=lambda s: options_in(s).reach, when=painting)
         tip = "How many regions. Moving it needs no new fit."
@@ -46,38 +54,63 @@ class Choices:
             self._count_label.setText(str(count))
 
 
-class ChannelChoice(QPushButton):
-    """A menu of the file's channels to tick. With none ticked, all are used."""
+class TickMenu(QPushButton):
+    """A menu of names to tick. `choose` takes those that are ticked."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, choose: Callable[[tuple[str, ...]], object]) -> None:
         super().__init__()
-        self._controller, self._menu = workspace.controller, QMenu(self)
+        self._menu = QMenu(self)
         self._names: tuple[str, ...] = ()
         self.setMenu(self._menu)
         sized(self, "Ignored", "Fixed")
-        self._menu.triggered.connect(self._choose)
-        workspace.watch(self._show, "source", "settings")
+        self._menu.triggered.connect(lambda: choose(self._ticked()))
 
-    def _show(self, state: State) -> None:
-        if (names := names_of(state.source)) != self._names:
+    def show_ticks(self, names: tuple[str, ...], ticked: Collection[str], text: str) -> None:
+        if names != self._names:
             self._names = names
             self._menu.clear()
             for name in names:
                 self._menu.addAction(name.replace("&", "&&")).setCheckable(True)
-        chosen = {name.casefold() for name in state.options.channels}
-        for number, (name, tick) in enumerate(zip(names, self._menu.actions(), strict=True), 1):
-            tick.setChecked(bool({name.casefold(), str(number)} & chosen))
-        self.setText(", ".join(state.options.channels).replace("&", "&&") or "All")
+        for name, tick in zip(names, self._menu.actions(), strict=True):
+            tick.setChecked(name in ticked)
+        self.setText(text.replace("&", "&&"))
 
-    def _choose(self) -> None:
-        names, ticks = self._names, self._menu.actions()
-        are_distinct = len({name.casefold() for name in names}) == len(names)
-        chosen = tuple(
-            names[index] if are_distinct else str(index + 1)
-            for index, tick in enumerate(ticks)
-            if tick.isChecked()
+    def _ticked(self) -> tuple[str, ...]:
+        ticks = zip(self._names, self._menu.actions(), strict=True)
+        return tuple(name for name, tick in ticks if tick.isChecked())
+
+
+class ChannelChoice(TickMenu):
+    """The file's channels. With none ticked, all are used."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(partial(workspace.controller.set_setting, "channels"))
+        workspace.watch(self._show, "source", "settings")
+
+    def _show(self, state: State) -> None:
+        names, chosen = names_of(state.source), {name.casefold() for name in state.options.channels}
+        if len({name.casefold() for name in names}) < len(names):
+            names = tuple(str(number + 1) for number in range(len(names)))
+        ticked = [name for n, name in enumerate(names, 1) if {name.casefold(), str(n)} & chosen]
+        self.show_ticks(names, ticked, ", ".join(state.options.channels) or "All")
+
+
+def axes_titles(state: State) -> dict[str, str]:
+    """Every way to read the open file's planes."""
+    sizes = [size for _, size in stored_axes(state.source.stored_header)]
+    return {
+        "".join(letters) + "YX": ", ".join(
+            f"{n} {PLANES[a]}" for a, n in zip(letters, sizes, strict=True)
         )
-        self._controller.set_setting("channels", chosen)
+        for letters in permutations(PLANES, len(sizes))
+    }
+
+
+def _has_axes(state: State) -> bool:
+    """A TIFF of three planes passes for a color picture."""
+    header = state.source.stored_header
+    is_tiff = state.source.path.suffix.lower() in TIFF_SUFFIXES
+    return bool(header.pages > 1 or (header.channels > 1 and is_tiff))
 
 
 def _has_channels(state: State) -> bool:

@@ -12,6 +12,7 @@ from gmmstudio.image.spatial.drawing import erasing, numbers_in
 from gmmstudio.model.classes import default_name
 from gmmstudio.state.image import painting, set_marks
 from gmmstudio.state.snapshot import State
+from gmmstudio.ui.image.canvas import contrasting_pens
 from gmmstudio.ui.image.tiles import Subject, color_of
 from gmmstudio.ui.image.viewer import Viewer
 from gmmstudio.ui.widgets.controls import MenuItem, action, described, plain_label
@@ -22,7 +23,7 @@ from gmmstudio.ui.workspace import Workspace
 Tool = Literal["pointer", "click", "brush", "eraser", "box"]
 
 TOOLS: dict[Tool, tuple[str, str, str]] = {
-    "pointer": ("Select", "V", "Click a region to select its class"),
+    "pointer": ("Select", "V", "Click to select an object and its class"),
     "click": ("Click", "C", "Click an object; right-click background"),
     "brush": ("Brush", "B", "Paint a class; right-drag for background"),
     "eraser": ("Eraser", "E", "Drag over marks to remove them"),
@@ -59,7 +60,7 @@ class Marking(QObject):
         self._hint = plain_label(role="muted")
         self._make_actions()
         canvas = self._canvas
-        canvas.decorate = self._decorate
+        canvas.decorations.append(self._decorate)
         canvas.clicked.connect(self._click)
         canvas.pressed.connect(self._press)
         canvas.dragged.connect(self._drag)
@@ -82,6 +83,13 @@ class Marking(QObject):
         self._hint.setText(TOOLS[tool][2])
         self._canvas.update()
 
+    def lend_mouse(self, hint: str) -> None:
+        """To another tool of the same group, until one of these is chosen."""
+        self.tool, self._canvas.draws = "pointer", True
+        self._canvas.setCursor(Qt.CursorShape.CrossCursor)
+        self._sizing.setVisible(False)
+        self._hint.setText(hint)
+
     def choose_class(self, number: int) -> None:
         self.number = number
         if self.tool in ("pointer", "eraser"):
@@ -100,12 +108,12 @@ class Marking(QObject):
         self.choose_class(self.classes.value)
 
     def _make_actions(self) -> None:
-        group = QActionGroup(self)
+        self.tools = QActionGroup(self)
         self._tools: dict[Tool, QAction] = {}
         for tool, (title, key, tip) in TOOLS.items():
             choose = partial(self.choose_tool, tool)
             entry = action(self, title, tip, choose, icon=tool, keys=key, checkable=True)
-            self._tools[tool] = group.addAction(entry)
+            self._tools[tool] = self.tools.addAction(entry)
         add = action(self, "New class", "Mark a new class", self.add_class, icon="plus", keys="A")
         numbers = QMenu("Class to mark", self._viewer)
         for n in range(1, 10):
@@ -142,6 +150,8 @@ class Marking(QObject):
             self._add("Click", self._stroke(self._number_for(button), CLICK_RADIUS, [point]))
 
     def _press(self, point: QPointF, button: Qt.MouseButton) -> None:
+        if self.tool == "pointer":
+            return
         self._trail_number = 0 if self.tool == "eraser" else self._number_for(button)
         self._trail = [self._within_reach(point)]
         self._canvas.update()
@@ -232,8 +242,8 @@ class Marking(QObject):
                 _draw_mark(painter, mark, QColor(color))
         if self._cursor is not None and self._sizing.isVisible():
             radius = self._radius(self.size.value() / 2)
-            for color, width in (("black", 3), ("white", 1)):
-                painter.setPen(_thin_pen(QColor(color), width))
+            for pen in contrasting_pens():
+                painter.setPen(pen)
                 painter.drawEllipse(self._cursor, radius, radius)
 
 

@@ -2,26 +2,26 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
-from PySide6.QtCore import QModelIndex, Qt
+from PySide6.QtCore import QEvent, QModelIndex, Qt
 
-from gmmstudio.image.objects.finding import Objects
-from gmmstudio.image.options import By
+from gmmstudio.image.census import Census
+from gmmstudio.image.io.source import axes_question
 from gmmstudio.image.results.exports import EXPORTS
 from gmmstudio.image.results.measurements import Measurements, measure, names_in
-from gmmstudio.model.kind import Labelled
 from gmmstudio.state.image import set_without_refit
+from gmmstudio.state.image.objects import set_axes
 from gmmstudio.state.jobs import Purpose
 from gmmstudio.state.snapshot import State
 from gmmstudio.support.arrays import Array
 from gmmstudio.support.task import Task
 from gmmstudio.support.words import counted, listed
 from gmmstudio.ui.files.exporting import export_result
-from gmmstudio.ui.image.viewer import Viewer
+from gmmstudio.ui.image.choices import axes_titles
+from gmmstudio.ui.image.counting import Counting
 from gmmstudio.ui.widgets.boxes import column, row, side_column
-from gmmstudio.ui.widgets.controls import Line, button, plain_label
+from gmmstudio.ui.widgets.controls import Line, button
 from gmmstudio.ui.widgets.forms import SettingsForm
 from gmmstudio.ui.widgets.grid import Grid
 from gmmstudio.ui.workspace import Panel, Workspace
@@ -31,25 +31,47 @@ TIP = (
     "Click a row to see its object, or with the Select tool an object to see its row. "
     "Click a header to sort."
 )
+QUESTION = "This file does not say what its pages are. To count its objects, choose:"
 NO_OBJECT = -1
 
 
 @dataclass(frozen=True, eq=False)
 class Listing:
-    objects: Objects
+    census: Census
     table: Measurements
     owners: Array
-    """For each of the table's rows, its place in `objects`, or `NO_OBJECT` for a whole class."""
+    """For each of the table's rows, its object, or `NO_OBJECT` for a whole class."""
     rows: Array
     """Those on show, in order."""
-    count: str
+
+    @classmethod
+    def of(cls, census: Census, task: Task) -> "Listing":
+        """Without the rows of classes in a Z stack, or where each class is one region."""
+        table = measure(census, task, background=False)
+        table = replace(table, names=names_in(census.model, census.within))
+        owners = np.append(np.full(len(table) - len(census.owners), NO_OBJECT), census.owners)
+        has_classes = len(census.objects.pages) == 1 and census.model.recipe.options.by != "regions"
+        return cls(census, table, owners, np.flatnonzero((owners != NO_OBJECT) | has_classes))
 
     @property
     def titles(self) -> list[str]:
-        """Sizes and shapes come before places and intensities, to be seen without scrolling."""
-        unshown = ("class", "objects", "id", "page" if len(self.objects.pages) == 1 else "")
-        titles = [title for title in self.table.columns if title not in unshown]
-        return sorted(titles, key=lambda title: title.startswith(("centroid", "mean ", "share")))
+        """Sizes and intensities come before shapes and places, to be seen without scrolling."""
+        columns, is_stack = self.table.columns, len(self.census.objects.pages) > 1
+        leading = (
+            "name",
+            "id",
+            "region",
+            "kind",
+            "pixels",
+            "area",
+            "volume",
+            "objects per",
+            "mean ",
+        )
+        titles = [title for start in leading for title in columns if title.startswith(start)]
+        unshown = ("class", "object", "objects", "time", "" if is_stack else "page")
+        rest = [title for title in columns if title not in (*titles, *unshown)]
+        return titles + sorted(rest, key=lambda title: title.startswith(("centroid", "share")))
 
     def sorted_by(self, title: str, descending: bool) -> "Listing":
         if title not in self.table.columns:
@@ -59,13 +81,19 @@ class Listing:
         order = np.lexsort((-values if descending else values, self.owners[rows] != NO_OBJECT))
         return replace(self, rows=rows[order])
 
+    def text(self, place: int, title: str) -> str:
+        row = self.rows[place]
+        if title == "id" and self.owners[row] == NO_OBJECT:
+            return "all"
+        return _for_people(title, self.table.cells(title, slice(row, row + 1))[0])
+
 
 class MeasurementsPanel(Panel):
     """It measures only while it can be seen."""
 
-    def __init__(self, workspace: Workspace, viewer: Viewer) -> None:
+    def __init__(self, workspace: Workspace, counting: Counting) -> None:
         super().__init__(workspace.controller)
-        self._viewer = viewer
+        self._counting = counting
         self._listing: Listing | None = None
         self._sorting = ("", False)
         """A column's title, and whether it falls."""
@@ -75,10 +103,10 @@ class MeasurementsPanel(Panel):
         self.grid.selectionModel().currentRowChanged.connect(self._point_out)
         self.grid.horizontalHeader().sectionClicked.connect(self._sort_by)
         self.grid.horizontalHeader().setSortIndicatorShown(True)
-        forms = [SettingsForm(self.controller, workspace.kind_name) for _ in range(2)]
+        forms = [SettingsForm(self.controller, workspace.kind_name) for _ in range(3)]
         change = partial(set_without_refit, self.controller)
-        finding, sizing = (partial(form.setting, change=change) for form in forms)
-        self.split_touching = finding("split_touching")
+        finding, sizing = (partial(form.setting, change=change) for form in forms[:2])
+        self.split_touching = forms[0].setting("split_touching", change=self._set_splitting)
         self.object_size = finding("object_size", when=lambda state: state.options.split_touching)
         self.split_by = finding("split_by", when=_splits_pages, in_force=_split_by)
         self.min_area = finding("min_area")
@@ -87,139 +115,121 @@ class MeasurementsPanel(Panel):
         self.unit = sizing(
             "unit", in_force=lambda s: _pixel_size(s)[1], when=lambda s: bool(_pixel_size(s)[0])
         )
-        export = button("Export CSV…", "Write the table, with every page", self._export)
+        self.axes = forms[2].setting(
+            "axes", titles=axes_titles, change=partial(set_axes, self.controller)
+        )
+        forms[2].setMaximumWidth(320)
+        forms[2].parts.addStretch(1)
+        workspace.bind(lambda s: axes_question(s.source), forms[2].setVisible, self.grid.setHidden)
+        export = button("Export table…", "Write a row for each object of this file", self._export)
         sides = side_column(forms[0], None), side_column(forms[1], None, export)
-        hint = plain_label("Select (V) finds an object's row", "muted")
-        table = column(row(self.count, hint, grow=[0]), self.grid, spacing=2)
-        self.setLayout(row(table, *sides, margin=6, spacing=12))
-        viewer.page_changed.connect(self._follow_page)
-        workspace.watch(self.refresh, "shown")
+        table = column(self.count, forms[2], self.grid, spacing=2)
+        self.setLayout(row(table, *sides, margin=6, spacing=12, grow=[0]))
+        counting.counted.connect(self._show_count)
+        counting.shown.connect(self._measure)
+        counting.chosen.connect(self._select)
+
+    def _set_splitting(self, name: str, is_on: bool) -> None:
+        """A fit measures the objects' usual size, and keeps it in the model."""
+        if is_on and self.state.has_same_inputs and self.state.options.by != "regions":
+            self.controller.set_setting(name, is_on)
+        else:
+            set_without_refit(self.controller, name, is_on)
 
     def refresh(self, _: object = None) -> None:
-        shown, page = self.state.shown, self._viewer.page
-        self.forget()
-        if shown is None or not self.isVisible():
+        self._counting.need(self, True)
+        self._show_count()
+        self._measure()
+
+    def hideEvent(self, event: QEvent) -> None:
+        self._counting.need(self, False)
+
+    def _show_count(self) -> None:
+        census, so_far, source = self._counting.census, self._counting.so_far, self.state.source
+        self.jobs.cancel(MEASURE, SORT)
+        self._listing = None
+        if census is not None:
+            self.count.say(_count_in_words(census))
+            return
+        self.grid.setEnabled(False)
+        if so_far is not None:
+            self.count.say(f"{counted(int(so_far.ids.max(initial=0)), 'object')} so far")
+        elif not (self.state.is_open("image") and self.state.shown and self.isVisible()):
             self.grid.clear()
             self.count.say("")
-        elif not self.state.is_preview and page < shown.source.pages:
-            self._measure(shown)
+        elif axes_question(source):
+            self.count.say(QUESTION)
 
-    def _measure(self, shown: Labelled[Any, Any]) -> None:
-        page = self._viewer.page
-
+    def _measure(self) -> None:
         def work(task: Task) -> Listing:
-            census = shown.assignment.census(page, task.part(0, 0.6))
-            table = measure(census, task.part(0.6, 1))
-            table = replace(table, names=names_in(shown.model, shown.assignment))
-            return _listing(census.objects, table, shown.model.recipe.options.by)
+            assert census is not None
+            return Listing.of(census, task).sorted_by(*self._sorting)
 
-        def done(listing: Listing) -> None:
-            self._listing = listing
-            self._sort()
+        if (census := self._counting.census) is not None and self.isVisible():
+            self.jobs.run(MEASURE, work, self._show)
 
-        self.jobs.run(MEASURE, work, done)
-
-    def forget(self) -> None:
-        self.jobs.cancel(MEASURE, SORT)
-        self.grid.setEnabled(False)
-        self._listing = None
-        self._viewer.show_objects(None)
-
-    def hideEvent(self, event: object) -> None:
-        self.forget()
-
-    def select_at(self, x: int, y: int) -> None:
+    def _select(self) -> None:
         if listing := self._listing:
-            found = listing.objects.owners_on(self._viewer.page, np.array([y]), np.array([x]))
-            self._select(listing, found.item())
-
-    def _select(self, listing: Listing, owner: int | None) -> None:
-        places = np.flatnonzero(listing.owners[listing.rows] == owner)
-        if owner == NO_OBJECT or not len(places):
-            self.grid.selectionModel().clear()
-        else:
-            self._viewer.show_objects(listing.objects, owner)
-            self.grid.selectRow(int(places[0]))
-
-    def _follow_page(self) -> None:
-        if not (self._listing and self._viewer.page in self._listing.objects.pages):
-            self.refresh()
+            places = np.flatnonzero(listing.owners[listing.rows] == self._counting.owner)
+            if len(places):
+                self.grid.selectRow(int(places[0]))
+            else:
+                self.grid.clearSelection()
 
     def _export(self) -> None:
-        export_result(self.controller, self, next(e for e in EXPORTS if e.name == "measurements"))
+        export_result(self.controller, self, next(e for e in EXPORTS if e.name == "objects-table"))
 
     def _show(self, listing: Listing) -> None:
         self._listing, titles = listing, listing.titles
-        whole = "stack" if len(listing.objects.pages) > 1 else "page"
+        whole = "stack" if len(listing.census.objects.pages) > 1 else "page"
+        whole = "region" if listing.census.within else whole
         headers = [f"share of {whole}" if title == "share" else title for title in titles]
-
-        def cell(place: int, index: int) -> str:
-            return _for_people(
-                titles[index],
-                listing.table.cells(
-                    titles[index], slice(listing.rows[place], listing.rows[place] + 1)
-                )[0],
-            )
-
-        chosen = self._viewer.chosen_object
         self.grid.setEnabled(True)
-        self.grid.show_cells(headers, len(listing.rows), cell)
+        self.grid.show_cells(headers, len(listing.rows), lambda at, n: listing.text(at, titles[n]))
         title, descending = self._sorting
         order = Qt.SortOrder.DescendingOrder if descending else Qt.SortOrder.AscendingOrder
         place = titles.index(title) if title in titles else -1
         self.grid.horizontalHeader().setSortIndicator(place, order)
-        self.count.say(listing.count)
-        self._viewer.show_objects(listing.objects)
-        self._select(listing, chosen)
+        self._select()
 
     def _sort_by(self, index: int) -> None:
         if listing := self._listing:
             title = listing.titles[index]
             self._sorting = (title, self._sorting == (title, False))
-            self._sort()
-
-    def _sort(self) -> None:
-        if listing := self._listing:
             self.jobs.run(SORT, lambda _: listing.sorted_by(*self._sorting), self._show)
 
     def _point_out(self, index: QModelIndex) -> None:
-        if (listing := self._listing) is None:
-            return
-        row = listing.rows[index.row()]
-        owner = int(listing.owners[row]) if index.isValid() else NO_OBJECT
-        if owner != self._viewer.chosen_object:
-            if owner != NO_OBJECT and "page" in listing.table.columns:
-                self._viewer.pages.setValue(int(listing.table.columns["page"][row]) - 1)
-            self._viewer.show_objects(listing.objects, None if owner == NO_OBJECT else owner)
+        if (listing := self._listing) and index.isValid():
+            owner = int(listing.owners[listing.rows[index.row()]])
+            self._counting.choose(None if owner == NO_OBJECT else owner)
 
 
-def _listing(objects: Objects, table: Measurements, by: By) -> Listing:
-    """Without a Z stack's rows for each page, or the background's pieces."""
-    owners = np.flatnonzero(objects.is_counted)
-    owners = np.append(np.full(len(table) - len(owners), NO_OBJECT), owners)
-    if by == "regions":  # each is a class of its own, so its row for the class would say no more
-        regions = counted(len(np.unique(objects.classes[objects.is_counted])), "region")
-        return Listing(objects, table, owners, np.flatnonzero(owners != NO_OBJECT), regions)
-    is_shown = ~np.isnan(table.columns["id"]) | ((owners == NO_OBJECT) & (len(objects.pages) == 1))
-    counts = np.bincount(objects.classes[objects.ids > 0])
-    words = counted(int(counts.sum()), "object")
+def _count_in_words(census: Census) -> str:
+    objects, by = census.objects, census.model.recipe.options.by
+    if by == "regions":
+        return counted(len(np.unique(objects.classes[objects.is_counted])), "region")
+    names = {each.number: each.name for each in census.model.classes}
+    counts = np.bincount(objects.classes[census.owners])
+    words = counted(len(census.owners), "object")
     if len(objects.pages) > 1:
         words += f" in {len(objects.pages)} slices"
-    if np.count_nonzero(counts) > 1:
+    if within := census.within:
+        inside = np.bincount(census.regions[census.owners], minlength=len(within.names))
         words += ": " + listed(
-            [f"{n:,} of {table.names['name'][c]}" for c, n in enumerate(counts) if n]
+            [f"{n:,} in {name}" for n, name in zip(inside, within.names, strict=True)]
         )
+    elif np.count_nonzero(counts) > 1:
+        words += ": " + listed([f"{n:,} of {names[c]}" for c, n in enumerate(counts) if n])
     if objects.widths:
         words += f", split for a size of {listed([f'{w:.0f}' for w in objects.widths.values()])} px"
-    left_out = ~objects.is_counted & ~objects.is_noise & (objects.classes != objects.background)
-    if left_out.any():
-        words += f"; {left_out.sum():,} more at the border"
+    if at_border := census.left_out_at_border():
+        words += f"; {at_border:,} more at the border"
     if objects.is_noise.any():
-        words += f"; {counted(int(objects.is_noise.sum()), 'faint speck')} left out"
-    background = table.names["name"].get(objects.background, "Background")
+        words += f"; {counted(int(objects.is_noise.sum()), 'speck')} left out"
+    background = names.get(objects.background, "Background")
     if by != "strokes" and background != "Background":
         words += f"; {background} is the background"
-    return Listing(objects, table, owners, np.flatnonzero(is_shown), words)
+    return words
 
 
 def _for_people(title: str, cell: object) -> str:

@@ -13,10 +13,10 @@ from gmmstudio.image.assignment import ImageAssignment
 from gmmstudio.image.features.picture import Grid, grid_for, raster_at
 from gmmstudio.image.io.source import ImageSource
 from gmmstudio.image.marks import Mark
-from gmmstudio.image.objects.finding import Objects
 from gmmstudio.image.options import ImageOptions
 from gmmstudio.image.results.cutout import cut_out_patch
 from gmmstudio.image.results.display import contrast_of, stretching_levels
+from gmmstudio.image.results.object_layer import REGION_OUTLINE, ObjectLayer, owners_in, rims_of
 from gmmstudio.image.results.rendering import Look, plain_rgba, render
 from gmmstudio.image.spatial.drawing import rasterize
 from gmmstudio.model.classes import class_color, rgb_of
@@ -34,7 +34,6 @@ PAN_MARGIN = 0.15
 """Of the view's size, on each side."""
 LEAST_RANGE = 0.15
 """Of the usual contrast, in a thumbnail: a blank frame's noise is not stretched to look full."""
-OUTLINE, CHOSEN_OUTLINE = (255, 255, 255, 255), (255, 230, 0, 255)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -49,8 +48,7 @@ class Subject:
     marks: tuple[Mark, ...]
     feature: Array | None
     """Bytes of any size, shown in place of the picture."""
-    objects: Objects | None = None
-    """To be outlined."""
+    objects: ObjectLayer | None = None
     chosen_object: int | None = None
 
     @property
@@ -113,16 +111,28 @@ def tile_of(subject: Subject, area: QRectF, level: int, task: Task) -> Tile:
         page = subject.assignment.page(subject.page, task)
         pixels = page.picture.patch(rows, columns, grid)
         look = _drawn_look(subject, page.model.recipe.options)
+        layer = subject.objects
+        if layer and (
+            look.view in ("picture", "cutout") or subject.page not in layer.objects.pages
+        ):
+            layer = None
+        opacity = look.opacity if look.view in ("blend", "labels") else 0
+        if layer and look.view in ("blend", "labels", "outlines"):  # the objects take their place
+            look = replace(look, view="picture")
         if look.view == "cutout":
             rgba = cut_out_patch(page, pixels, task, look.selected)
         else:
             rgba = render(page, subject.classes, pixels, look, task, under)
         rgba = enlarged(rgba)
-        if (objects := subject.objects) and subject.page in objects.pages:
-            owners = objects.owners_on(subject.page, *pixels.center_lines((height, width)))
-            _outline_objects(rgba, enlarged(owners), objects, subject)
+        if layer:
+            owners = layer.owners_in(subject.page, pixels, (height, width), look.invisible)
+            layer.draw(rgba, enlarged(owners), opacity, subject.chosen_object)
+        if (within := subject.assignment.within) and subject.look.view != "cutout":
+            rgba[rims_of(enlarged(owners_in(within.runs, pixels, (height, width))))] = (
+                REGION_OUTLINE
+            )
     else:
-        contrast = contrast_of(subject.source).adjusted(subject.look.levels)
+        contrast = contrast_of(subject.source).adjusted(subject.look.levels, subject.look.colors)
         rgba = enlarged(plain_rgba(stored, contrast, subject.look.channel))
     if subject.marks:
         corner, size = (rows.start, columns.start), stored.values.shape[:2]
@@ -144,7 +154,7 @@ def thumbnail(
         levels={c: (low, max(high, low + LEAST_RANGE)) for c, (low, high) in levels.items()}
     )
     if labelled is None:
-        contrast = contrast_of(source).adjusted(look.levels)
+        contrast = contrast_of(source).adjusted(look.levels, look.colors)
         step = max(1, max(source.shape) // (4 * side))  # `raster_at` would keep every halving
         rgba = plain_rgba(source.page(index)[::step, ::step], contrast)
         return to_image(cv2.resize(rgba, grid[::-1], interpolation=cv2.INTER_AREA))
@@ -187,17 +197,6 @@ def _feature_patch(feature: Array, grid: Grid, rows: slice, columns: slice) -> A
         centers = 2 * np.arange(cells.start, cells.stop) + 1
         feature = feature.take(centers * feature.shape[axis] // (2 * grid[axis]), axis)
     return cv2.cvtColor(feature, cv2.COLOR_GRAY2RGBA)
-
-
-def _outline_objects(rgba: Array, owners: Array, objects: Objects, subject: Subject) -> None:
-    """Those that are counted, which shows where touching ones were parted."""
-    ids = np.append(objects.ids, 0)[owners]
-    if subject.look.view not in ("picture", "cutout"):
-        steps = np.diff(ids, axis=0, prepend=ids[:1]) | np.diff(ids, axis=1, prepend=ids[:, :1])
-        rgba[steps != 0] = OUTLINE
-    if subject.chosen_object is not None:
-        chosen = (owners == subject.chosen_object).view(np.uint8)
-        rgba[cv2.morphologyEx(chosen, cv2.MORPH_GRADIENT, np.ones((3, 3))) > 0] = CHOSEN_OUTLINE
 
 
 def _draw_strokes(rgba: Array, painted: Array, subject: Subject) -> None:

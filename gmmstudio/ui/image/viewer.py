@@ -4,24 +4,27 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from PySide6.QtCore import QRectF, Signal
-from PySide6.QtGui import QActionGroup
+from PySide6.QtCore import QPointF, QRectF, Signal
+from PySide6.QtGui import QActionGroup, QPainter
 from PySide6.QtWidgets import QMenu
 
 from gmmstudio.image.features.scale import names_of, value_range
 from gmmstudio.image.kind import method_of
-from gmmstudio.image.objects.finding import Objects
-from gmmstudio.image.results.display import stretched
+from gmmstudio.image.results.display import stretched, telling_page
+from gmmstudio.image.results.object_layer import ObjectLayer
 from gmmstudio.image.results.rendering import Look, View
 from gmmstudio.state.image import painting
+from gmmstudio.state.image.objects import marks_of
 from gmmstudio.state.jobs import Purpose
 from gmmstudio.state.snapshot import State
 from gmmstudio.support.arrays import Array, even_sample
+from gmmstudio.support.charts import label
 from gmmstudio.support.task import Task
 from gmmstudio.ui.image import tiles
 from gmmstudio.ui.image.canvas import ZOOM_STEP, Canvas
 from gmmstudio.ui.image.contrast import ContrastControl
-from gmmstudio.ui.widgets.boxes import column, holding, row
+from gmmstudio.ui.image.pages import PageSliders
+from gmmstudio.ui.widgets.boxes import column, row
 from gmmstudio.ui.widgets.controls import (
     MenuItem,
     action,
@@ -45,7 +48,8 @@ VIEWS: dict[View, tuple[str, str]] = {
     "cutout": ("Cut-out", "What a cut-out would hold, on a checkerboard"),
 }
 FEATURES = "features"
-DRAW, DRAW_FEATURES = Purpose(), Purpose("Drawing the features")
+LEAST_NUMBERED_AREA = 600  # screen pixels for each object in view; less leaves no room to read
+DRAW, FIRST_PAGE, DRAW_FEATURES = Purpose(), Purpose(), Purpose("Drawing the features")
 
 
 class Viewer(Panel):
@@ -59,7 +63,8 @@ class Viewer(Panel):
         self._drawn: tiles.DrawnTiles | None = None
         self._requested: tiles.Subject | None = None
         self._features: dict[str, Array] = {}
-        self._objects: Objects | None = None
+        self._objects: ObjectLayer | None = None
+        self._centers: Array | None = None
         self.chosen_object: int | None = None
         self.canvas = Canvas()
         self.contrast = ContrastControl(self.controller)
@@ -74,16 +79,20 @@ class Viewer(Panel):
         self.layers = ChoiceBox("Show", tip, self._load_features, width=9)
         self.features = ChoiceBox("Feature", "Which one to show", self._compose, width=10)
         self.features.hide()
-        self.pages = Slider("Page", "The page of the stack", self._page_chosen)
-        self._page_label = plain_label()
-        self._page_row = holding(row(self._page_label, self.pages, margin=4))
-        self._page_row.hide()
+        self.pages = PageSliders()
+        self.pages.changed.connect(self._page_chosen)
         self.menu = self._make_menu()
         picture = (self.layers, self.features, tool_button(self.contrast.make_action(self)))
-        mask = (self.views, plain_label("Opacity"), self.opacity, tool_button(self.show_marks))
+        mask = (
+            self.views,
+            plain_label("Opacity"),
+            self.opacity,
+            *map(tool_button, (self.show_marks, self.show_numbers)),
+        )
         bar = row(*picture, *mask, None, *map(tool_button, self._zooms), margin=4)
-        self.setLayout(column(self.canvas, self._page_row, bar, spacing=0, grow=[0]))
+        self.setLayout(column(self.canvas, self.pages, bar, spacing=0, grow=[0]))
         self.canvas.moved.connect(self._redraw)
+        self.canvas.decorations.append(self._draw_names)
         workspace.watch(self._start_afresh, "identity")
         workspace.watch(self._show_source, "source")
         workspace.watch(self._load_features, "shown")
@@ -92,7 +101,11 @@ class Viewer(Panel):
 
     @property
     def page(self) -> int:
-        return self.pages.value()
+        return self.pages.page
+
+    @property
+    def _channel(self) -> int | None:
+        return self.layers.value if isinstance(self.layers.value, int) else None
 
     def leave(self) -> None:
         self._subject = self._drawn = self._requested = None
@@ -100,21 +113,30 @@ class Viewer(Panel):
         self.canvas.show_tiles()
         self.canvas.point_out(None)
 
-    def show_objects(self, objects: Objects | None, chosen: int | None = None) -> None:
+    def show_objects(self, objects: ObjectLayer | None, chosen: int | None = None) -> None:
         if objects is not self._objects or chosen != self.chosen_object:
-            self._objects, self.chosen_object = objects, chosen
+            self._objects, self._centers, self.chosen_object = objects, None, chosen
             self._ring_chosen()
             if self._subject is not None and self._subject.source is self.state.source:
                 self._compose()
 
+    def choose_object(self, owner: int | None) -> None:
+        """Turn to a slice on which it shows."""
+        if (layer := self._objects) and owner is not None:
+            slices = layer.objects.runs.z[layer.objects.runs.owner == owner]
+            pages = np.take(layer.objects.pages, slices)
+            if len(pages) and self.page not in pages:
+                self.pages.go_to(int(pages[len(pages) // 2]))
+        self.show_objects(self._objects, owner)
+
     def _ring_chosen(self) -> None:
-        objects, chosen, bounds = self._objects, self.chosen_object, None
-        if objects and chosen is not None and self.page in objects.pages:
-            bounds = objects.bounds(chosen, self.page)
+        layer, chosen, bounds = self._objects, self.chosen_object, None
+        if layer and chosen is not None and self.page in layer.objects.pages:
+            bounds = layer.objects.bounds(chosen, self.page)
         self.canvas.point_out(QRectF(*bounds) if bounds else None)
 
     def _start_afresh(self, state: State) -> None:
-        self.contrast.levels = {}
+        self.contrast.levels, self.contrast.colors = {}, {}
         self.show_marks.setChecked(True)
 
     def _make_menu(self) -> list[MenuItem]:
@@ -131,13 +153,55 @@ class Viewer(Panel):
         self.show_marks = action(
             self, "Show marks", tip, self._compose, icon="brush", keys="M", checkable=True
         )
-        return [views, self.show_marks, None, *self._zooms, actual, None, *self._turns, step]
+        tip = "Write each object's number on it, where there is room"
+        self.show_numbers = action(
+            self,
+            "Number the objects",
+            tip,
+            self.canvas.update,
+            keys="I",
+            checkable=True,
+            short="123",
+        )
+        return [
+            views,
+            self.show_marks,
+            self.show_numbers,
+            None,
+            *self._zooms,
+            actual,
+            None,
+            *self._turns,
+            step,
+        ]
 
     def _actual_size(self) -> None:
         self.canvas.zoom_by(1 / (self.canvas.zoom * self.devicePixelRatioF()))
 
     def _turn(self, by: int) -> None:
-        self.pages.setValue(self.page + by)
+        self.pages.go_to(self.page + by)
+
+    def _open_on(self, page: int) -> None:
+        if self.page == 0:  # unless the user was quicker
+            self.pages.go_to(page)
+
+    def _draw_names(self, painter: QPainter) -> None:
+        canvas, layer = self.canvas, self._objects
+        for region in marks_of(self.state).regions if self.state.is_open("image") else ():
+            y, start, stop = region.runs[min(len(region.runs) // 2, int(12 / canvas.zoom))].tolist()
+            canvas.draw_words(painter, QPointF((start + stop) / 2, y), label(region.name))
+        if not (layer and self.show_numbers.isChecked() and self.page in layer.objects.pages):
+            return
+        if self._centers is None:
+            self._centers = layer.numbered_centers(self.page)
+        area, (xs, ys, _) = canvas.visible(), self._centers.T
+        is_seen = (
+            (area.left() < xs) & (xs < area.right()) & (area.top() < ys) & (ys < area.bottom())
+        )
+        seen = self._centers[is_seen]
+        if len(seen) * LEAST_NUMBERED_AREA < canvas.width() * canvas.height():
+            for x, y, number in seen.tolist():
+                canvas.draw_words(painter, QPointF(x, y), f"{number:.0f}")
 
     def _view_chosen(self) -> None:
         described(self.views, "Mask", VIEWS[self.views.value][1])
@@ -153,15 +217,15 @@ class Viewer(Panel):
         titles: dict[int | str | None, str] = {None: "Picture"}
         titles.update(enumerate(name[:1].upper() + name[1:] for name in names))
         self.layers.offer({**titles, FEATURES: "Features"})
-        self.pages.show_value(self.page, 0, header.pages - 1)
-        self._page_row.setVisible(header.pages > 1)
+        if self.pages.show_axes(header) and header.pages > 1:
+            self.jobs.run(FIRST_PAGE, lambda _: telling_page(state.source), self._open_on)
         for turn in self._turns:
             turn.setEnabled(header.pages > 1)
         self.canvas.set_picture_size(header.width, header.height)
         self._page_chosen()
 
     def _page_chosen(self, _: object = None) -> None:
-        self._page_label.setText(f"Page {self.page + 1} of {self.pages.maximum() + 1}")
+        self._centers = None
         self._ring_chosen()
         self._load_features()
         self.page_changed.emit()
@@ -169,6 +233,7 @@ class Viewer(Panel):
     def _load_features(self, _: object = None) -> None:
         shown, page = self.state.shown, self.page
         self.features.setVisible(self.layers.value == FEATURES)
+        self.contrast.follow(self._channel, page)
         self._compose()
         if self.layers.value != FEATURES or shown is None:
             self.jobs.cancel(DRAW_FEATURES)
@@ -195,13 +260,12 @@ class Viewer(Panel):
         state, layer = self.state, self.layers.value
         if state.input is None:
             return
-        channel = layer if isinstance(layer, int) else None
-        self.contrast.follow(channel, self.page)
         look = Look(
             view=self.views.value,
             opacity=self.opacity.value() / 100,
-            channel=channel,
+            channel=self._channel,
             levels=self.contrast.levels,
+            colors=self.contrast.colors,
             selected=state.selected,
             invisible=state.invisible,
             anomaly_threshold=state.anomaly_threshold,

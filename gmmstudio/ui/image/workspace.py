@@ -21,14 +21,18 @@ from gmmstudio.state.image import (
     prepare_for_marks,
     set_marks,
 )
+from gmmstudio.state.image.objects import marks_of
 from gmmstudio.state.jobs import Purpose
 from gmmstudio.state.labelling import label
 from gmmstudio.state.snapshot import State
 from gmmstudio.support.task import Task
 from gmmstudio.ui.files import dialogs
 from gmmstudio.ui.image.choices import Choices
+from gmmstudio.ui.image.counting import Counting
+from gmmstudio.ui.image.kinds import KindsPanel
 from gmmstudio.ui.image.marking import Marking
 from gmmstudio.ui.image.measurements import MeasurementsPanel
+from gmmstudio.ui.image.object_tools import ObjectTools
 from gmmstudio.ui.image.tiles import thumbnail, to_image
 from gmmstudio.ui.image.viewer import Viewer
 from gmmstudio.ui.panels.download_card import image_offer
@@ -51,11 +55,16 @@ class ImageWorkspace(Workspace):
         self.marking = Marking(self, self.viewer)
         self.choices = Choices(self)
         self.learned = image_offer(self)
-        self.measurements = MeasurementsPanel(self, self.viewer)
+        self.counting = Counting(self, self.viewer)
+        self.object_tools = ObjectTools(self, self.viewer, self.marking, self.counting)
+        self.measurements = MeasurementsPanel(self, self.counting)
+        self.kinds = KindsPanel(self, self.counting)
+        self.figures = self.kinds.figures
         self.setLayout(column(self.viewer))
         self.setFocusProxy(self.canvas)
-        self.tools = self.marking.toolbar
-        self.panels = {"Measurements": self.measurements}
+        *marking, hint = self.marking.toolbar
+        self.tools = [*marking, *self.object_tools.toolbar, None, hint]
+        self.panels = {"Measurements": self.measurements, "Kinds": self.kinds}
         self._prepared: object = None
         self._hovered: QPointF | None = None
         self._make_menus()
@@ -66,7 +75,7 @@ class ImageWorkspace(Workspace):
 
     def leave(self) -> None:
         self.viewer.leave()
-        self.measurements.forget()
+        self.counting.forget()
         self.measurements.grid.clear()
         self._prepared = None
 
@@ -90,8 +99,8 @@ class ImageWorkspace(Workspace):
         """A painted class is its marks, so they must all be open."""
         if not self.state.is_painted:
             return None
-        has_marks = any(item.marks for item in self.state.inputs) and not self.state.missing
-        return has_marks and BACKGROUND not in numbers
+        has_marks = any(i.marks and i.marks.items for i in self.state.inputs)
+        return has_marks and not self.state.missing and BACKGROUND not in numbers
 
     def delete_classes(self, numbers: tuple[int, ...]) -> None:
         delete_classes(self.controller, numbers)
@@ -114,14 +123,14 @@ class ImageWorkspace(Workspace):
         copy = made("Copy cut-out", tip, self._copy_cutout, lambda s: s.shown, keys=keys)
         text, tip = "Export selection as cut-out…", "The selected classes alone"
         export = made(text, tip, self._export_cutout, lambda s: s.shown and s.selected)
-        tip = "Remove this image's marks"
-        clear = made("Clear marks", tip, self._clear_marks, lambda s: s.input and s.input.marks)
+        tip = "Remove this image's clicks and strokes"
+        clear = made("Clear marks", tip, self._clear_marks, lambda s: marks_of(s).items)
         load = made("Import strokes…", "Add strokes from a PNG", self._import_strokes)
         self.menus = {
-            "File": [load, export],
-            "Edit": [copy, clear],
+            "File": [load, self.object_tools.load, export],
+            "Edit": [copy, clear, *self.object_tools.edit_menu],
             "View": self.viewer.menu,
-            "Tools": self.marking.menu,
+            "Tools": [*self.marking.menu, None, *self.object_tools.menu, self.kinds.again],
         }
 
     def _prepare_for_marks(self, state: State) -> None:
@@ -173,7 +182,7 @@ class ImageWorkspace(Workspace):
             self.controller.select(sorted((kept ^ {number}) - {0}))
 
         self._probe(SELECT, point, select)
-        self.measurements.select_at(int(point.x()), int(point.y()))
+        self.counting.choose_at(int(point.x()), int(point.y()))
 
     def _finished(self) -> Callable[[Task], Labelled[Any, Any]]:
         """For a job: the current input under the model, at full size."""
@@ -206,7 +215,7 @@ class ImageWorkspace(Workspace):
         self.export_file("Cut-out", ending, write)
 
     def _clear_marks(self) -> None:
-        set_marks(self.controller, "Clear marks", None)
+        set_marks(self.controller, "Clear marks", marks_of(self.state).painted(()) or None)
 
     def _import_strokes(self) -> None:
         source, page = self.state.source, self.viewer.page

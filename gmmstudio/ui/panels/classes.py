@@ -103,7 +103,7 @@ class ClassesPanel(Panel):
             "Split class", tip, self._split, lambda s: one(s) and s.inputs, icon="split", keys=keys
         )
         tip = "Remove the selected classes, with their marks"
-        self._delete = made("Delete class", tip, self._remove, icon="delete", keys="Del")
+        self._delete = made("Delete class", tip, self._remove, icon="delete", keys="Ctrl+Del")
         tip, clear = "Clear the selection", partial(controller.select, ())
         deselect = made("Select no class", tip, clear, lambda _: self._selected, keys="Ctrl+D")
         tip, keys = "Hide the selected classes, or show them again", "Ctrl+Shift+H"

@@ -9,6 +9,7 @@ from PySide6.QtGui import QColor, QGuiApplication, QWheelEvent
 from PySide6.QtTest import QTest
 
 from gmmstudio.image.marks import Box
+from gmmstudio.image.objects.shades import SHADES
 from gmmstudio.ui.files.batch_dialog import BatchDialog
 
 LEFT, RIGHT, MIDDLE = (getattr(Qt.MouseButton, f"{n}Button") for n in ("Left", "Right", "Middle"))
@@ -241,9 +242,8 @@ def test_a_stack_is_painted_on_one_page_and_measured_on_another(studio, tmp_path
     values = np.random.default_rng(0).integers(200, 300, (3, 120, 160), np.uint16)
     values[1, 20:70, 20:70] += 2000
     values[2, 50:90, 100:150] += 2000
-    tifffile.imwrite(tmp_path / "s.tif", values, photometric="minisblack")
-    studio.open(tmp_path / "s.tif")
-    studio.trigger("Next page")
+    tifffile.imwrite(tmp_path / "s.tif", values, imagej=True, metadata={"axes": "TYX"})
+    studio.open(tmp_path / "s.tif")  # on the first frame that shows something
     drag(studio, DISC)
     drag(studio, GROUND, button=RIGHT)
     assert studio.state.input.marks.pages == {1}
@@ -337,7 +337,7 @@ def test_the_table_counts_sorts_and_is_linked_to_the_picture(studio, tmp_path):
     drag(studio, (40, 90))
     assert grid.currentIndex().row() == 5
     rim = (100.5, 58.25)
-    assert color_at(studio, rim).blue() > 200
+    assert color_at(studio, rim).name() in SHADES
     grid.setCurrentIndex(grid.model().index(2, 0))
     studio.settle()
     assert color_at(studio, rim).name() == "#ffe600"
@@ -347,7 +347,9 @@ def test_contrast_changes_the_picture_and_no_result(studio, tmp_path):
     studio.open(discs(tmp_path / "dim.png", (*DISC, 20), dim=6))
     studio.trigger("No mask")
     model, contrast = studio.state.model, studio.workspace.viewer.contrast
-    contrast.white.setValue(contrast.white.value() // 4)
+    contrast.refresh()
+    studio.settle()
+    contrast.white.setValue(255 // 4)
     studio.settle()
     assert color_at(studio, DISC).red() == pytest.approx(4 * 30, abs=10)
     for button, shade in ((contrast.auto, 240), (contrast.reset, 30)):

@@ -21,6 +21,7 @@ from gmmstudio.model.model import AnyModel
 from gmmstudio.state.continuity import lineage_of
 from gmmstudio.state.controller import EDIT, Controller
 from gmmstudio.state.deferred import Rules
+from gmmstudio.state.image.objects import kinds_of, with_kinds
 from gmmstudio.state.jobs import Purpose
 from gmmstudio.state.modelling import features_of
 from gmmstudio.state.snapshot import Basis, State, declaration, with_values
@@ -50,6 +51,7 @@ def _check(inputs: Sequence[ImageInput], options: ImageOptions, task: Task) -> o
 RULES = Rules(
     check=_check,
     adopted=_adopted,
+    inherited=lambda old, new: with_kinds(new, old.labeler.kinds),
     sample_densities=lambda assignment, task: (
         assignment.log_density if assignment.preview else assignment.sample_densities(task)
     ),
@@ -161,6 +163,11 @@ def set_without_refit(controller: Controller, name: str, value: object) -> None:
     if name in ("pixel_size", "unit") and (size := state.source.pixel_size_under(state.options)):
         values = {"pixel_size": size.x, "unit": size.unit} | values  # the file may have told them
 
+    model, kinds = state.model, kinds_of(state)
+    if model and kinds and "unit" in values and any(title.endswith(")") for title in kinds.columns):
+        model, values = with_kinds(model, None), values | {"kinds": None, "kinds_by": ()}
+        controller.inform("The kinds went by the old pixel size. Sort the objects again.")
+
     def changed(holder: Any, copy: Any = replace) -> Any:
         if holder is None:
             return None
@@ -173,7 +180,7 @@ def set_without_refit(controller: Controller, name: str, value: object) -> None:
         merge=True,
         settings=with_values(state.settings, **values),
         basis=basis and Basis(basis.inputs, with_values(basis.settings, **values)),
-        model=changed(state.model),
+        model=changed(model),
         sweep=changed(state.sweep),
         features=changed(state.features, replace_fields),
     )
