@@ -191,7 +191,7 @@ def objects_drawing(
         features=Features(recipe=None, points=points, names=titles),
         axes=tuple(map(Axis, range(len(titles)))),
         mixture=mixture,
-        classes=kinds.classes if kinds else (),
+        classes=tuple(c for c in kinds.classes if c.members[0] < kinds.mixture.k) if kinds else (),
     )
     drawing = compose(request, None, task).drawing
     if len(titles) == 1:

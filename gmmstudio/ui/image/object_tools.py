@@ -11,7 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 from PySide6.QtCore import QLineF, QObject, QPointF, Qt
 from PySide6.QtGui import QAction, QPainter
-from PySide6.QtWidgets import QApplication, QLineEdit, QWidget, QWidgetAction
+from PySide6.QtWidgets import QLineEdit, QWidget, QWidgetAction
 
 from gmmstudio.image.io.region_files import read_regions
 from gmmstudio.image.marks import FIRST_OBJECT, MAX_REGIONS, Edit, Example, Region
@@ -39,6 +39,7 @@ TOOLS = {
     "kind": ("Teach kinds", "T", "Click an object of this kind"),
     "region": ("Draw regions", "R", "Draw around an area; right-click removes it"),
 }
+CLICK_SLACK = 3  # screen pixels that the mouse may slip; a small object spans little more
 IMPORT = Purpose("Reading regions")
 REGION_FILES = "Regions (*.geojson *.json *.png *.tif *.tiff)"
 
@@ -139,9 +140,7 @@ class ObjectTools(QObject):
             return
         self._canvas.update()
         first, last, kind = trail[0], trail[-1], self.kind.value
-        is_click = (
-            np.ptp(trail, axis=0).sum() * self._canvas.zoom < QApplication.startDragDistance()
-        )
+        is_click = np.ptp(trail, axis=0).sum() * self._canvas.zoom < CLICK_SLACK
         number = self._marking.number if self._controller.state.is_painted else 0
         number = max(number, FIRST_OBJECT)
         match self.tool:
