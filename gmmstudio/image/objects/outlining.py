@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from gmmstudio.encoders import sam
 from gmmstudio.encoders.sam import Role
@@ -96,7 +96,7 @@ def _view(clump: Clump, margin: int, zoom: float) -> tuple[Array, list[tuple[int
 
 
 def _prompts(parts: Array, depths: Array, side: float) -> Iterator[Prompts]:
-    bounds = filter(None, ndimage.find_objects(parts))
+    bounds = filter(None, scipy.ndimage.find_objects(parts))
     boxes = np.reshape([[(x.start, y.start), (x.stop, y.stop)] for y, x in bounds], (-1, 2, 2))
     spacing = max(1, round(GRID_SPACING * side))
     start = spacing // 2

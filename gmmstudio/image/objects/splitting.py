@@ -7,15 +7,15 @@ from functools import partial
 from itertools import product
 
 import numpy as np
-from scipy import ndimage
-from skimage.segmentation import find_boundaries
+import scipy
 
 from gmmstudio.image.features.picture import Picture
 from gmmstudio.image.objects.brightness import Brightness
 from gmmstudio.image.objects.outlining import magnification, outlined
 from gmmstudio.image.objects.runs import Runs, connected
 from gmmstudio.image.objects.shapes import solidity
-from gmmstudio.image.objects.touching import NEAREST_CENTERS, Clump
+from gmmstudio.image.objects.touching import Clump
+from gmmstudio.image.objects.watershed import NEAREST_CENTERS
 from gmmstudio.image.options import MAX_SIDE
 from gmmstudio.image.recipe import ObjectSize
 from gmmstudio.image.spatial.drawing import flattened
@@ -103,8 +103,8 @@ class Splitter:
 
         def in_turn() -> Iterator[Runs]:
             # Small clumps go side by side. A large one gives the network work for all cores.
-            is_small = is_clump & (self._areas < SIZED_CLUMPS * size.area) & learned
-            small, together = np.flatnonzero(is_small).tolist(), 4 * thread_count()
+            is_small = is_clump & (self._areas < SIZED_CLUMPS * size.area)
+            small, together = np.flatnonzero(is_small).tolist(), 8 * thread_count()
             for first in range(0, len(small), together):
                 for own in parallel_map(list, [*map(parts, small[first : first + together])]):
                     yield from own
@@ -147,10 +147,13 @@ class Splitter:
 
     def _sizes_in(self, clump: Clump, width: float) -> Array:
         """(3, parts): the widths and the areas of a clump's parts, and the strokes in each."""
-        numbers = self._by_strokes(clump, clump.parts(width, crowded=True) + DEBRIS, 0)
-        inner = (clump.mask | clump.small_holes(width)) & ~find_boundaries(numbers, mode="inner")
-        own, areas = np.unique(numbers[clump.mask], return_counts=True)
-        radii = np.add(ndimage.maximum(clump.depths(inner), numbers, own), clump.step)
+        numbers = self._by_strokes(clump, clump.parts(width, "all") + DEBRIS, 0)
+        inner = clump.mask | clump.small_holes(width)
+        for axis in range(numbers.ndim):
+            inner &= np.diff(numbers, axis=axis, prepend=numbers.take([0], axis)) == 0
+        own, places, areas = np.unique(numbers[clump.mask], False, True, True)
+        radii = np.zeros(len(own))
+        np.maximum.at(radii, places, clump.depths(inner)[clump.mask] + clump.step / 2)
         homes = self._strokes_by_part(clump, numbers)[1]
         return np.array([2 * radii, areas * clump.step**2, [len(homes.get(n, ())) for n in own]])
 
@@ -168,7 +171,7 @@ class Splitter:
         if len(self._strokes) < 2:
             return numbers
         strokes, homes = self._strokes_by_part(clump, numbers)
-        boxes = ndimage.find_objects(numbers * clump.mask)
+        boxes = scipy.ndimage.find_objects(numbers * clump.mask)
         for number, own in homes.items():
             if len(own) > 1 and number != DEBRIS:
                 box = boxes[number - 1]
@@ -204,7 +207,7 @@ def _shared_out(inside: Array, strokes: Array, own: list[int], area: float) -> A
 
     Such a stroke covers most of its share, or else has enough for a whole object of this `area`.
     """
-    radius = ndimage.distance_transform_edt(np.pad(inside, 1)).max()
+    radius = scipy.ndimage.distance_transform_edt(np.pad(inside, 1)).max()
     if len(own) <= FEW and np.pi * radius**2 > LEAST_WHOLE * inside.sum():
         area = np.inf  # a few scribbles on a round thing
     while True:
@@ -218,7 +221,8 @@ def _shared_out(inside: Array, strokes: Array, own: list[int], area: float) -> A
 
 
 def _parts(clump: Clump, size: ObjectSize) -> Array:
-    return clump.parts(size.width, crowded=clump.runs.lengths.sum() > CROWDED * size.area)
+    room = clump.runs.lengths.sum() / size.area
+    return clump.parts(size.width, "all" if room > CROWDED else "crossing" if room > LONE else None)
 
 
 def _outlined(clump: Clump, size: ObjectSize, task: Task) -> Array:
