@@ -131,6 +131,19 @@ def test_a_saved_model_waits_for_its_weights(hub, photo, request, tmp_path):
     assert not studio.state.dirty
 
 
+def test_learned_splitting_asks_for_its_own_network_alone(hub, offer, studio):
+    studio.controller.set_setting("by", "color")
+    studio.controller.set_setting("split_touching", True)
+    studio.settle()
+    box = studio.workspace.measurements.split_by
+    box.setCurrentText("Learned")
+    assert (box.currentText(), hub.requests) == ("Brightness", [])
+    assert "SAM" in offer.terms.text()
+    press(studio, offer.accept)
+    assert (box.currentText(), studio.state.options.features) == ("Learned", "classic")
+    assert (weights.SAM.path(), weights.DINOV2.path()) == (weights.SAM.cached(), None)
+
+
 def test_speech_takes_its_own_network(hub, studio, tmp_path):
     studio.open(save_labelled(tmp_path / "take.wav"))
     choose(studio, "Learned")

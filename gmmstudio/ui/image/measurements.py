@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 from PySide6.QtCore import QEvent, QModelIndex, Qt
 
+from gmmstudio.encoders import weights
 from gmmstudio.image.census import Census
 from gmmstudio.image.io.source import axes_question
 from gmmstudio.image.results.exports import EXPORTS
@@ -13,6 +14,7 @@ from gmmstudio.image.results.measurements import Measurements, measure, names_in
 from gmmstudio.state.image import set_without_refit
 from gmmstudio.state.image.objects import set_axes
 from gmmstudio.state.jobs import Purpose
+from gmmstudio.state.pretrained import LearnedChoice, Request
 from gmmstudio.state.snapshot import State
 from gmmstudio.support.arrays import Array
 from gmmstudio.support.task import Task
@@ -32,6 +34,7 @@ TIP = (
     "Click a header to sort."
 )
 QUESTION = "This file does not say what its pages are. To count its objects, choose:"
+LEARNED_GAIN = "Learned splitting sees where each object ends, even where it has no neck."
 NO_OBJECT = -1
 
 
@@ -91,9 +94,9 @@ class Listing:
 class MeasurementsPanel(Panel):
     """It measures only while it can be seen."""
 
-    def __init__(self, workspace: Workspace, counting: Counting) -> None:
+    def __init__(self, workspace: Workspace, counting: Counting, learned: LearnedChoice) -> None:
         super().__init__(workspace.controller)
-        self._counting = counting
+        self._counting, self._learned = counting, learned
         self._listing: Listing | None = None
         self._sorting = ("", False)
         """A column's title, and whether it falls."""
@@ -108,7 +111,9 @@ class MeasurementsPanel(Panel):
         finding, sizing = (partial(form.setting, change=change) for form in forms[:2])
         self.split_touching = forms[0].setting("split_touching", change=self._set_splitting)
         self.object_size = finding("object_size", when=lambda state: state.options.split_touching)
-        self.split_by = finding("split_by", when=_splits_pages, in_force=_split_by)
+        self.split_by = finding(
+            "split_by", when=_splits_pages, in_force=_split_by, change=self._set_split_by
+        )
         self.min_area = finding("min_area")
         self.exclude_border = finding("exclude_border")
         self.pixel_size = sizing("pixel_size", in_force=lambda state: _pixel_size(state)[0])
@@ -135,6 +140,16 @@ class MeasurementsPanel(Panel):
             self.controller.set_setting(name, is_on)
         else:
             set_without_refit(self.controller, name, is_on)
+
+    def _set_split_by(self, name: str, way: str) -> None:
+        def change() -> None:
+            if self.state.is_open("image"):
+                set_without_refit(self.controller, name, way)
+
+        if way == "learned":
+            self._learned.ask(Request(weights.SAM, LEARNED_GAIN, change))
+        else:
+            change()
 
     def refresh(self, _: object = None) -> None:
         self._counting.need(self, True)

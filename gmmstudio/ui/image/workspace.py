@@ -57,7 +57,7 @@ class ImageWorkspace(Workspace):
         self.learned = image_offer(self)
         self.counting = Counting(self, self.viewer)
         self.object_tools = ObjectTools(self, self.viewer, self.marking, self.counting)
-        self.measurements = MeasurementsPanel(self, self.counting)
+        self.measurements = MeasurementsPanel(self, self.counting, self.learned.choice)
         self.kinds = KindsPanel(self, self.counting)
         self.figures = self.kinds.figures
         self.setLayout(column(self.viewer))
