@@ -128,19 +128,27 @@ def merged(model: Model[RecipeT, LabelerT], numbers: Collection[int]) -> Model[R
     return with_classes(model, [*others, Class(first.number, name, first.color, members)])
 
 
-def ancestors_of(old_labels: Array, labels: Array) -> dict[int, int]:
-    """By new class number, the old class that lives on in it. Both label the same points."""
+def ancestors_of(
+    old_labels: Array, labels: Array, named: Collection[int] = (), free: Collection[int] = ()
+) -> dict[int, int]:
+    """By new class number, the old class that lives on in it. Both label the same points.
+
+    The `named` old classes choose first, among the `free` new ones, however little they share.
+    """
     ancestors: dict[int, int] = {}
     if old_labels.size != labels.size or not labels.size:
         return ancestors
     points = even_sample(labels.size, COMPARED_POINTS)
     counts, old_numbers, numbers = contingency(old_labels.flat[points], labels.flat[points])
-    for cell in np.argsort(-counts, axis=None, kind="stable")[: np.count_nonzero(counts)]:
+    goes_first = np.isin(old_numbers, list(named))[:, None] & np.isin(numbers, list(free))
+    for cell in np.lexsort((-counts.ravel(), ~goes_first.ravel())):
         row, column = divmod(int(cell), len(numbers))
-        old, new = int(old_numbers[row]), int(numbers[column])
+        old, new, count = int(old_numbers[row]), int(numbers[column]), counts[row, column]
         # Most of the old class, or, where it broke into several, most of the new one.
-        shared = 2 * counts[row, column] > min(counts[row].sum(), counts[:, column].sum())
-        if shared and NO_CLASS not in (old, new) and old not in ancestors.values():
+        least = (
+            0 if goes_first[row, column] else min(counts[row].sum(), counts[:, column].sum()) / 2
+        )
+        if count > least and NO_CLASS not in (old, new) and old not in ancestors.values():
             ancestors.setdefault(new, old)
     return ancestors
 
@@ -154,7 +162,8 @@ def carry_over(
     classes = []
     for each in model.classes:
         if giver := heirs.get(each.number):
-            name = each.name if is_unnamed(giver) else giver.name
+            is_taken = any(c.name == giver.name for c in model.classes)  # as "sil" can be
+            name = each.name if is_unnamed(giver) or is_taken else giver.name
             classes.append(msgspec.structs.replace(each, name=name, color=giver.color))
     for each in model.classes:
         if each.number not in heirs:

@@ -97,6 +97,18 @@ def comparison_drawing(
     return Drawing(TITLE, across, _vertical(sound), [*lines, *_dots(lines, iteration)])
 
 
+def climb_drawing(climb: Sequence[float], goal: float) -> Drawing:
+    """A watched run so far, under the level of the finished model."""
+    xs, width = np.arange(1, len(climb) + 1), max(len(climb) + 1, 10)
+    layers: list[Layer] = [
+        Line([0, width], [goal, goal], "muted", 1, dashed=True, name="The model"),
+        Line(xs, climb, "accent", 2.5, name="This run"),
+        Markers(xs, climb, "accent", 5),
+    ]
+    up = _vertical([np.array([*climb, goal])])
+    return Drawing(TITLE, Scale("E step", (0.5, width), whole=True), up, layers)
+
+
 def _vertical(sound: Sequence[Floats]) -> Scale:
     """Only the sound runs set the range: one that diverged or collapsed would flatten them."""
     if not sound:

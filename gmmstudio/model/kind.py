@@ -236,6 +236,15 @@ class Kind(ABC, Generic[SourceT, AssignmentT, OptionsT, RecipeT, LabelerT, Marks
     ) -> Model[RecipeT, LabelerT]:
         """The model with one class divided in two."""
 
+    def presented(
+        self,
+        model: Model[RecipeT, LabelerT],
+        features: Features[RecipeT],
+        settings: Settings[OptionsT],
+    ) -> tuple[Model[RecipeT, LabelerT], list[str]]:
+        """A result of `model_for` with the classes that the settings ask for, and remarks on it."""
+        return model, []
+
     def read_marks(self, path: Path, relative: Path, source: SourceT) -> MarksT | None:
         """The source's marks from a file, or from a folder that may have none at `relative`."""
         raise InputError("Strokes go with images only.")

@@ -30,7 +30,7 @@ def passing_model(state: State) -> AnyModel | None:
     if kind is None or mixture is None or features is None:
         return None
     model = kind.model_for(features.recipe, mixture)
-    replaying = state.live is None and state.replayed is None
+    replaying = not (state.live or state.replayed or state.watched)
     if replaying and groups_components(kind, model, mixture):
         return msgspec.structs.replace(model, classes=component_classes(kind, state.model, mixture))
     return model

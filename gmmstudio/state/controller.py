@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -30,14 +31,15 @@ SWEEP = Purpose("Sweeping K", stoppable=True)
 COMPARE = Purpose("Comparing optimizers", stoppable=True)
 EDIT = Purpose("Changing the classes")
 FEATURES = Purpose("Reading the features")
-CHOOSE_K = "Choose K"
+STEP = Purpose()
+CHOOSE_K, SWEEP_K = "Choose K", "Sweep K"
 
 # The pause before each picture of a running fit. A quicker fit shows only its result.
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.12, 0.6  # seconds
 DRAWING_SHARE = 0.1  # within those, the share of a fit's time during which pictures are being made
 
 _NOT_PASSING: dict[str, Any] = dict.fromkeys(
-    ("live", "live_features", "live_sweep", "iteration", "replayed")
+    ("live", "live_features", "live_sweep", "iteration", "replayed", "watched")
 )
 
 
@@ -73,7 +75,7 @@ class Controller(Store):
 
     def change(self, text: str, *, refit: bool = True, merge: bool = False, **fields: Any) -> None:
         """One step that can be undone. `merge` joins it to the last, if that has the same text."""
-        self.jobs.cancel(FIT, EDIT)
+        self.jobs.cancel(FIT, EDIT, STEP)
         if refit or self.state.outdated:
             self.jobs.cancel(SWEEP, COMPARE)
             fields["phase"] = Phase.behind(fields.get("inputs", self.state.inputs))
@@ -140,19 +142,20 @@ class Controller(Store):
 
         def done(result: SavedSweep[Any]) -> None:
             self.update(sweep=state.sweep)  # what undo goes back to
-            self.record("Sweep K", sweep=result, phase=Phase.SETTLED)
+            self.record(SWEEP_K, sweep=result, phase=Phase.SETTLED)
             if self.state.model is state.model:  # else the user has picked or edited meanwhile
-                self._adopt_winner("Sweep K")
+                self._adopt_winner(SWEEP_K, state)
 
         self.jobs.run(SWEEP, work, done, on_partial=lambda grown: self.update(sweep=grown))
         self.update(phase=Phase.SWEEPING)
 
     def choose_by(self, criterion: Criterion) -> None:
         """Judge the sweep by another score, and show its winner."""
-        if (saved := self.state.sweep) and self.state.phase is Phase.SETTLED:
+        state = self.state
+        if (saved := state.sweep) and state.phase is Phase.SETTLED:
             sweep = structs.replace(saved.sweep, criterion=criterion)
             self.record(CHOOSE_K, merge=True, sweep=structs.replace(saved, sweep=sweep))
-            self._adopt_winner(CHOOSE_K)
+            self._adopt_winner(CHOOSE_K, state)
 
     def compare_optimizers(self) -> None:
         state = self.state
@@ -177,29 +180,38 @@ class Controller(Store):
 
     def adopt(self, cell: SweepCell, text: str = CHOOSE_K) -> None:
         """Make a cell of the sweep the model."""
-        state, steps = self.state, self.undo_steps
-        if steps and steps[-1].text == CHOOSE_K and not self.redo_steps:
+        state, steps = self.state, [] if self.redo_steps else reversed(self.undo_steps)
+        picks = list(takewhile(lambda step: step.text in (CHOOSE_K, SWEEP_K), steps))
+        if picks and (first := picks[-1].work).model:
             # Names pass on from the model before the first pick, so that a smaller K loses none.
-            first = steps[-1].work
             state = replace(
                 state, model=first.model, regroupings=first.regroupings, lineage=first.lineage
             )
 
+        if not state.outdated and not state.is_painted and state.sweep is not None:
+            self.take_model(text, lambda task: lazy.modelling.adopt(state, cell, task))
+
+    def take_model(self, text: str, work: Callable[[Task], NewModel]) -> None:
+        """Several such steps in a row are undone as one, if they have the same text."""
+
         def done(result: NewModel) -> None:
+            self.jobs.cancel(STEP)
             self.record(text, merge=True, **_NOT_PASSING | result.changes)
             self._tell(result)
 
-        if not state.outdated and not state.is_painted and state.sweep is not None:
-            self.jobs.run(EDIT, lambda task: lazy.modelling.adopt(state, cell, task), done)
+        self.jobs.run(EDIT, work, done)
 
-    def _adopt_winner(self, text: str) -> None:
-        sweep = self.state.sweep_on_show
+    def _adopt_winner(self, text: str, earlier: State) -> None:
+        sweep, before = (
+            self.state.sweep_on_show,
+            verdict(earlier.sweep_on_show, earlier.cell_on_show),
+        )
         if (best := sweep.best()) and (sentences := verdict(sweep)):
             if best is not self.state.cell_on_show:
                 self.adopt(best, text)
             else:
-                features = self.state.features
-                self.update(notes=(*sentences, *(features.notes if features else ())))
+                kept = (note for note in self.state.notes if note not in before)
+                self.update(notes=(*sentences, *kept))
                 self.inform(sentences[0])
 
     # Edits to the classes: each acts on the model that is on show, or not at all
@@ -225,6 +237,17 @@ class Controller(Store):
     def merge(self, numbers: Sequence[int]) -> None:
         if len(numbers) > 1 and (model := self.model_to_edit(*numbers)):
             self._regroup("Merge", model, tuple(numbers), classes.merged(model, numbers))
+
+    def merge_members(self, groups: Iterable[Sequence[int]]) -> None:
+        """For each group of members, make one class of those that hold them."""
+        if model := self.model_to_edit():
+            history = self.state.regroupings
+            for group in groups:
+                numbers = [c.number for c in model.classes if set(group) & set(c.members)]
+                if len(numbers) > 1:
+                    before, model = model, classes.merged(model, numbers)
+                    history = with_regrouping(history, before, numbers, model, True)
+            self._edit("Merge", model, regroupings=history, **_NOT_PASSING)
 
     def split(self, number: int) -> None:
         state = self.state
@@ -271,7 +294,7 @@ class Controller(Store):
             return
         text, work = source.pop()
         destination.append(UndoStep(text, self.state.work()))
-        self.jobs.cancel(FIT, EDIT, SWEEP, COMPARE, FEATURES)
+        self.jobs.cancel(FIT, EDIT, SWEEP, COMPARE, FEATURES, STEP)
         phase = Phase.behind(work.inputs) if work.outdated else Phase.SETTLED
         self.update(**fields_of(replace(work, phase=phase)), **_NOT_PASSING)
         self.inform(f"{word}: {text}")

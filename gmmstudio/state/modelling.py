@@ -12,8 +12,12 @@ import numpy as np
 
 from gmmstudio.mixture import scoring
 from gmmstudio.mixture.fit_settings import CovarianceType, Optimizer
-from gmmstudio.mixture.results import Criterion, Sweep, SweepCell, Trace
+from gmmstudio.mixture.parameters import Mixture
+from gmmstudio.mixture.results import Criterion, Fit, Sweep, SweepCell, Trace
+from gmmstudio.mixture.search.fit import fit_mixture
 from gmmstudio.model import classes
+from gmmstudio.model.choose_k import collapse_note
+from gmmstudio.model.classes import is_unnamed
 from gmmstudio.model.kind import AnyInput, AnyKind, Features
 from gmmstudio.model.model import AnyModel
 from gmmstudio.model.verdict import verdict
@@ -119,25 +123,48 @@ def compare(state: State, task: Task) -> dict[Optimizer, Trace]:
 def adopt(state: State, cell: SweepCell, task: Task) -> NewModel:
     """Make a sweep's cell the model, with no refit."""
     assert state.sweep is not None
-    model = state.open_kind.model_for(state.sweep.recipe, cell.fit.mixture)
-    model = rules_of(state.open_kind).adopted(state, model, task)
-    if cell.family.noise and not state.settings.fit.noise:
-        model = classes.renamed(model, cell.fit.mixture.k + 1, classes.OUTLIERS)
+    sweep, summary = (
+        state.sweep.sweep,
+        f"K = {cell.k}, {cell.fit.mixture.describe()}, from the sweep",
+    )
+    return _taking(state, state.sweep.recipe, cell.fit, verdict(sweep, cell), summary, task)
+
+
+def finish(state: State, start: Mixture, task: Task) -> NewModel:
+    """Run EM from this mixture to the end, and make that the model."""
+    features = state.features
+    assert features is not None
+    found = fit_mixture(
+        features.points,
+        start.k,
+        start.covariance_type,
+        state.settings.fit,
+        weights=features.weights,
+        levels=features.levels,
+        variance_floor=features.variance_floor,
+        start=start,
+        task=task.quiet(),
+    )
+    notes = [collapse_note(features, found)] if found.collapsed else []
+    return _taking(state, features.recipe, found, notes, found.summary(), task)
+
+
+def _taking(
+    state: State, recipe: object, found: Fit, notes: list[str], summary: str, task: Task
+) -> NewModel:
+    kind, features, mixture = state.open_kind, state.features, found.mixture
+    model = rules_of(kind).adopted(state, kind.model_for(recipe, mixture), task)
+    if features is not None:
+        model, remarks = kind.presented(model, features, state.settings)
+        notes = [*notes, *remarks, *features.notes]
     # A kind may sweep a quicker type than it fits. Picking a K there does not choose that type.
-    only_usual = state.features and state.features.sweep_covariances == (cell.covariance,)
-    covariance = None if only_usual and not state.settings.covariance else cell.covariance
-    if not cell.fit.mixture.is_gaussian:  # a named covariance would make the next fit Gaussian
-        covariance = state.settings.covariance and cell.covariance
-    changes = {
-        "fit": cell.fit,
-        "settings": with_values(state.settings, k=cell.k, covariance=covariance),
-        "notes": (
-            *verdict(state.sweep.sweep, cell),
-            *(state.features.notes if state.features else ()),
-        ),
-    }
-    summary = f"K = {cell.k}, {cell.fit.mixture.describe()}, from the sweep"
-    return _succeeding(state, model, state.features, changes, summary, task)
+    only_usual = features and features.sweep_covariances == (mixture.covariance_type,)
+    # And a named covariance would make the next fit Gaussian.
+    is_left_open = not state.settings.covariance and (only_usual or not mixture.is_gaussian)
+    covariance = None if is_left_open else mixture.covariance_type
+    settings = with_values(state.settings, k=mixture.k, covariance=covariance)
+    changes = {"fit": found, "settings": settings, "notes": tuple(notes)}
+    return _succeeding(state, model, features, changes, summary, task, keeps_names=True)
 
 
 def split(state: State, model: AnyModel, number: int, task: Task) -> AnyModel:
@@ -157,6 +184,8 @@ def _succeeding(
     changes: dict[str, Any],
     summary: str,
     task: Task,
+    *,
+    keeps_names: bool = False,
 ) -> NewModel:
     """`model` with the merges, splits, names and colors of the state's, as far as they suit it."""
     kind, old, loss = state.open_kind, state.model, ""
@@ -184,7 +213,10 @@ def _succeeding(
             model = _with_looks_by_number(old, model)
         else:
             if labels := labels_of(old, model):
-                ancestors = classes.ancestors_of(*labels)
+                given = {each.name for each in model.classes}  # such as "sil"
+                named = [c.number for c in old.classes if not (is_unnamed(c) or c.name in given)]
+                free = [each.number for each in model.classes if keeps_names and is_unnamed(each)]
+                ancestors = classes.ancestors_of(labels[0], labels[1], named, free)
                 model = classes.carry_over(old.classes, ancestors, model)
             # Classes can be joined outside the window, which leaves no record to repeat.
             may_be_edited = state.is_loaded and not state.regroupings

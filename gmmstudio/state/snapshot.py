@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from gmmstudio.mixture.fit_settings import Optimizer
+from gmmstudio.mixture.optimizers.half_steps import HalfSteps
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.results import Fit, Sweep, SweepCell, Trace
 from gmmstudio.model.bootstrap_results import Bootstrap
@@ -130,6 +131,9 @@ class State(Work):
     replayed: Trace | None = None
     """The run that the iteration slider moves through, where that is not `fit`."""
     iteration: int | None = None
+    watched: HalfSteps | None = None
+    """The run of Watch EM, which is on show in the model's place."""
+    mean_is_held: bool = False
     rehearsing: bool = False
     """Show the model in the form in which it would label other files."""
     anomaly_share: float = 0.0
@@ -236,7 +240,9 @@ class State(Work):
 
     @property
     def passing_mixture(self) -> Mixture | None:
-        """The mixture of a fit under way, or of the replayed iteration."""
+        """What labels the points: a fit under way, a watched E step or a replayed iteration."""
+        if self.watched is not None:
+            return self.watched.assigned_by or self.watched.mixture
         if self.live is not None:
             return self.live.mixture
         trace = self.replayed or (self.fit.trace if self.fit else None)
@@ -246,6 +252,8 @@ class State(Work):
 
     @property
     def mixture(self) -> Mixture | None:
+        if self.watched is not None:
+            return self.watched.mixture
         return self.passing_mixture or (self.model.mixture if self.model else None)
 
     @property

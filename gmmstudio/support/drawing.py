@@ -113,6 +113,8 @@ class Drawing:
     y: Scale
     layers: Sequence[Layer]
     inches: tuple[float, float] = (7.0, 4.0)
+    equal_units: bool = False
+    """A unit is as long across as upward."""
 
     @property
     def clouds(self) -> list[Cloud]:
@@ -131,6 +133,15 @@ class Drawing:
     def within(self, limits: tuple[Limits, Limits] | None) -> "Drawing":
         across, up = limits or self.limits
         return replace(self, x=replace(self.x, limits=across), y=replace(self.y, limits=up))
+
+    def in_frame(self, width: float, height: float) -> "Drawing":
+        """With any limits widened that must be, for equal units in a frame of this size."""
+        if not self.equal_units:
+            return self
+        limits, size = np.array(self.limits), np.array([width, height])
+        halves, middles = size * (np.ptp(limits, axis=1) / size).max() / 2, limits.mean(axis=1)
+        (left, bottom), (right, top) = (middles - halves).tolist(), (middles + halves).tolist()
+        return self.within(((left, right), (bottom, top)))
 
     def _extent(self, axis: int) -> Limits:
         parts = [cloud.positions[:, axis] for cloud in self.clouds]

@@ -45,6 +45,8 @@ def print_drawing(drawing: Drawing, figure: Any) -> None:
         elif scale.whole:
             axes.locator_params(name, integer=True, min_n_ticks=1)
         axes.set(**{f"{name}lim": limits[::-1] if scale.inverted else limits})
+    if drawing.equal_units:
+        axes.set_aspect("equal")
     add_legend(figure, [(drawn[layer], label(layer.name)) for layer in drawing.legend])
 
 

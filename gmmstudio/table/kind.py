@@ -29,6 +29,7 @@ from gmmstudio.table.options import TableOptions
 from gmmstudio.table.reading.source import TableSource
 from gmmstudio.table.reading.table import MemoryTable
 from gmmstudio.table.recipe import Columns, EachRow, TableModel
+from gmmstudio.table.remarks import joined_by_peaks, remarks_on
 from gmmstudio.table.teaching import taught_features, teach
 
 
@@ -70,13 +71,20 @@ class TableKind(Kind[TableSource, TableAssignment, TableOptions, Columns, EachRo
         if settings.options.teach is not None:
             return teach(features, settings, task)
         fitted = fit_features(features, settings, task, self.model_for, default_k="auto")
-        mixture = fitted.model.mixture
-        if settings.fit.noise or not mixture.has_noise:
-            return fitted
-        rows = int((scoring.labels(mixture, features.points) == mixture.k).sum())
-        note = f"{counted(rows, 'row')} far from every class: marked as {OUTLIERS}."
-        model = renamed(fitted.model, mixture.k + 1, OUTLIERS)
-        return dataclasses.replace(fitted, model=model, notes=(*fitted.notes, note))
+        model, notes = self.presented(fitted.model, features, settings)
+        return dataclasses.replace(fitted, model=model, notes=(*fitted.notes, *notes))
+
+    def presented(
+        self, model: TableModel, features: Features[Columns], settings: Settings[TableOptions]
+    ) -> tuple[TableModel, list[str]]:
+        if settings.options.merge:
+            model = joined_by_peaks(model)
+        mixture, notes = model.mixture, remarks_on(model, features)
+        if mixture.has_noise and not settings.fit.noise:
+            rows = int((scoring.labels(mixture, features.points) == mixture.k).sum())
+            notes.append(f"{counted(rows, 'row')} far from every class: marked as {OUTLIERS}.")
+            model = renamed(model, len(model.classes), OUTLIERS)
+        return model, notes
 
     def model_for(self, recipe: Columns, mixture: Mixture) -> TableModel:
         classes = default_classes(mixture.k, mixture.family)

@@ -122,8 +122,18 @@ class TableOptions(Struct, frozen=True, kw_only=True, tag="table"):
         Literal["bic", "icl", "aic"] | None,
         Shown(
             "Criterion",
-            "Take the fit with the lowest of this score, and apply no other rule.",
+            "The fit with the lowest of this score wins. Default: BIC.",
             titles={"bic": "BIC", "icl": "ICL", "aic": "AIC"},
+        ),
+    ] = None
+    merge: Annotated[
+        Literal["peaks"] | None,
+        Shown(
+            "Merge",
+            "Components between which the density has no deep valley become one class.",
+            titles={"peaks": "Peaks"},
+            unset="None",
+            stage="marking",
         ),
     ] = None
     reading: Reading = Reading()

@@ -1,6 +1,7 @@
 """Likelihood, Choose K, Feature space, parameters and anomalies."""
 
 import csv
+from operator import attrgetter
 from xml.etree import ElementTree
 
 import numpy as np
@@ -10,7 +11,7 @@ from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from gmmstudio.support.drawing import Line
+from gmmstudio.support.drawing import Line, Text
 from tests.ui.files import CENTERS, SIZES, blobs, tones
 
 
@@ -66,6 +67,36 @@ def test_a_click_or_an_arrow_key_shows_a_model_of_the_sweep_with_no_refit(cluste
     assert clustered.state.shown.model.mixture is before.fit.mixture
     number = clustered.state.shown.assignment.labels[0]
     assert next(c.color for c in clustered.state.classes if c.number == number) == color
+
+
+def test_the_sentence_the_mark_the_row_and_the_result_follow_the_criterion(clustered):
+    clustered.trigger("Choose K")
+    panel = clustered.strip.choose_k
+    for place, (criterion, title) in enumerate({"aic": "AIC", "icl": "ICL"}.items(), 1):
+        panel.criterion.setCurrentIndex(place)
+        clustered.settle()
+        state = clustered.state
+        best = min(
+            filter(attrgetter("eligible"), state.sweep.sweep.cells), key=attrgetter(criterion)
+        )
+        (mark,) = drawn(panel, Text)
+        assert (mark.x, mark.y) == pytest.approx((best.k, getattr(best, criterion)))
+        assert panel.plot.viewRange()[1][0] < mark.y < panel.plot.viewRange()[1][1]
+        assert state.fit.log_likelihood == pytest.approx(best.fit.log_likelihood)
+        assert [row.row() for row in panel.fits.selectionModel().selectedRows()] == [0]
+        for sentence in (panel.words.toPlainText(), state.notes[0]):
+            assert sentence.startswith(f"{title} chooses K = {best.k},")
+
+
+def test_names_outlive_a_look_at_a_smaller_k(clustered):
+    for number, name in enumerate("abc", 1):
+        clustered.controller.rename(number, name)
+    one, _, _, four = clustered.state.sweep.sweep.curve("tied")
+    for cell in (one, four):
+        clustered.controller.adopt(cell)
+        clustered.settle()
+    assert {*"abc"} < {each.name for each in clustered.state.classes}
+    assert "On show is your pick: K = 4" in clustered.state.notes[1]
 
 
 def test_extending_a_sweep_keeps_its_models_and_can_be_undone(clustered):

@@ -28,6 +28,7 @@ from gmmstudio.support.arrays import Array, Floats
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.notices import option
 from gmmstudio.support.task import UNWATCHED, Task
+from gmmstudio.support.words import counted
 
 DEFAULT_K_COLOR, DEFAULT_K_GRAY = 5, 3
 OBJECT_COMPONENTS = 3
@@ -102,16 +103,16 @@ class Color(Method[ColorFeatures]):
 
     def _fit_auto(self, features: ColorFeatures, settings: ImageSettings, task: Task) -> ImageFit:
         # BIC would lump a small color in with another, and joining undoes AIC's excess.
-        sweep, cell, _ = choose_k(features, settings, task, ks=AUTO_KS, criterion="aic")
+        sweep, cell, reasons = choose_k(features, settings, task, ks=AUTO_KS, criterion="aic")
         mixture = cell.fit.mixture
         groups = same_color_groups(mixture, features.points, features.neighbors)
         fresh = default_classes(len(groups), mixture.family)
         members = [*groups, (mixture.k,)]
         classes = [replace(c, members=group) for c, group in zip(fresh, members, strict=False)]
-        notes = [
-            f"Merging chooses K = {len(groups)}: AIC takes {cell.k} components (effective n = "
-            f"{cell.effective_size:,.0f}), and those of one color are joined."
-        ]
+        joined = (
+            f"Components of one color are joined, which leaves {counted(len(groups), 'class')}."
+        )
+        notes = [reasons[0], joined]
         if len(groups) == AUTO_KS[-1]:
             notes.append("That is at the edge of the range tried; a larger K may do better.")
         model = with_classes(model_for(features.recipe, mixture), classes)

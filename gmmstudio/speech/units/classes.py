@@ -45,15 +45,15 @@ def silent_components(recipe: SpeechRecipe, mixture: Mixture) -> list[int]:
 
 
 def model_with_units(recipe: SpeechRecipe, mixture: Mixture, *, pauses: int = 0) -> SpeechModel:
-    """A class for each component, except that the last `pauses` of them share one."""
+    """A class for each component, except that the silent ones, or the last `pauses`, share one."""
     count = mixture.k - pauses
     colors = sound_colors(mixture.means[:count], recipe) if count else []
     classes = [Class(c + 1, f"u{c + 1}", colors[c], (c,)) for c in range(count)]
     silent = tuple(range(count, mixture.k) or silent_components(recipe, mixture))
-    if pauses:
-        classes.append(Class(count + 1, SILENCE_NAME, SILENCE_COLOR, silent))
-    for rank, c in enumerate(() if pauses else silent):
-        classes[c] = Class(c + 1, f"{SILENCE_NAME}{rank + 1 if rank else ''}", SILENCE_COLOR, (c,))
+    if silent:  # one class, which takes the number of its first component
+        classes = [each for each in classes if each.members[0] not in silent]
+        classes.append(Class(min(silent) + 1, SILENCE_NAME, SILENCE_COLOR, tuple(sorted(silent))))
+        classes.sort(key=lambda each: each.number)
     classes += default_classes(mixture.k, mixture.family)[mixture.k :]
     return Model(recipe, mixture, UnitLabeler(evidence_for(recipe), silent), tuple(classes))
 

@@ -191,6 +191,7 @@ def objects_drawing(
         features=Features(recipe=None, points=points, names=titles),
         axes=tuple(map(Axis, range(len(titles)))),
         mixture=mixture,
+        colored_by=mixture,
         classes=tuple(c for c in kinds.classes if c.members[0] < kinds.mixture.k) if kinds else (),
     )
     drawing = compose(request, None, task).drawing

@@ -8,6 +8,7 @@ from gmmstudio.mixture.results import Trace
 from gmmstudio.model.classes import class_color
 from gmmstudio.model.fit_curves import (
     OPTIMIZER_TITLES,
+    climb_drawing,
     comparison_drawing,
     fit_curves,
     fit_drawing,
@@ -18,8 +19,9 @@ from gmmstudio.state.controller import Controller
 from gmmstudio.state.labelling import PREVIEW
 from gmmstudio.state.snapshot import State
 from gmmstudio.support.charts import Chart
+from gmmstudio.ui.panels.watch_bar import WatchBar
 from gmmstudio.ui.widgets import theme
-from gmmstudio.ui.widgets.boxes import column, row, side_column
+from gmmstudio.ui.widgets.boxes import column, holding, row, side_column
 from gmmstudio.ui.widgets.controls import plain_label, stepping, text_button, tool_button
 from gmmstudio.ui.widgets.drawing_view import DrawingView
 from gmmstudio.ui.widgets.forms import ChoiceBox, Slider
@@ -40,13 +42,22 @@ class LikelihoodPanel(Panel):
         self.compared: dict[Optimizer, Trace] = {}
         tip = "How well the model fits, by iteration: higher is better"
         self.plot = DrawingView("Likelihood plot", tip, self.jobs)
-        self.replay = ReplayBar(controller)
+        self.replay, self.watching = ReplayBar(controller), WatchBar(controller)
         tip = "Run EM and the gradient methods, all from the same start"
         self.compare = self.action("Compare optimizers", tip, self._compare, _can_compare)
         tip = "Write each optimizer's likelihood and time, by iteration"
         self.exports = [self.action("Optimizers' curves (CSV)…", tip, self._export)]
         self.add_figure(self.plot, "Likelihood plot", ".likelihood", self._chart, lambda s: s.fit)
-        self.menus = {"Model": [self.replay.play, *self.replay.steps, self.compare]}
+        self.menus = {
+            "Model": [
+                self.watching.start,
+                self.watching.pause,
+                self.watching.step,
+                self.replay.play,
+                *self.replay.steps,
+                self.compare,
+            ]
+        }
         self.view = ChoiceBox(
             "Curves", "What to draw, and against what", self._follow_choice, VIEWS
         )
@@ -57,14 +68,19 @@ class LikelihoodPanel(Panel):
         self.caption = plain_label(role="muted", wrap=True)
         self.caption.setAlignment(Qt.AlignmentFlag.AlignTop)
         self._compare_button = text_button(self.compare)
-        side = side_column(self.view, self.optimizers, self.caption, self._compare_button)
-        self.setLayout(row(column(self.plot, self.replay, spacing=0), side, margin=6))
+        self._buttons = holding(
+            column(text_button(self.watching.start, "primary"), self._compare_button)
+        )
+        side = side_column(self.view, self.optimizers, self.caption, self._buttons)
+        self.setLayout(
+            row(column(self.plot, self.replay, self.watching, spacing=0), side, margin=6)
+        )
         self.watch(self._show_comparison, "comparison")
-        self.watch(self.refresh, "live", "fit", "model", "fitting", "iteration")
+        self.watch(self.refresh, "live", "fit", "model", "fitting", "iteration", "watched")
 
     @property
     def _comparing(self) -> bool:
-        return bool(self.compared) and self.view.value != "fit"
+        return bool(self.compared) and self.view.value != "fit" and not self.state.watched
 
     def _compare(self) -> None:
         self.view.show_value("iteration")
@@ -104,7 +120,9 @@ class LikelihoodPanel(Panel):
 
     def _draw(self) -> None:
         state, comparing, drawing = self.state, self._comparing, None
-        if comparing:
+        if state.watched:
+            drawing = climb_drawing(state.watched.climb, state.watched.goal)
+        elif comparing:
             chosen, by_time = self.optimizers.currentRow(), self.view.value == "time"
             drawing = comparison_drawing(self.compared, chosen, by_time, state.iteration)
         elif fit := state.fit_on_show:
@@ -117,14 +135,20 @@ class LikelihoodPanel(Panel):
         self.caption.setText(self._describe(state) if drawing and not comparing else "")
         self.caption.setVisible(not comparing)
         self.optimizers.setVisible(comparing)
-        self.view.setVisible(bool(self.compared))
-        self._compare_button.setVisible(not (self.compared or state.is_painted))
-        self.replay.setVisible(bool(drawing))
+        self.view.setVisible(bool(self.compared) and not state.watched)
+        self._compare_button.setVisible(not self.compared)
+        self._buttons.setVisible(not (state.watched or state.is_painted))
+        self.replay.setVisible(bool(drawing) and not state.watched)
+        self.watching.setVisible(bool(state.watched))
 
     def _describe(self, state: State) -> str:
+        if state.watched:
+            return state.watched.account
         fit, sweep = state.fit_on_show, state.sweep_on_show
         assert fit is not None
         mean, noun = fit.log_likelihood / fit.size, state.open_kind.point_name
+        if state.iteration is not None:
+            mean = fit_curves(fit)[-1].values[min(state.iteration, fit.trace.iterations)]
         text = f"{mean:.5g} per {noun}; higher is better."
         if len(fit.traces) > 1:
             standing = "on show" if state.live else "the best"
@@ -134,13 +158,13 @@ class LikelihoodPanel(Panel):
         if len(stage_titles(fit.trace, noun)) > 1:
             text += " Stages are scored differently, so each is shifted to meet the next."
         if cell_of(sweep, fit.mixture):
-            text += f" It is one of {len(sweep.cells)} models, each started from others."
+            text += f" It is one of {len(sweep.cells)} fits in the sweep."
         return text
 
 
 def _can_compare(state: State) -> object:
     """The comparison would ignore marks."""
-    return state.features and state.fit and not (state.is_painted or state.fitting)
+    return state.features and state.fit and not (state.is_painted or state.fitting or state.watched)
 
 
 class ReplayBar(Panel):
@@ -157,7 +181,9 @@ class ReplayBar(Panel):
         self.play = self.action("Replay the fit", tip, self._toggle, icon="play", keys="F6")
         self.steps = stepping(self, "iteration", self._step, "Alt+.", "Alt+,")
         self.setLayout(row(tool_button(self.play), self.slider, self._position))
-        self.watch(self.refresh, "fit", "iteration", "replayed", "fitting", "features", "live")
+        self.watch(
+            self.refresh, "fit", "iteration", "replayed", "fitting", "features", "live", "watched"
+        )
 
     def use(self, trace: Trace | None) -> None:
         """Replay another run than the model's own, from the iteration that is on show."""
@@ -193,7 +219,9 @@ class ReplayBar(Panel):
         trace = self._other or (run.trace if run else None)
         last = trace.iterations if trace else 0
         position = last if state.iteration is None else state.iteration
-        usable = bool(trace and trace.mixtures and state.features and not state.fitting)
+        usable = bool(
+            trace and trace.mixtures and state.features and not (state.fitting or state.watched)
+        )
         self.slider.show_value(position, 0, last)
         self.slider.setEnabled(usable)
         for each in (self.play, *self.steps):

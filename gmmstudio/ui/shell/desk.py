@@ -60,7 +60,8 @@ class Strip(QTabWidget):
         for signal in (self.tabBarClicked, self.enlarge.triggered):
             signal.connect(lambda: self._fold(False))
         self.choose_k.start.triggered.connect(lambda: self.reveal("Choose K"))
-        self.likelihood.compare.triggered.connect(lambda: self.reveal("Likelihood"))
+        for command in (self.likelihood.compare, self.likelihood.watching.start):
+            command.triggered.connect(lambda: self.reveal("Likelihood"))
 
     def arrange(self, workspace: Workspace | None) -> None:
         chosen, space = self.tabText(self.currentIndex()), self.indexOf(self.feature_space)

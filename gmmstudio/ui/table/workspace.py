@@ -35,6 +35,7 @@ from gmmstudio.ui.panels.feature_space.view import FeatureSpace
 from gmmstudio.ui.table.class_views import BootstrapPanel, ChartView
 from gmmstudio.ui.table.column_form import ColumnList, ReadingControls
 from gmmstudio.ui.table.panels import RELATIONS, ComparePanel, RelationsPanel, RowsPanel
+from gmmstudio.ui.table.peaks_button import PeaksButton
 from gmmstudio.ui.widgets.boxes import holding, row
 from gmmstudio.ui.widgets.controls import action, plain_label, tool_button
 from gmmstudio.ui.widgets.forms import ChoiceBox
@@ -77,7 +78,7 @@ class TableWorkspace(Workspace):
         self.tools = [holding(row(*_titled(self.view), self._for_groups, None))]
 
         self.reading = ReadingControls(self)
-        for name in ("criterion", "family", "transform"):
+        for name in ("criterion", "family", "transform", "merge"):
             self.advanced.setting(name, when=self.uses_k)
         self.order_by = self.advanced.setting("order_by", when=self.uses_k, titles=_model_columns)
         self.columns = ColumnList()
@@ -101,6 +102,8 @@ class TableWorkspace(Workspace):
         self.use_as.setPlaceholderText("Select a column")
         self.columns.itemSelectionChanged.connect(lambda: self._show_role(self.state))
 
+        self.peaks = PeaksButton(controller)
+        self.class_details = self.peaks
         self.rows = RowsPanel()
         self.compare = ComparePanel(self)
         self.summary = Grid("Classes", SUMMARY_TIP)
@@ -127,7 +130,7 @@ class TableWorkspace(Workspace):
         restore = action(self, "Use default columns", tip, partial(self._use_columns, None))
         self.menus = {
             "View": [self.space.show_all, self._next_color],
-            "Model": [restore, *ticks, None, self.bootstrap.start],
+            "Model": [self.peaks.join, restore, *ticks, None, self.bootstrap.start],
         }
 
         self.watch(self._look_at_source, "source")

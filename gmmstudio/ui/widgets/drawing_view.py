@@ -99,7 +99,9 @@ class DrawingView(Plot):
 
     def _redraw(self) -> None:
         """Clouds are drawn in a job, and the rest waits for them, so that the two agree."""
-        drawing, ratio, roles = self.drawing, self.devicePixelRatioF(), _roles()
+        frame = max(self._box.width(), 1), max(self._box.height(), 1)
+        drawing = self.drawing and self.drawing.in_frame(*frame)
+        ratio, roles = self.devicePixelRatioF(), _roles()
         if drawing is None or not drawing.clouds:
             self._jobs.cancel(self._purpose)
             self._show(drawing, None)

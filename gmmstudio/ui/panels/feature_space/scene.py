@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import contourpy
 import numpy as np
@@ -30,6 +30,12 @@ UNSELECTED_OPACITY = 0.35  # so that the selected class can be found among fifty
 CROWD = 5000  # among more points than this, an ellipse needs a halo
 MANY_OUTLINES = 24  # beyond this they are hairlines
 CHUNK_CELLS = 2**20  # responsibilities held at once
+
+
+class Handle(NamedTuple):
+    """What the marker of a mean stands for."""
+
+    component: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,8 +82,14 @@ class Request:
     features: Features[Any]
     axes: tuple[Axis, ...]
     mixture: Mixture | None
+    colored_by: Mixture | None
+    """The same, except in Watch EM, where the colors stay those of the last E step."""
     classes: tuple[Class, ...]
     """Groups of the mixture's components."""
+    is_round: bool = False
+    """The model's classes are round in the features' own units."""
+    has_handles: bool = False
+    """The means are marked, and can be dragged."""
     are_model_classes: bool = True
     moving: bool = False
     codes: Array | None = None
@@ -102,18 +114,12 @@ class Scene:
 
     def shares_of(self, row: int | None) -> dict[int, float]:
         """A point's responsibilities, by the numbers of the model's classes."""
-        request, mixture, classes = self.request, self.request.mixture, self.request.classes
+        request, mixture, classes = self.request, self.request.colored_by, self.request.classes
         point = request.features.points[row or 0 :][:1]
         if row is None or not len(point) or mixture is None or not request.are_model_classes:
             return {}
         shares = responsibilities(mixture, point, class_places(mixture, classes))[0].tolist()
         return dict(zip((each.number for each in classes), shares, strict=False))
-
-
-def under_cursor(offsets: Array) -> int | None:
-    """The nearest of the points at these (n, 2) offsets in pixels, if it is within reach."""
-    nearest = int((distances := np.hypot(*offsets.T)).argmin())
-    return nearest if distances[nearest] <= 7 else None
 
 
 def compose(request: Request, last: Scene | None, task: Task) -> Scene:
@@ -123,15 +129,17 @@ def compose(request: Request, last: Scene | None, task: Task) -> Scene:
     rough = request.mixture is None
     if last and (last.request.features is not features or rough != (last.request.mixture is None)):
         last = None
-    if last and last.request.axes == request.axes:
+    if last and (last.request.axes, last.request.is_round) == (request.axes, request.is_round):
         projection = last.projection
     else:
-        projection = project(features, request.axes, rough=rough)
-    same_model = last is not None and last.request.mixture is request.mixture
+        projection = project(features, request.axes, rough=rough, in_own_units=request.is_round)
+    same_model = last is not None and last.request.colored_by is request.colored_by
     if last and same_model and (last.stride, last.request.classes) == (stride, request.classes):
         coloring = last.coloring
     else:
-        coloring = color_points(features.points[::stride], request.mixture, request.classes, task)
+        coloring = color_points(
+            features.points[::stride], request.colored_by, request.classes, task
+        )
     titles = [label(axis_titles(features.names)[axis]) for axis in request.axes]
     limits = request.zoom or projection.bounds
     x = Scale(titles[0], projection.bounds[0])
@@ -141,8 +149,21 @@ def compose(request: Request, last: Scene | None, task: Task) -> Scene:
     else:
         layers, tallest = _histogram(request, projection, coloring, limits[0])
         y = Scale("Density", (0.0, 1.25 * tallest or 1.0))
-    drawing = Drawing("Feature space", x, y, [*layers, *_keys(request)], (7.0, 4.8))
+    layers += [*_handles(request, projection), *_keys(request)]
+    drawing = Drawing("Feature space", x, y, layers, (7.0, 4.8), projection.has_equal_units)
     return Scene(request, projection, stride, coloring, drawing)
+
+
+def _handles(request: Request, projection: Projection) -> list[Markers]:
+    """In a histogram, they lie on the axis."""
+    if request.mixture is None or not request.has_handles:
+        return []
+    markers, owners = [], class_places(request.mixture, request.classes)
+    for component, (x, *y) in enumerate(projection.of(request.mixture).means):
+        at, color = ([x], y or [0.0]), request.classes[owners[component]].color
+        markers.append(Markers(*at, "ink", 18, "d", items=[Handle(component)], draggable=True))
+        markers.append(Markers(*at, color, 12, "d"))
+    return markers
 
 
 def _keys(request: Request) -> list[Markers]:

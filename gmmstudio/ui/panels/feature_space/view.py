@@ -7,6 +7,7 @@ from functools import partial
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QGuiApplication
 
+from gmmstudio.state import watching
 from gmmstudio.state.continuity import component_classes
 from gmmstudio.state.controller import Controller
 from gmmstudio.state.jobs import Purpose
@@ -15,7 +16,7 @@ from gmmstudio.support.charts import Chart
 from gmmstudio.support.printing import print_drawing
 from gmmstudio.support.task import UNWATCHED
 from gmmstudio.ui.panels.feature_space.projection import axis_titles, default_axes
-from gmmstudio.ui.panels.feature_space.scene import Request, Scene, compose
+from gmmstudio.ui.panels.feature_space.scene import Handle, Request, Scene, compose
 from gmmstudio.ui.widgets.boxes import column, row, side_column
 from gmmstudio.ui.widgets.controls import check_box, plain_label, tool_button
 from gmmstudio.ui.widgets.drawing_view import DrawingView
@@ -45,9 +46,10 @@ class FeatureSpace(Panel):
         self.plot.zoomed.connect(self._follow_zoom)
         self.plot.hovered.connect(self._hover)
         self.plot.clicked.connect(self._click)
+        self.plot.dragged.connect(self._drag)
         self._compact = compact
         self._lay_out()
-        watched = ("mixture", "resting_model", "selected", "invisible", "anomaly_share")
+        watched = ("mixture", "watched", "resting_model", "selected", "invisible", "anomaly_share")
         controller.watch(self.refresh, "identity", "mixture_features", "fitting", *watched)
 
     def color_by(self, codes: Array | None, names: Sequence[str] = ()) -> None:
@@ -141,7 +143,10 @@ class FeatureSpace(Panel):
             features=features,
             axes=axes,
             mixture=mixture,
+            colored_by=mixture and (state.watched.assigned_by if state.watched else mixture),
             classes=classes,
+            is_round=bool(state.model and state.model.mixture.storage.is_round),
+            has_handles=bool(state.watched) and not features.levels,
             are_model_classes=bool(shared),
             moving=state.fitting or state.passing_mixture is not None,
             codes=codes if codes is not None and len(codes) == len(features.points) else None,
@@ -166,7 +171,10 @@ class FeatureSpace(Panel):
         self.scene, request, drawing = scene, scene.request, scene.drawing
         if self._compact:  # there the boxes beside the plot name the axes
             drawing = replace(
-                drawing, x=replace(drawing.x, title=""), y=replace(drawing.y, title="")
+                drawing,
+                x=replace(drawing.x, title=""),
+                y=replace(drawing.y, title=""),
+                equal_units=False,
             )
         self._subject = (self._identity, request.axes, request.features.names)
         self.plot.show_drawing(drawing, self._subject)
@@ -187,10 +195,22 @@ class FeatureSpace(Panel):
         if (scene := self.scene) is not None:
             self.jobs.run(purpose, lambda _: scene.shares_of(point), use, interrupt=False)
 
-    def _hover(self, point: int | None) -> None:
+    def _drag(self, handle: Handle, x: float, y: float, is_finished: bool) -> None:
+        if self.scene and (steps := self.state.watched):
+            mean = self.scene.projection.moved_to(steps.mixture.means[handle.component], x, y)
+            watching.move_mean(self.controller, handle.component, mean, held=not is_finished)
+
+    def _hover(self, point: int | Handle | None) -> None:
+        is_handle = isinstance(point, Handle)
+        self.plot.setCursor(
+            Qt.CursorShape.SizeAllCursor if is_handle else Qt.CursorShape.ArrowCursor
+        )
+        point = None if isinstance(point, Handle) else point
         self._probe(HOVER, point, partial(self.hovered.emit, -1 if point is None else point))
 
-    def _click(self, point: int | None) -> None:
+    def _click(self, point: int | Handle | None) -> None:
+        if isinstance(point, Handle):
+            return
         toggles = QGuiApplication.keyboardModifiers() & Qt.KeyboardModifier.ControlModifier
 
         def select(shares: dict[int, float]) -> None:
