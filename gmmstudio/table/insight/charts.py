@@ -1,17 +1,20 @@
 """The profile plot and the pairs plot."""
 
+from collections.abc import Sequence
+from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gmmstudio.mixture.rounding import rounding_steps
 from gmmstudio.model.standard_errors import Z
-from gmmstudio.support.arrays import Floats
+from gmmstudio.support.arrays import Floats, Integers
 from gmmstudio.support.charts import Chart, add_legend, label
 from gmmstudio.table.insight.profiles import Profiles, is_outliers
 
 PROFILED_FEATURES, PAIRED_COLUMNS = 60, 4
 SYMBOLS = "os^Dv<>p"  # for print in gray
+MOST_JOINED, MOST_ROWS = 20, 10  # answers on shared lines; classes with a row of their own
 BINS = 20
 LONGEST_ANSWER = 16  # characters
 CHARACTERS_PER_INCH = 9  # of the figure's width, along the axis
@@ -35,16 +38,30 @@ def profile_chart(profiles: Profiles) -> Chart:
     columns = profiles.best_columns(max(PROFILED_FEATURES // widest, 1))
     measured, asked = [c for c in columns if c < d], [c for c in columns if c >= d]
     panels = [make(profiles, own) for make, own in ((_means, measured), (_answers, asked)) if own]
+    shown = [n for n, each in enumerate(profiles.classes) if not is_outliers(profiles.model, each)]
 
     def draw(figure: Any) -> None:
         widths = [len(panel.ticks) + 1 for panel in panels]
-        row = figure.subplots(1, len(panels), width_ratios=widths, squeeze=False)[0]
-        for axes, panel, width in zip(row, panels, widths, strict=True):
-            room = CHARACTERS_PER_INCH * figure.get_figwidth() * width / sum(widths)
-            entries = _draw_panel(axes, panel, profiles, room)
+        grid = figure.add_gridspec(1, len(panels), width_ratios=widths)
+        for cell, panel, width in zip(grid, panels, widths, strict=True):
+            # The lines of many answers would be a tangle, so there each class has a row of bars.
+            are_apart = (
+                bool(panel.headings) and len(panel.ticks) > MOST_JOINED and len(shown) <= MOST_ROWS
+            )
+            rows = cell.subgridspec(len(shown) if are_apart else 1, 1).subplots(
+                sharex=True, squeeze=False
+            )[:, 0]
+            entries = [
+                (
+                    _draw_class(axes, panel, profiles, place, as_bars=are_apart),
+                    _names(profiles)[place],
+                )
+                for axes, place in zip(cycle(rows), shown)
+            ]
+            _frame(rows, panel, CHARACTERS_PER_INCH * figure.get_figwidth() * width / sum(widths))
         remarks = [_of_all(sum(len(panel.runs) for panel in panels), profiles)]
-        remarks += ["Bars are 95% intervals"] if profiles.errors is not None else []
-        row[-1].set_xlabel(". ".join(filter(None, remarks)))
+        remarks += ["Whiskers are 95% intervals"] if profiles.errors is not None else []
+        rows[-1].set_xlabel(". ".join(filter(None, remarks)))
         add_legend(figure, entries)
 
     return Chart("Profiles of the classes", draw, (7.5, 4.0 if widest == 1 else 5.0))
@@ -60,6 +77,11 @@ class _Panel(NamedTuple):
     centers: Floats | float = 0.0
     scales: Floats | float = 1.0
     limits: tuple[float, float] | None = None
+
+    def pieces(self) -> list[Integers]:
+        """The places along the axis that one line joins."""
+        cuts = np.cumsum([len(run) for run in self.runs])[:-1] if self.headings else []
+        return np.split(np.arange(len(self.ticks)), cuts)
 
 
 def _means(profiles: Profiles, columns: list[int]) -> _Panel:
@@ -90,32 +112,36 @@ def _answers(profiles: Profiles, columns: list[int]) -> _Panel:
     return panel._replace(ticks=[*map("{} = {}".format, names, ticks)], headings=[])
 
 
-def _draw_panel(axes: Any, panel: _Panel, profiles: Profiles, room: float) -> list[tuple[Any, str]]:
-    """Returns the legend's entries. `room` is the axes' width in characters."""
+def _draw_class(axes: Any, panel: _Panel, profiles: Profiles, place: int, *, as_bars: bool) -> Any:
+    """Returns something drawn, for the legend."""
     features, count = [j for run in panel.runs for j in run], len(profiles.classes)
-    places = np.arange(len(features))
-    pieces = np.split(places, np.cumsum([*map(len, panel.runs)])[:-1] if panel.headings else [])
-    entries = []
-    for index, (each, name) in enumerate(zip(profiles.classes, _names(profiles), strict=True)):
-        if is_outliers(profiles.model, each):
-            continue
-        heights = (profiles.means[index, features] - panel.centers) / panel.scales
-        across = places + (index - (count - 1) / 2) * min(0.05, 0.3 / count)  # bars would overlap
-        look = f"-{SYMBOLS[index % len(SYMBOLS)]}"
-        lines = [axes.plot(across[at], heights[at], look, color=each.color, ms=4) for at in pieces]
-        entries.append((lines[0][0], name))
-        if profiles.errors is not None:
-            reach = Z * profiles.errors[index, 1:][features] / panel.scales
-            axes.vlines(across, heights - reach, heights + reach, each.color, lw=1)
-    axes.set(ylabel=panel.title, xlim=(-0.5, len(places) - 0.5), ylim=panel.limits)
-    axes.grid(axis="y", alpha=0.25)
-    _name_ticks(axes, places, panel.ticks, room, "right")
+    heights = (profiles.means[place, features] - panel.centers) / panel.scales
+    across, color = np.arange(len(features), dtype=float), profiles.classes[place].color
+    if as_bars:
+        drawn, color = axes.bar(across, heights, color=color, lw=0), axes.title.get_color()
+    else:
+        across += (place - (count - 1) / 2) * min(0.05, 0.3 / count)  # whiskers would overlap
+        for piece in panel.pieces():
+            look = f"-{SYMBOLS[place % len(SYMBOLS)]}"
+            (drawn,) = axes.plot(across[piece], heights[piece], look, color=color, ms=4)
+    if profiles.errors is not None:
+        reach = Z * profiles.errors[place, 1:][features] / panel.scales
+        axes.vlines(across, heights - reach, heights + reach, color, lw=0.9)
+    return drawn
+
+
+def _frame(rows: Sequence[Any], panel: _Panel, room: float) -> None:
+    """`room` is the panel's width in characters."""
+    for axes in rows:
+        axes.set(xlim=(-0.5, len(panel.ticks) - 0.5), ylim=panel.limits)
+        axes.grid(axis="y", alpha=0.25)
+        for piece in panel.pieces()[1::2]:
+            axes.axvspan(piece[0] - 0.5, piece[-1] + 0.5, color="gray", alpha=0.1, lw=0, zorder=0)
+    rows[len(rows) // 2].set_ylabel(panel.title)
+    _name_ticks(rows[-1], range(len(panel.ticks)), panel.ticks, room, "right")
     if panel.headings:
-        for piece in pieces[1::2]:
-            axes.axvspan(piece[0] - 0.5, piece[-1] + 0.5, color="gray", alpha=0.1, lw=0)
-        top = axes.secondary_xaxis("top")
-        _name_ticks(top, [piece.mean() for piece in pieces], panel.headings, room, "left")
-    return entries
+        middles = [piece.mean() for piece in panel.pieces()]
+        _name_ticks(rows[0].secondary_xaxis("top"), middles, panel.headings, room, "left")
 
 
 def _name_ticks(axes: Any, places: Any, names: list[str], room: float, end: str) -> None:

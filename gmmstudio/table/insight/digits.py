@@ -20,3 +20,7 @@ def written(values: Floats, decimals: int, errors: Floats | None) -> list[str]:
 
 def p_value(p: float) -> str:
     return "< 0.001" if p < 0.001 else f"{p:.3f}" if np.isfinite(p) else ""
+
+
+def ratio(value: float) -> str:
+    return f"{value:.3f}" if 0.001 <= value < 1000 else f"{value:.1e}"

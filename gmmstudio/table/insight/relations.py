@@ -21,7 +21,7 @@ from gmmstudio.support.notices import option
 from gmmstudio.support.spreadsheet import Spreadsheet
 from gmmstudio.support.task import Task
 from gmmstudio.table.features import category_of, table_features
-from gmmstudio.table.insight.digits import decimals_for, p_value, written
+from gmmstudio.table.insight.digits import decimals_for, p_value, ratio, written
 from gmmstudio.table.insight.profiles import LabelledTable, is_own_fit
 from gmmstudio.table.options import TableOptions
 from gmmstudio.table.reading.table import Table
@@ -72,7 +72,7 @@ class Relations:
             return [*cells, f"{wald:.1f} ({freedom})", p_value(p)]
 
         def odds(rows: list[Any]) -> list[str]:
-            return ["{:.3g} ({:.3g} to {:.3g})".format(*row[3:6]) for row in rows]
+            return ["{} ({} to {})".format(*map(ratio, row[3:6])) for row in rows]
 
         reference = next((names[cast(int, row[2])] for row in self.covariates.rows), "")
         return (

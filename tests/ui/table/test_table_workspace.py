@@ -235,3 +235,31 @@ def test_rows_with_gaps_are_drawn_before_the_engine_is_ready(
     assert (first.request.mixture, drawn.sum()) == (None, len(table))
     moved = studio.workspace.space.scene.projection.positions != first.projection.positions
     assert moved[::7].all()
+
+
+def test_a_questionnaires_columns_take_their_roles(studio, qtbot, tmp_path):
+    rng = np.random.default_rng(0)
+    kinds = np.arange(200) % 2
+    answers = np.where(rng.random((200, 5)) < 0.1 + 0.8 * kinds[:, None], "yes", "no")
+    table = (
+        pd.DataFrame(answers).add_prefix("q").assign(score=rng.normal(9 * kinds), w=1 + 2 * kinds)
+    )
+    table.to_csv(tmp_path / "survey.csv", index=False)
+    studio.open(tmp_path / "survey.csv")
+    workspace = studio.workspace
+    for name, role in (("score", "Outcome"), ("w", "Weight")):
+        (item,) = workspace.columns.findItems(name, Qt.MatchFlag.MatchStartsWith)
+        workspace.columns.setCurrentItem(item)
+        workspace.use_as.setCurrentText(role)
+        studio.settle()
+        assert item.text() == f"{name} ({role.lower()})"
+    toggle(studio, qtbot, "q4")
+    assert studio.state.model.recipe.all_names == ("q0", "q1", "q2", "q3")
+    assert studio.state.shares[1] == pytest.approx(0.75, abs=0.04)
+    studio.strip.reveal("Outcomes")
+    workspace.view.setCurrentText("Profiles")
+    studio.settle()
+    ((name, first, *_, p),) = cells(workspace.relations.outcomes)
+    assert (name, round(float(first.split()[0])), p) == ("score", 9, "< 0.001")
+    assert workspace.profiles.errors is not None
+    assert not studio.errors
