@@ -5,6 +5,8 @@ parameter, or if a component has shrunk onto repeated values, down to the roundi
 `guards.py` finds such a collapse in any kind of points, where it goes on to a variance of 0.
 """
 
+import math
+
 import numpy as np
 
 from gmmstudio.mixture.covariance import COVARIANCE_MODELS
@@ -18,6 +20,7 @@ VALUES_PER_PARAMETER = 3
 ROUNDING_VARIANCE = 1 / 12
 SLACK = 0.001  # for the ridge, and for rounding errors
 TOO_FEW_ROWS = "too few rows for its parameters"
+TOO_FEW_ANSWERS = "more parameters than the patterns of answers can determine"
 SMALL_COMPONENT = "a component has too few rows for its parameters"
 NARROW_COMPONENT = "a component is narrower than the data's rounding"
 
@@ -42,6 +45,8 @@ def flaw(rows: float, rounding: Rounding, mixture: Mixture) -> str:
     for_powers = 0 if transform is None else VALUES_PER_PARAMETER
     if not could_support(rows - for_powers, mixture.d, mixture.k, covariance):
         return TOO_FEW_ROWS
+    if not mixture.d and mixture.parameter_count >= math.prod(mixture.levels):
+        return TOO_FEW_ANSWERS
     if mixture.k == 1 and mixture.is_gaussian:
         return ""
     if mixture.k > 1 and rows * mixture.weights.min() < least_rows(covariance, mixture.d):

@@ -35,6 +35,7 @@ SERIAL_DAYS = (20_000, 70_000)
 _DATE = re.compile(r"(?:.* )?(?<!to )(?:date|datum|datetime|timestamp)(?: .*)?")
 _IDENTIFIER = re.compile(
     r"(?:.* )?(?:ids?|identifier|key|code|zip|zipcode|postcode|phone|uid|pk)|(?:id|unnamed:) .*"
+    r"|(?:case|resp|subj|pat|part|pers|hh|house|user|stud|samp|rec)[a-z]*id|idno|seqn"  # as in SPSS
 )
 _CODE = re.compile(
     "index|idx|row|rownames|obs|observation|record|case|serial|subject|participant|patient|speaker"
@@ -59,7 +60,7 @@ _NUMBERED = re.compile(
 def reasons_to_leave_out(table: Table) -> dict[str, str]:
     """For each column that is not used by default, why."""
     reasons = {name: reason for name in table.names if (reason := _reason(table, name))}
-    for name in _rating_items(table, [name for name in reasons if reasons[name] == CODES]):
+    for name in rating_items(table, [name for name in reasons if reasons[name] == CODES]):
         del reasons[name]
     return reasons
 
@@ -69,7 +70,7 @@ def is_named_as_code(name: str) -> bool:
     return _CODE.fullmatch(" ".join(name_words(name))) is not None
 
 
-def _rating_items(table: Table, codes: list[str]) -> set[str]:
+def rating_items(table: Table, codes: list[str]) -> set[str]:
     """The batteries among these columns: neighbors on one scale, as in a questionnaire."""
     answers = {name: np.unique(table.numeric[name].values) for name in codes}
     answers = {name: values[~np.isnan(values)] for name, values in answers.items()}

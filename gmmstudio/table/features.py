@@ -127,7 +127,12 @@ def chosen_columns(tables: Sequence[Table], options: TableOptions) -> tuple[Colu
             f"classes are ordered by a column that they are clustered by, not {options.order_by}."
         )
         raise InputError(cause, first.path)
-    notes = [f"As categories: {listed(roles.categories)}."] if roles.categories else []
+    notes = []
+    if roles.categories:
+        others = f"; as measurements: {listed(roles.measurements)}" if roles.measurements else ""
+        notes.append(f"As categories: {listed(roles.categories)}{others}.")
+        if options.categories is None and set(roles.categories) <= first.numeric.keys():
+            notes[-1] += f" To take them as amounts, use {option('--categories none', 'Use as')}."
     if roles.left_out:
         notes.append(f"Left out: {_explained(roles.left_out)}.")
     offered = [name for name, reason in roles.left_out.items() if reason == SURVEY_WEIGHT]

@@ -15,6 +15,7 @@ from gmmstudio.table.columns import (
     ROWS_PER_CODE,
     TEXT,
     is_named_as_code,
+    rating_items,
     reasons_to_leave_out,
 )
 from gmmstudio.table.options import TableOptions
@@ -87,7 +88,9 @@ def few_answers(table: Table, name: str) -> tuple[str, ...]:
 def _default_items(
     table: Table, left_out: dict[str, str], measurements: Sequence[str], *, with_text: bool
 ) -> list[str]:
-    """The questions of a table without measurements, or their batteries if those outnumber them."""
+    """The questions of a table that has at most a few ratings besides, or else the batteries of
+    questions, if those outnumber the measurements.
+    """
     reasons = (CODES, LABELLED, TEXT) if with_text else (CODES, LABELLED)
     items = {
         name: answers
@@ -96,7 +99,7 @@ def _default_items(
         and not is_named_as_code(name)
         and (answers := few_answers(table, name))
     }
-    if not measurements:
+    if len(items) > len(measurements) and all(few_answers(table, name) for name in measurements):
         return list(items)
     runs = (list(run) for answers, run in groupby(table.names, items.get) if answers)
     batteries = [name for run in runs if len(run) >= BATTERY for name in run]
@@ -113,7 +116,8 @@ def _default_categories(table: Table, used: Sequence[str]) -> set[str]:
     certain |= {name for name, answers in coded.items() if len(answers) == 2}
     ratings = coded.keys() - certain
     are_piled = 2 * sum(_piles_up(table, name) for name in ratings) > len(ratings) >= BATTERY
-    is_all_answers = len(certain) >= len(ratings) == len(used) - len(certain)
+    on_scales = ratings & rating_items(table, list(coded))
+    is_all_answers = len(certain | ratings) == len(used) and len(certain) > len(on_scales)
     return certain | ratings if are_piled or is_all_answers else certain
 
 

@@ -26,6 +26,7 @@ def with_column(name, values):
         ("n", np.delete(np.arange(ROWS + 3), [4, 9, 30]), "row numbers"),
         ("", RANDOM.choice(999, ROWS, replace=False), "row numbers"),
         ("patientID", WHOLE, "identifiers"),
+        ("CASEID", WHOLE, "identifiers"),
         ("Order No.", WHOLE, "identifiers"),
         ("mouse number", np.arange(ROWS) // 7, "identifiers"),
         ("cage no", RANDOM.permutation(ROWS) % 12, "identifiers"),

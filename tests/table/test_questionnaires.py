@@ -59,6 +59,15 @@ def test_one_class_has_the_shares_of_the_answers_that_were_given(saved):
     np.testing.assert_allclose(shares, (table == "yes").sum() / (table != "-").sum())
 
 
+def test_classes_that_the_items_cannot_determine_are_barred():
+    cells = gmmstudio.sweep(WORDS[ITEMS[3:6]], [1, 2, 3]).sweep.curve("diag")
+    assert [(cell.parameters, cell.eligible) for cell in cells] == [
+        (3, True),
+        (7, True),
+        (11, False),
+    ]
+
+
 def test_which_columns_are_categories(features_of, saved):
     def used(table, columns=None, **options):
         recipe = gmmstudio.fit(

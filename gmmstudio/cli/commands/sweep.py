@@ -120,7 +120,7 @@ def command(
             _print_scores(rows, cell_row(best), terminal)
             if isinstance(swept.features, RowFeatures):
                 table = k_table(sweep.curve(best.covariance, best.family), best, found)
-                terminal.result(f"\nBy K, for {best.title}:")
+                terminal.result(f"By K, for {best.title}:")
                 terminal.columns(table.header, table.rows)
         terminal.notes(swept.notes)
         if save is not None and saved is not None:

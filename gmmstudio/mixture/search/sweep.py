@@ -139,6 +139,7 @@ class Sweeper:
             self._keep(Key(cell.k, cell.covariance, cell.family), cell)
         with suppress(_Stopped):
             self._search()
+            self._finish_curve()
             self._climb_again()
             if self._plan.held_out or self._plan.criterion == "held_out":
                 self._cross_validate()
@@ -407,6 +408,18 @@ class Sweeper:
         if starts:
             self._fit(key, starts)
 
+    def _finish_curve(self) -> None:
+        """A report prints the winning model at every K, so none may be absent or stopped early."""
+        best = self._best
+        if best is None or not self._profile.strict or self._settings.optimizer != "em":
+            return
+        for k in sorted({key.k for key in self._cells}):
+            key = Key(k, best.covariance, best.family)
+            if best.covariance in self._models(k):
+                self._first_fit(key, 0)
+            if (cell := self._cells.get(key)) and cell.eligible and cell.bic > self._reach:
+                self._fit(key, [cell.fit.mixture], exact=True)
+
     def _climb_again(self) -> None:
         """Warm starts begin near the top. So that the winner's history shows how EM finds it, it
         is replaced by a run from a rough start, if one reaches the same likelihood.
@@ -436,9 +449,11 @@ class Sweeper:
 
     # One cell
 
-    def _fit(self, key: Key, starts: Sequence[Mixture], fresh: int = 0) -> None:
+    def _fit(
+        self, key: Key, starts: Sequence[Mixture], fresh: int = 0, exact: bool = False
+    ) -> None:
         """Keep the fit from these starts and so many fresh ones, if it beats the cell's last."""
-        new, old = self._fitted(key, starts, fresh), self._cells.get(key)
+        new, old = self._fitted(key, starts, fresh, exact=exact), self._cells.get(key)
         if new and (
             not old or (not new.eligible, new.bic) < (not old.eligible, old.bic - SAME_BIC)
         ):
@@ -446,12 +461,17 @@ class Sweeper:
             self._task.publish(self._sweep())
 
     def _fitted(
-        self, key: Key, starts: Sequence[Mixture], fresh: int, replay: int | None = None
+        self,
+        key: Key,
+        starts: Sequence[Mixture],
+        fresh: int,
+        replay: int | None = None,
+        exact: bool = False,
     ) -> SweepCell | None:
         (k, name, family), task = key, self._task.quiet()
         if self._task.stopping and self._cells:
             raise _Stopped
-        exact = self._is_thorough(k) and family == self._families[0]
+        exact |= self._is_thorough(k) and family == self._families[0]
         exact |= self._settings.tolerance is not None or not self._profile.strict
         settings, rival = (
             replace(self._settings, restarts=fresh),
