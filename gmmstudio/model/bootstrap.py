@@ -26,6 +26,7 @@ from gmmstudio.model.settings import MAX_REPLICATES, MIN_REPLICATES
 from gmmstudio.model.standard_errors import class_estimates
 from gmmstudio.support.arrays import Array, Floats
 from gmmstudio.support.errors import InputError
+from gmmstudio.support.notices import tell
 from gmmstudio.support.task import Task
 
 FRESH_STARTS = 3
@@ -60,7 +61,8 @@ def bootstrap(
     swept = {cell.k - 1 for cell in sweep.cells} if sweep else set()
     ks = sorted(swept | {mixture.k - 1, mixture.k}, key=lambda k: abs(k + 0.5 - mixture.k))
     ks = sorted(k for k in ks[:MOST_TESTS] if 1 <= k < len(np.unique(clustered, axis=0)))
-    if features.weights is not None:  # simulated rows cannot follow the design of a survey
+    if features.weights is not None:
+        tell("K is not tested, since simulated rows would have no sampling weights.")
         ks = []
     nulls = [Null.of(refitter, clustered, k) for k in ks]
     tests = tuple(null.test for null in nulls)

@@ -101,7 +101,7 @@ def set_roles(controller: Controller, roles: Mapping[str, Role]) -> None:
 
     columns, order_by = used_as("measurement", "category"), controller.state.options.order_by
     values = {
-        "columns": columns,
+        "columns": columns or None,
         "categories": used_as("category"),
         "order_by": order_by if order_by in columns else None,
         "weights": next(reversed(used_as("weight")), None),

@@ -8,6 +8,9 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.naive_bayes import CategoricalNB
 
 import gmmstudio
+from gmmstudio.mixture import scoring
+from gmmstudio.support.task import UNWATCHED
+from gmmstudio.table.kind import KIND
 
 ROWS = 600
 TRUTH = np.arange(ROWS) % 3
@@ -176,3 +179,9 @@ def test_spss_and_stata_files_bring_their_labels_and_gaps(saved, tmp_path, suffi
     path.write_bytes(path.read_bytes()[:900])
     with pytest.raises(gmmstudio.InputError, match="not a readable"):
         gmmstudio.fit(path)
+
+
+def test_a_latent_class_is_split_by_its_answers(features_of, saved):
+    model = gmmstudio.fit(WORDS, 2).document.model
+    model = KIND.split(model, 1, features := features_of(saved(WORDS)), UNWATCHED)
+    assert adjusted_rand_score(TRUTH, scoring.labels(model.mixture, features.points)) > 0.9

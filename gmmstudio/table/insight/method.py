@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from gmmstudio import __version__
+from gmmstudio.mixture.fit_settings import FACTOR_MODELS
 from gmmstudio.model.kind import History
 from gmmstudio.model.standard_errors import REPLICATES
 from gmmstudio.model.sweep_curves import cell_of
@@ -87,10 +88,10 @@ def method_sentences(labelled: LabelledTable, profiles: Profiles) -> Iterator[st
 def _model(model: TableModel) -> Iterator[str]:
     mixture, columns = model.mixture, model.recipe
     if columns.names:
+        source = "" if mixture.covariance_type in FACTOR_MODELS else " (see Scrucca et al. 2016)"
         yield (
             f"The model for {counted(mixture.d, 'measurement')} "
-            f"({listed(columns.names, LISTED_COLUMNS)}) is {mixture.describe()}, in the notation "
-            "of Scrucca et al. 2016."
+            f"({listed(columns.names, LISTED_COLUMNS)}) is {mixture.describe()}{source}."
         )
     if names := columns.all_names[mixture.d :]:
         others = "of each other and of the measurements" if mixture.d else "of each other"

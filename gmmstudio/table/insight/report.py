@@ -32,7 +32,10 @@ from gmmstudio.table.insight.profiles import LabelledTable, profiles_of, with_er
 from gmmstudio.table.insight.relations import relations_of
 from gmmstudio.table.recipe import TableModel
 
-ESTIMATES = "Shares, means and probabilities are the model's estimates."
+ESTIMATES = (
+    "Shares, means and probabilities are the model's estimates. A probability of 0 or 1 lies on a "
+    "boundary, where a standard error means nothing."
+)
 STATISTICS = "Shares, means and probabilities are those of the rows that have each label."
 SEPARATION = (
     "Rows counts the labels. Separation is the share of a column's variance that lies between the "
@@ -177,7 +180,9 @@ def _average_posteriors(model: TableModel, features: TableFeatures) -> Spreadshe
 def _bootstrap(found: Bootstrap) -> Iterator[str]:
     yield _text("Bootstrap", "h2")
     yield _text(" ".join(found.sentences()))
-    yield from (_table(each) for each in (found.test_table(), found.stability_table()) if each.rows)
+    for table in (found.test_table(), found.stability_table()):
+        rows = [[f"{c:.3f}" if isinstance(c, float) else c for c in row] for row in table.rows]
+        yield _table(Spreadsheet(table.header, rows)) if rows else ""
     yield _folded("Percentile intervals", found.interval_table())
     yield _text(BOOTSTRAP, "small")
 
