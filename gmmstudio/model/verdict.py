@@ -31,6 +31,8 @@ def verdict(sweep: Sweep, shown: SweepCell | None = None) -> list[str]:
     if best.effective_size < best.fit.size:
         figures += f", effective n = {best.effective_size:,.0f}"
     sentences = [f"{title} chooses {chosen} ({figures})."]
+    if is_given and not best.fit.mixture.d:  # nothing was left to choose
+        sentences = [f"K = {best.k}, {model} ({figures})."]
     if shown is not None and shown is not best:
         gap = _gap(shown, best, criterion)
         sentences.append(f"On show is your pick: K = {shown.k}, {shown.title} ({gap}).")

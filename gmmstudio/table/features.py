@@ -68,6 +68,10 @@ def table_features(tables: Sequence[Table], columns: Columns) -> TableFeatures:
     if incomplete.any():
         rows = counted(int(incomplete.sum()), "row")
         notes.append(f"{rows} with missing values: fitted on the values that are there.")
+    if lone := [
+        columns.feature_names[d + j] for j in np.flatnonzero(points[:, d:].sum(axis=0) == 1)
+    ]:
+        notes.append(f"One row alone has each of these, so check their spelling: {listed(lone)}.")
     valued = sum(map(np.count_nonzero, has_value))
     if unusable := sum(table.rows - len(table.summary_rows) for table in tables) - valued:
         notes.append(f"{counted(int(unusable), 'row')} with no value: kept, with no cluster.")

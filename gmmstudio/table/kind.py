@@ -80,6 +80,10 @@ class TableKind(Kind[TableSource, TableAssignment, TableOptions, Columns, EachRo
         if settings.options.merge:
             model = joined_by_peaks(model)
         mixture, notes = model.mixture, remarks_on(model, features)
+        if not mixture.d and (
+            settings.covariance or settings.options.family or settings.options.transform
+        ):
+            notes.append("Categories have no covariance, family or transform, so none is used.")
         if mixture.has_noise and not settings.fit.noise:
             rows = int((scoring.labels(mixture, features.points) == mixture.k).sum())
             notes.append(f"{counted(rows, 'row')} far from every class: marked as {OUTLIERS}.")

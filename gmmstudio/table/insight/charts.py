@@ -80,7 +80,7 @@ class _Panel(NamedTuple):
 
     def pieces(self) -> list[Integers]:
         """The places along the axis that one line joins."""
-        cuts = np.cumsum([len(run) for run in self.runs])[:-1] if self.headings else []
+        cuts = np.cumsum([len(run) for run in self.runs])[:-1] if self.headings else 1
         return np.split(np.arange(len(self.ticks)), cuts)
 
 

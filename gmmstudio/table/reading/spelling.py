@@ -52,7 +52,8 @@ def label_key(label: str) -> LabelKey:
 
 
 def answer_key(answer: str) -> LabelKey:
-    """Also equal for Yes and yes, but not for short codes such as the genotypes Aa and aa."""
+    """Also equal for `Yes.` and `yes`, but not for short codes such as the genotypes Aa and aa."""
+    answer = unicodedata.normalize("NFKC", answer).removesuffix(".")
     folded = answer.casefold()
     return label_key(folded if len(folded) > 2 or folded in ("y", "n", "no") else answer)
 
