@@ -3,13 +3,16 @@
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from unittest.mock import patch
 
 import cv2
 import numpy as np
+from click.testing import CliRunner
 from PIL import Image
 from scipy import ndimage
 
-from benchmarks.harness import GMMSTUDIO, Context, Row, run_process
+from benchmarks.harness import GMMSTUDIO, Context, Row, best_time, run_process
+from gmmstudio.cli import cli
 
 # The same job as a script: a threshold, scikit-image's watershed recipe, and regionprops.
 SCRIPT = """
@@ -55,9 +58,20 @@ def run(context: Context) -> Iterator[Row]:
         if is_small:
             peer = run_process([sys.executable, "-c", SCRIPT, path, out / "peer"], repeats=3)
             yield Row(work, ours.seconds, peer.seconds, "scikit-image", megabytes=ours.megabytes)
+            yield _once_loaded(command, path, out)
         else:
             fits = ours.megabytes < 1500
             yield Row(work, ours.seconds, target="< 1500 MB", met=fits, megabytes=ours.megabytes)
+
+
+def _once_loaded(command: list[object], path: Path, out: Path) -> Row:
+    """Without the imports, as for each further picture of a folder."""
+    ours = best_time(lambda: CliRunner().invoke(cli, [*map(str, command)], catch_exceptions=False))
+    with patch.object(sys, "argv", ["", str(path), str(out / "peer")]):
+        peer = best_time(lambda: exec(SCRIPT, {}))
+    return Row(
+        "The same, once loaded", ours, peer, "scikit-image", target="2x", met=peer > 2 * ours
+    )
 
 
 def _drawn_strokes(folder: Path, scratch: Path, seed: int) -> Path:

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import partial
 from itertools import pairwise, product
@@ -182,7 +182,8 @@ class ImageAssignment:
         self._lock, self._finding = RLock(), RLock()
         # These hold what no edit changes, and so are shared with revisions.
         self._plain_pages: LRUCache[int, PageAssignment] = LRUCache(KEPT_PAGES)
-        self._page_counts: dict[int, Array] = {}
+        self._page_counts: dict[Hashable, Array] = {}
+        """By page, or by a reworked volume's first page and its edits."""
         self._versions: deque[EditedObjects] = deque(maxlen=KEPT_VERSIONS)
         self._begin(model, item.marks or Marks(), task)
         self._plain_page(0, task)  # refuses a file that does not suit the model
@@ -211,7 +212,7 @@ class ImageAssignment:
         other = copy(self)
         other._begin(model, marks, UNWATCHED)
         if background_of(model) != background_of(self.model):
-            other._versions = deque(maxlen=KEPT_VERSIONS)
+            other._versions, other._page_counts = deque(maxlen=KEPT_VERSIONS), {}
         return other
 
     @property
@@ -306,9 +307,10 @@ class ImageAssignment:
                 each = self.each_page(lambda p, t: count_by_number(p.labels(t), highest), task, new)
                 known.update(zip(new, each, strict=True))
             counts = [known[page] for page in plain]
-            counts += [
-                self._census_of(self._edited(v, task)).class_pixels(highest) for v in self._reworked
-            ]
+            for pages in self._reworked:
+                if (key := (pages[0], self._edits_on(pages))) not in known:
+                    known[key] = self._census_of(self._edited(pages, task)).class_pixels(highest)
+                counts.append(known[key])
             return np.asarray(np.sum(counts, axis=0))
 
         counts = self._kept("counts", count)

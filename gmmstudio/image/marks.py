@@ -75,6 +75,8 @@ class Edit(msgspec.Struct, frozen=True, eq=False):
 
     def __post_init__(self) -> None:
         _check_runs(self.runs, 5, 2)
+        if len(set(self.runs[:, 4].tolist())) > 2:
+            raise ValueError("an edit makes at most two objects")
 
 
 class Region(msgspec.Struct, frozen=True, eq=False):
@@ -86,6 +88,8 @@ class Region(msgspec.Struct, frozen=True, eq=False):
 
     def __post_init__(self) -> None:
         _check_runs(self.runs, 3, 1)
+        if not len(self.runs):
+            raise ValueError("a region needs pixels")
 
 
 class Example(msgspec.Struct, frozen=True):

@@ -29,7 +29,12 @@ def cluster_rows(
     import polars as pl
 
     kind, frame = load_kind("table"), pl.DataFrame(dict(columns))
-    values: dict[str, object] = {"columns": list(columns), "categories": (), "k": k}
+    values: dict[str, object] = {
+        "columns": list(columns),
+        "merge": "peaks" if k == "auto" else None,  # a skewed intensity takes several components
+        "categories": (),
+        "k": k,
+    }
     if known is not None:
         frame = frame.with_columns(pl.Series(_KNOWN, [f"c{n}" if n else None for n in known]))
         values["teach"] = _KNOWN

@@ -67,6 +67,7 @@ def scenes(studio) -> Iterator[object]:
             workspace.kinds.list.topLevelItem(place).setText(1, name)
             studio.settle()
         studio.trigger("Select")
+        drag(studio, np.add(PAIR, (12, 0)))
         yield "image-kinds"
 
         studio.trigger("All open files")

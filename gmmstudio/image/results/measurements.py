@@ -147,7 +147,8 @@ def _class_rows(census: Census, pieces: Columns, task: Task) -> Columns:
         columns["time"] = np.full(len(z), frame)
     if within is not None:
         title, unit = density_unit(size, shape[0])
-        columns |= {"region": region, title: found / (extents * unit)}
+        counts = np.where(numbers[place] == objects.background, np.nan, found)
+        columns |= {"region": region, title: counts / (extents * unit)}
     return columns
 
 

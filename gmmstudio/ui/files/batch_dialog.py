@@ -277,11 +277,13 @@ class BatchDialog(QDialog):
             figures = (
                 [] if result.familiarity is None else [f"familiarity {result.familiarity:.2f}"]
             )
-            figures = [*_counts(result), *figures]
-            lines, badge = (result.path.name, ", ".join(figures)), "warning" * bool(result.caution)
+            lines, badge = (
+                (result.path.name, *_counts(result), *figures),
+                "warning" * bool(result.caution),
+            )
             return Card(result.path, lines, result.message, draw, badge)
 
-        self.sheet.show_cards(len(results), card, 2, OVERLAY)
+        self.sheet.show_cards(len(results), card, 3, OVERLAY)
         if results:
             self.start.setDefault(False)  # Enter now opens a picture
             self.tabs.insertTab(0, self.sheet, "Pictures")

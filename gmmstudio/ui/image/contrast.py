@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from PySide6.QtCore import Signal
+from PySide6.QtCore import QSize, Signal
 from PySide6.QtGui import QAction, QColor
 from PySide6.QtWidgets import QColorDialog, QMenu, QWidgetAction
 
@@ -13,7 +13,7 @@ from gmmstudio.state.controller import Controller
 from gmmstudio.state.jobs import Purpose
 from gmmstudio.support.arrays import Array
 from gmmstudio.support.drawing import Drawing, Layer, Line, Markers, Scale, bars, padded
-from gmmstudio.ui.widgets.boxes import column, row
+from gmmstudio.ui.widgets.boxes import column, holding, row
 from gmmstudio.ui.widgets.controls import action, button, described, plain_label
 from gmmstudio.ui.widgets.drawing_view import DrawingView
 from gmmstudio.ui.widgets.forms import LARGEST_NUMBER, ChoiceBox, NumberBox
@@ -21,7 +21,7 @@ from gmmstudio.ui.widgets.lists import swatch_icon
 from gmmstudio.ui.workspace import Panel
 
 STRETCH, SAMPLE = Purpose(), Purpose()
-BINS = 128
+BINS, HISTOGRAM_SIZE = 128, QSize(460, 150)
 LEAST_SPAN = 1e-4  # of the usual one, between black and white
 
 
@@ -47,10 +47,13 @@ class ContrastControl(Panel):
         self.reset = button("Reset", "Go back to the usual contrast", lambda: self._set({}))
         self.plot: DrawingView | None = None
         ends = (plain_label("Black"), self.black, plain_label("White"), self.white)
-        self._rows = column(
-            row(self.channel, None, self.color), row(*ends, self.auto, self.reset), margin=8
+        self._room = column()
+        (frame := holding(self._room)).setFixedSize(HISTOGRAM_SIZE)
+        choice, points = (
+            row(self.channel, None, self.color),
+            row(*ends, None, self.auto, self.reset),
         )
-        self.setLayout(self._rows)
+        self.setLayout(column(choice, frame, points, margin=8))
 
     def make_action(self, parent: Panel) -> QAction:
         """An action whose menu holds these controls."""
@@ -95,11 +98,10 @@ class ContrastControl(Panel):
             self.plot = DrawingView(
                 "Histogram", "Drag the markers to set black and white", self.jobs
             )
-            self.plot.setFixedHeight(150)
             self.plot.dragged.connect(
                 lambda end, value: (self.black, self.white)[end].setValue(value)
             )
-            self._rows.insertWidget(1, self.plot)
+            self._room.addWidget(self.plot)
 
     @property
     def _channels(self) -> list[int]:

@@ -117,7 +117,9 @@ class KindsPanel(Panel):
         self._measured = census, columns, numbers = measured
         kinds = census.model.labeler.kinds
         titles = kinds.columns if kinds else self.state.options.kinds_by or usual_titles(census)
-        self.columns.show_ticks(tuple(columns), titles, ", ".join(titles))
+        self.columns.show_ticks(
+            tuple(columns), titles, f"{len(titles)} columns" if titles[1:] else titles[0]
+        )
         self.across.offer({title: title for title in columns})
         self.up.offer({None: "Histogram"} | {title: title for title in columns})
         if self._sorted_by != (titles, tuple(columns)):

@@ -123,7 +123,7 @@ class MeasurementsPanel(Panel):
         self.axes = forms[2].setting(
             "axes", titles=axes_titles, change=partial(set_axes, self.controller)
         )
-        forms[2].setMaximumWidth(320)
+        self.axes.setMaximumWidth(240)
         forms[2].parts.addStretch(1)
         workspace.bind(lambda s: axes_question(s.source), forms[2].setVisible, self.grid.setHidden)
         export = button("Export table…", "Write a row for each object of this file", self._export)

@@ -78,6 +78,7 @@ class ObjectTools(QObject):
         self._canvas.pressed.connect(self._press)
         self._canvas.dragged.connect(self._drag)
         self._canvas.released.connect(self._release)
+        workspace.watch(lambda _: self.tool and marking.choose_tool("click"), "identity")
         workspace.watch(self._list_kinds, "model")
         workspace.watch(lambda _: self._show_name(self._named), "input")
         self._follow_tool()

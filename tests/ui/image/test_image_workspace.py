@@ -402,7 +402,7 @@ def test_the_contact_sheet_leads_to_a_correction_and_another_run(studio, tmp_pat
     studio.settle()
     first = dialog.sheet.model().index(0, 0)
     assert first.data().startswith("odd.png\n")
-    assert " objects, familiarity 0." in first.data()
+    assert " objects\nfamiliarity 0." in first.data()
     assert "Check 1 unfamiliar file" in dialog.message.text()
     *_, odd = (tmp_path / "in results" / "summary.csv").read_text().splitlines()
     assert "unlike" in odd
