@@ -22,6 +22,7 @@ from gmmstudio.support.task import Task
 from gmmstudio.support.words import counted, listed
 
 SORTED_FILES = 48  # the kinds are fitted to so many, and to any with examples
+TIE_SPREAD = 0.01  # a share of a value, or of its column's deviation if that is less
 _KNOWN = "known kind"
 
 
@@ -76,9 +77,7 @@ def with_kinds(
             f"{counted(len(points), 'object')} cannot be sorted by {listed(titles)}: they are too "
             f"few, or all alike. Add images, or change {option('--kinds-by', 'Sort by')}."
         )
-    table = {
-        t: column for t, column, is_used in zip(titles, points.T, varies, strict=True) if is_used
-    }
+    table = {title: _untied(points[:, n]) for n, title in enumerate(titles) if varies[n]}
     old = model.labeler.kinds
     numbers = [c.number for c in old.classes] if old else []
     if (
@@ -106,6 +105,15 @@ def with_kinds(
     found = listed([f"{counts[each.number]:,} of {each.name}" for each in kinds.classes], 8)
     sentence = f"Sorted {counted(len(points), 'object')} by {listed(kinds.columns)}: {found}."
     return replace(model, labeler=replace(model.labeler, kinds=kinds)), sentence
+
+
+def _untied(values: Array) -> Array:
+    """Equal counts of pixels differ in truth, and a component would collapse onto them."""
+    if len(np.unique(values)) == len(values):
+        return values
+    return np.random.default_rng(0).normal(
+        values, TIE_SPREAD * np.minimum(values.std(), abs(values))
+    )
 
 
 def _in_rising_order(classes: Sequence[Class], means: Array) -> tuple[Class, ...]:

@@ -195,3 +195,12 @@ def test_axes_override_those_of_the_file(shape, saved, axes, order):
 def test_axes_that_do_not_fit_say_what_the_file_holds():
     tifffile.imwrite("s.tif", np.zeros((5, 6, 7), "u2"))
     assert "has 5 planes" in run("info s.tif --axes TZYX", status=1).output
+
+
+def test_kinds_go_by_one_model_for_a_folder_even_among_equal_sizes():
+    Path("in").mkdir()
+    save_gray("in/mixed.png", 150 * (discs(CENTERS[:18], 5) | discs(CENTERS[18:])))
+    save_gray("in/small.png", 150 * discs(CENTERS, 5))
+    run(f"segment in -o out --kinds 2 --kinds-by pixels {TABLE}")
+    large = [row["file"] for row in rows_of("out/objects.csv") if row["kind"] == "Kind 2"]
+    assert large == ["mixed.png"] * 6

@@ -19,7 +19,7 @@ from gmmstudio.workflow.kinds import load_kind
     metavar="PNG|DIR",
     help="Learn the classes from strokes: one file, or a folder of STEM.strokes.png.",
 )
-@click.option("--joint", is_flag=True, help="Fit one model to all the images.")
+@click.option("--joint", is_flag=True, help="Fit one model to all the images, as --kinds does.")
 def command(strokes: Path | None, joint: bool, within: Path | None, **values: Any) -> None:
     """Segment images, automatically or from strokes.
 
@@ -35,6 +35,7 @@ def command(strokes: Path | None, joint: bool, within: Path | None, **values: An
         )
     if values["kinds_by"] and not values["kinds"]:
         raise click.UsageError("--kinds-by chooses the columns for --kinds. Add that.")
+    joint = joint or bool(values["kinds"])  # a kind must mean the same in every image
     if strokes is None:
         if values["reach"]:
             raise click.UsageError("--reach applies to strokes. Add --strokes.")

@@ -40,6 +40,10 @@ def stored_axes(header: Header) -> list[tuple[str, int]]:
 
 def with_axes(header: Header, text: str) -> Header:
     """`text` is as ZYX, or as TC2YX with sizes. Channels that it does not mention stay channels."""
+    if not re.fullmatch("([TZCSP][0-9]*)*YX[CS]?", text.upper()):
+        raise InputError(
+            f"cannot have the axes {text}. Give letters of T, Z, C and P, and then YX."
+        )
     wanted = re.findall(r"([TZCP])(\d*)", text.upper().replace("S", "C"))
     letters, own = [letter for letter, _ in wanted], stored_axes(header)
     if not own:  # a folder of stacks may hold a single picture

@@ -73,7 +73,7 @@ def _from_geojson(path: Path, source: ImageSource) -> list[tuple[str, Runs]]:
         }
         for rings in parts.get(geometry.get("type", "")) or ():
             runs = Runs.of_polygon(rings, source.shape)
-            regions.append((str(name or f"Region {number}"), runs))
+            regions.append((" ".join(str(name or f"Region {number}").split()), runs))
     return regions
 
 

@@ -78,7 +78,7 @@ class ObjectTools(QObject):
         self._canvas.pressed.connect(self._press)
         self._canvas.dragged.connect(self._drag)
         self._canvas.released.connect(self._release)
-        workspace.watch(lambda _: self.tool and marking.choose_tool("click"), "identity")
+        workspace.watch(self._start_afresh, "identity")
         workspace.watch(self._list_kinds, "model")
         workspace.watch(lambda _: self._show_name(self._named), "input")
         self._follow_tool()
@@ -113,6 +113,10 @@ class ObjectTools(QObject):
         self._marking.lend_mouse(TOOLS[tool][2])
         if tool == "kind" and self._controller.state.options.kinds is None:
             intents.set_kinds(self._controller, "kinds", 2)
+
+    def _start_afresh(self, _: object) -> None:
+        if self.tool:
+            self._marking.choose_tool("click")
 
     def _follow_tool(self) -> None:
         self._trail = []
