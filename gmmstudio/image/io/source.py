@@ -2,6 +2,7 @@
 
 import logging
 import math
+import weakref
 from collections.abc import Callable, Container, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -67,6 +68,7 @@ class ImageSource:
         self.pages = header.pages
         self.pixel_size = self.pixel_size_under(options)
         self._token = object()
+        weakref.finalize(self, _forget_closed, self._token)
         self._decoding = Lock()
         _check_limits(path, header)
 
@@ -125,14 +127,19 @@ class ImageSource:
 
     def forget(self, pages: Container[int]) -> None:
         """Free these pages, such as those that a pass through a stack has left behind."""
-        with _lock:
-            for cache in (_rasters, _memos):
-                for key in [k for k in cache if k[0] is self._token and k[1] in pages]:
-                    del cache[key]
+        _forget(self._token, pages)
 
-    def __del__(self) -> None:
-        if not _lock.locked():  # garbage may be collected on the thread that holds it
-            self.forget(range(self.pages))
+
+def _forget(token: object, pages: Container[int]) -> None:
+    with _lock:
+        for cache in (_rasters, _memos):
+            for key in [k for k in cache if k[0] is token and k[1] in pages]:
+                del cache[key]
+
+
+def _forget_closed(token: object) -> None:
+    if not _lock.locked():  # garbage may be collected on the thread that holds it
+        _forget(token, range(MAX_PAGES))
 
 
 def axes_question(source: ImageSource) -> InputError | None:
