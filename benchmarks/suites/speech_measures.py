@@ -12,7 +12,8 @@ from parselmouth.praat import call
 from benchmarks.harness import Context, Row, best_time
 from gmmstudio.speech.audio.recording import Recording
 from gmmstudio.speech.labels.phones import reference_phones
-from gmmstudio.speech.measures import Measures, measure
+from gmmstudio.speech.measures.acoustics import Measures
+from gmmstudio.speech.measures.voices import Meter
 from gmmstudio.speech.options import SpeechOptions
 from gmmstudio.support.task import UNWATCHED
 
@@ -20,14 +21,19 @@ VOWEL = re.compile("[aeiouæɐɑɒɔəɛɜɨɪɯʉʊʌøœ]", re.IGNORECASE)  # 
 TARGET_PERCENT = 5
 
 
+def ceiling_for(path: Path) -> int:
+    """Praat's standard, or 5,000 Hz for speakers known to be men."""
+    return 5000 if "-m" in path.parent.name else 5500
+
+
 def ours(path: Path, times: np.ndarray) -> np.ndarray:
-    return np.array(measure(Recording.open(path), "mix", 0, times, UNWATCHED))
+    recording, options = Recording.open(path), SpeechOptions(formant_ceiling=ceiling_for(path))
+    return np.array(Meter(recording, [recording], options).measure_channel(0, times, UNWATCHED))
 
 
 def praats(path: Path, times: np.ndarray) -> np.ndarray:
-    """With Praat's standard settings, and a ceiling of 5,000 Hz for speakers known to be men."""
     sound = parselmouth.Sound(str(path))
-    formants = sound.to_formant_burg(maximum_formant=5000 if "-m" in path.parent.name else 5500)
+    formants = sound.to_formant_burg(maximum_formant=ceiling_for(path))
     pitch, intensity = sound.to_pitch(), sound.to_intensity()
     rows = [[formants.get_value_at_time(n, t) for t in times] for n in (1, 2, 3)]
     rows.append([pitch.get_value_at_time(t) for t in times])

@@ -6,24 +6,33 @@ from pathlib import Path
 
 import numpy as np
 
-from gmmstudio.model.kind import Kind
+from gmmstudio.mixture.parameters import Mixture
+from gmmstudio.model.kind import Features, Kind
+from gmmstudio.speech.alignment import training
+from gmmstudio.speech.alignment.tracks import assign
 from gmmstudio.speech.audio.recording import Recording
 from gmmstudio.speech.entry import ENTRY
-from gmmstudio.speech.features.corpus import extractor_for
+from gmmstudio.speech.features.corpus import SpeechFeatures, SpeechInput, extractor_for
 from gmmstudio.speech.labels.exports import EXPORTS
-from gmmstudio.speech.labels.references import corrected_beside
+from gmmstudio.speech.labels.references import label_files_beside
 from gmmstudio.speech.labels.scores import score
 from gmmstudio.speech.marks import Marks
 from gmmstudio.speech.options import SpeechOptions
-from gmmstudio.speech.recipe import SpeechModel, SpeechRecipe, UnitLabeler
+from gmmstudio.speech.recipe import (
+    FittedSpeech,
+    SpeechModel,
+    SpeechRecipe,
+    SpeechSettings,
+    UnitLabeler,
+)
 from gmmstudio.speech.units import teaching
 from gmmstudio.speech.units.assignment import LabelledSpeech, SpeechAssignment
 from gmmstudio.speech.units.classes import model_with_units
 from gmmstudio.speech.units.discovery import split_unit
-from gmmstudio.speech.units.labelling import assign
 from gmmstudio.support.arrays import Array
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.first_compile import add_ahead
+from gmmstudio.support.task import Task
 
 
 class SpeechKind(
@@ -32,12 +41,32 @@ class SpeechKind(
     entry = ENTRY
     point_name = "frame"
     exports = EXPORTS
-    extract = staticmethod(teaching.extract)
-    fit = staticmethod(teaching.fit)
     split = staticmethod(split_unit)
-    model_for = staticmethod(model_with_units)
     assign = staticmethod(assign)
     score = staticmethod(score)
+
+    def extract(
+        self,
+        inputs: Sequence[SpeechInput],
+        options: SpeechOptions,
+        task: Task,
+        recipe: SpeechRecipe | None = None,
+    ) -> SpeechFeatures:
+        if options.align and recipe is None:
+            return training.extract(inputs, options, task)
+        return teaching.extract(inputs, options, task, recipe)
+
+    def fit(
+        self, features: Features[SpeechRecipe], settings: SpeechSettings, task: Task
+    ) -> FittedSpeech:
+        if isinstance(features, training.TranscribedFeatures):
+            return training.fit(features, settings, task)
+        return teaching.fit(features, settings, task)
+
+    def model_for(self, recipe: SpeechRecipe, mixture: Mixture) -> SpeechModel:
+        if recipe.lexicon and mixture.component_count == len(recipe.lexicon.states):
+            return training.aligner_model(recipe, mixture)
+        return model_with_units(recipe, mixture)
 
     def from_array(self, array: Array, options: SpeechOptions) -> Recording:
         return Recording.from_samples(array)
@@ -61,6 +90,11 @@ class SpeechKind(
             fits = shifts.shape[1:] == (mixture.d,) and len(shifts) <= mixture.k
             if not (fits and np.isfinite(shifts).all()):
                 raise InputError("The model's corrections do not match its components.")
+        if (stays := model.labeler.stays) is not None:
+            count = len(recipe.lexicon.states) if recipe.lexicon else 0
+            fits = stays.shape == (count,) == (mixture.component_count,) and count > 1
+            if not (fits and ((stays > 0) & (stays < 1)).all()):
+                raise InputError("The aligner's states do not match its components.")
 
     def validate_marks(self, marks: Marks) -> None:
         marks.validate()
@@ -70,12 +104,12 @@ class SpeechKind(
 
     def work_units(self, paths: Sequence[Path], options: SpeechOptions) -> list[list[Path]]:
         speakers = defaultdict(list)
-        for path in paths:
-            speakers[options.speaker_of(path)].append(path)
+        for path, speaker in zip(paths, options.speakers_of(paths), strict=True):
+            speakers[speaker].append(path)
         return list(speakers.values())
 
     def companions(self, path: Path) -> list[Path]:
-        return [corrected] if (corrected := corrected_beside(path)) else []
+        return label_files_beside(path)
 
     def locate(self, labelled: LabelledSpeech, indices: Array) -> dict[str, Array]:
         times = labelled.assignment.times
@@ -91,4 +125,5 @@ class SpeechKind(
 
 
 add_ahead("gmmstudio.mixture.hidden_markov:compile_kernels")
+add_ahead("gmmstudio.mixture.left_to_right:compile_kernels")
 KIND = SpeechKind()

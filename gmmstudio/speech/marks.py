@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
@@ -36,15 +36,48 @@ class Marks(Struct, frozen=True):
     stretch: Stretch | None = None
     corrections: tuple[Correction, ...] = ()
     """By track and then by time, with no overlap."""
-
-    def on_track(self, track: int) -> tuple[Correction, ...]:
-        return tuple(each for each in self.corrections if each.track == track)
+    overruled: tuple[Correction, ...] = ()
+    """Corrections from Praat that the user has since edited in the window."""
 
     def validate(self) -> None:
         places = [(c.track, time) for c in self.corrections for time in (c.start, c.end)]
         is_whole = all(c.name and c.start < c.end for c in self.corrections)
         if not is_whole or any(first > second for first, second in pairwise(places)):
             raise InputError("The corrections must be named intervals in the order of time.")
+
+
+class ReadBack(NamedTuple):
+    """The corrections in an exported TextGrid beside a recording."""
+
+    edited: tuple[Correction, ...] = ()
+    """Made in Praat."""
+    exported: tuple[Correction, ...] = ()
+    """Made in the window before the export."""
+    words: tuple[Correction, ...] = ()
+    """Made in Praat, in a tier of words."""
+
+    def in_force(self, marks: Marks) -> list[Correction]:
+        return [each for each in self.edited if each not in marks.overruled]
+
+    def with_marks(self, marks: Marks) -> tuple[Correction, ...]:
+        """The later edit wins: Praat's, unless the window's was made in sight of it."""
+        remains = [
+            c
+            for c in self.edited
+            if c in marks.overruled and any(_overlap(c, m) for m in marks.corrections)
+        ]
+        earlier = overlaid(overlaid(self.exported, remains), marks.corrections)
+        return overlaid(earlier, self.in_force(marks))
+
+
+def _overlap(one: Correction, other: Correction) -> bool:
+    return one.track == other.track and one.start < other.end and other.start < one.end
+
+
+def overruling(marks: Marks, read_back: ReadBack, edited: Correction) -> Marks:
+    """The marks after an edit in the window of that span, which may hold corrections from Praat."""
+    touched = [each for each in read_back.in_force(marks) if _overlap(each, edited)]
+    return replace(marks, overruled=(*marks.overruled, *touched))
 
 
 def overlaid(under: Sequence[Correction], over: Sequence[Correction]) -> tuple[Correction, ...]:
@@ -90,9 +123,8 @@ def with_boundary_removed(
 def renamed(marks: Marks | None, names: Mapping[str, str]) -> Marks | None:
     if marks is None:
         return None
-    return Marks(
-        marks.stretch, tuple(replace(c, name=names.get(c.name, c.name)) for c in marks.corrections)
-    )
+    changed = (replace(c, name=names.get(c.name, c.name)) for c in marks.corrections)
+    return replace(marks, corrections=tuple(changed))
 
 
 def _marked(marks: Marks | None, track: int, *entries: Annotation) -> Marks:

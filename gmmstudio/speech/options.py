@@ -1,5 +1,7 @@
 """The settings of speech work."""
 
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -7,24 +9,27 @@ from msgspec import Meta, Struct
 
 from gmmstudio.support.declarations import Shown
 from gmmstudio.support.errors import InputError
+from gmmstudio.support.notices import option
 
 RATE = 16_000
-"""Hz. Every recording is analyzed at this rate, whatever its own."""
+"""Hz. Speech is analyzed at this rate, whatever its own; higher sounds at a multiple of it."""
 MAX_CHANNELS = 64
+PITCH_BOUNDS = (25, 4000)  # Hz
 
 Channel = Literal["mix", "each"] | Annotated[int, Meta(ge=1, le=MAX_CHANNELS)]
 
 
 class SpeechOptions(Struct, frozen=True, kw_only=True, tag="speech"):
     speaker: Annotated[
-        Literal["file", "folder"],
+        Literal["file", "folder"] | None,
         Shown(
             "Speaker",
-            "What holds one speaker. With more of a speaker's speech, units fit them better.",
+            "What holds one speaker. With more of a speaker's speech, units fit them better. "
+            "By default a folder, if the recordings lie in several folders that hold several each.",
             titles={"file": "One per file", "folder": "One per folder"},
             stage="reading",
         ),
-    ] = "file"
+    ] = None
     channel: Annotated[
         Channel,
         Shown(
@@ -55,6 +60,51 @@ class SpeechOptions(Struct, frozen=True, kw_only=True, tag="speech"):
         Shown(
             "Tier",
             "The tier of reference labels that teaches and is scored. By default, the phones.",
+            stage="reading",
+        ),
+    ] = None
+    align: Annotated[
+        bool,
+        Shown(
+            "Align the transcripts",
+            "Train on the words that lie beside the recordings, and find when each is said.",
+            stage="reading",
+        ),
+    ] = False
+    dictionary: Annotated[
+        str | None,
+        Shown(
+            "Dictionary",
+            "A file with a word and then its phones on each line. By default, letters are used.",
+            unset="None: spell the words",
+            is_file=True,
+            stage="reading",
+        ),
+    ] = None
+    transcript_tier: Annotated[
+        str | None,
+        Shown(
+            "Transcript",
+            "The name of the tiers of utterances, or a part of it. By default, one a speaker.",
+            stage="reading",
+        ),
+    ] = None
+    formant_ceiling: Annotated[
+        Annotated[int, Meta(ge=3000, le=RATE // 2)] | None,
+        Shown(
+            "Formant ceiling",
+            "Five formants are sought below this. By default it is found for each speaker.",
+            unit="Hz",
+            step=100,
+            stage="reading",
+        ),
+    ] = None
+    pitch_range: Annotated[
+        Annotated[str, Meta(pattern="^[0-9]{2,4}-[0-9]{2,4}$")] | None,
+        Shown(
+            "Pitch range",
+            "In Hz, as in 75-600. By default it is found for each speaker.",
+            unit="low-high",
             stage="reading",
         ),
     ] = None
@@ -107,12 +157,33 @@ class SpeechOptions(Struct, frozen=True, kw_only=True, tag="speech"):
         """In samples."""
         return round(self.hop_ms * RATE / 1000)
 
+    @property
+    def pitch_limits(self) -> tuple[int, int] | None:
+        low, _, high = (self.pitch_range or "").partition("-")
+        if self.pitch_range and not PITCH_BOUNDS[0] <= int(low) < int(high) <= PITCH_BOUNDS[1]:
+            raise InputError(
+                "The pitch range must rise, and lie within {} to {} Hz.".format(*PITCH_BOUNDS)
+            )
+        return (int(low), int(high)) if self.pitch_range else None
+
     def check(self) -> None:
         if self.cepstra > self.mel_bands:
             raise InputError(
                 f"{self.mel_bands} mel bands cannot give {self.cepstra} cepstra. "
                 "Use more bands or fewer cepstra."
             )
+        _ = self.pitch_limits
+        if self.align and self.teach:
+            raise InputError("Align or teach, but not both. Labels anchor an alignment as it is.")
+        if self.dictionary and not self.align:
+            raise InputError(
+                f"A dictionary serves only {option('--align', 'Align the transcripts')}."
+            )
 
-    def speaker_of(self, path: Path) -> Path:
-        return path.absolute().parent if self.speaker == "folder" else path
+    def speakers_of(self, paths: Sequence[Path]) -> list[Path]:
+        """For each recording, the folder or the file that stands for its speaker."""
+        folders = [path.absolute().parent for path in paths]
+        are_speakers = sum(count > 1 for count in Counter(folders).values()) > 1
+        return (
+            folders if self.speaker == "folder" or (not self.speaker and are_speakers) else [*paths]
+        )

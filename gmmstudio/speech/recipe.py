@@ -1,6 +1,7 @@
 """The learned values of a speech model, as a .gmm file holds them."""
 
-from typing import Annotated
+import math
+from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 from msgspec import Meta
@@ -9,6 +10,7 @@ from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.model.kind import Fitted
 from gmmstudio.model.model import Model
 from gmmstudio.model.settings import Settings
+from gmmstudio.speech.audio.recording import MAX_SAMPLE_RATE
 from gmmstudio.speech.options import RATE, SpeechOptions
 from gmmstudio.support.arrays import Array, Floats
 
@@ -20,18 +22,41 @@ class SpeakerStatistics(msgspec.Struct, frozen=True, eq=False):
     covariance: Floats
 
 
+class UnitState(NamedTuple):
+    """What one of an aligner's components stands for."""
+
+    unit: str
+    """A phone or a letter."""
+    half: Literal[0, 1]
+    context: str = ""
+    """The unit beside that half in its word, or a space at the word's edge. Empty for any."""
+
+
+class Lexicon(msgspec.Struct, frozen=True, eq=False):
+    states: tuple[UnitState, ...]
+    text: str = ""
+    """The pronouncing dictionary, whole, so that the model needs no other file."""
+    path: str | None = None
+    """Where that was read from."""
+
+
 class SpectralRecipe(msgspec.Struct, frozen=True, eq=False, kw_only=True):
     """How sound becomes spectra, which is settled before any feature is learned."""
 
     options: SpeechOptions
-    top_frequency: Annotated[float, Meta(ge=1000, le=RATE / 2)]
+    top_frequency: Annotated[float, Meta(ge=1000, le=MAX_SAMPLE_RATE / 2)]
     """Hz: the upper edge of the mel bands, which all the fitted recordings reach."""
-    low_frequency: Annotated[float, Meta(ge=0, le=500)] = 60.0
+    low_frequency: Annotated[float, Meta(ge=0)] = 60.0
     """Hz: their lower edge. By default it leaves out hum alone."""
     silence_level: float | None = None
     """A component whose mean is less loud than this is silence. None: there were no pauses."""
     closures_apart: bool = False
     """Whether the short gaps within speech may have units, or count as pauses."""
+
+    @property
+    def rate(self) -> int:
+        """Hz: the lowest multiple of `RATE` that holds the band."""
+        return RATE * math.ceil(self.top_frequency / (RATE / 2))
 
 
 class SpeechRecipe(SpectralRecipe, frozen=True, eq=False, kw_only=True, tag="mfcc"):
@@ -43,6 +68,8 @@ class SpeechRecipe(SpectralRecipe, frozen=True, eq=False, kw_only=True, tag="mfc
     """(d,): what the features are divided by, to give the deltas unit variance too."""
     warp_mixture: Mixture | None = None
     """A coarse model of the cepstra, against which a vocal tract's length is measured."""
+    lexicon: Lexicon | None = None
+    """For alignment."""
 
 
 class LearnedRecipe(SpeechRecipe, frozen=True, eq=False, kw_only=True, tag="whisper"):
@@ -66,6 +93,8 @@ class UnitLabeler(msgspec.Struct, frozen=True, eq=False, tag="units"):
     """The labels that gave the first components, whatever their classes have been named since."""
     shifts: Floats | None = None
     """(K or fewer, d): how far corrections have moved the means."""
+    stays: Floats | None = None
+    """(K,): an aligner's probability that each state lasts another frame. None for others."""
 
 
 SpeechModel = Model[SpeechRecipe, UnitLabeler]

@@ -64,7 +64,7 @@ def test_the_last_mark_on_any_time_wins_and_intervals_stay_whole(model, track, s
     for start, length, name in strokes:
         marks = edits.relabelled(marks, Annotation(start / 1e3, (start + length) / 1e3, ""), name)
         painted[start : start + length] = name
-        shown = shown.corrected(marks.corrections, model.classes)
+        shown = shown.corrected(marks, model.classes)
     marks.validate()
     found = shown.intervals
     assert (found.edges[0], found.edges[-1]) == (0, track.duration)
@@ -73,12 +73,14 @@ def test_the_last_mark_on_any_time_wins_and_intervals_stay_whole(model, track, s
     np.testing.assert_array_equal(found.corrected[at], painted != "")
     assert (np.array(found.names(model.classes))[at] == painted)[painted != ""].all()
     assert not found.corrected[found.least_certain()].any()
-    assert shown.corrected((), model.classes) is track
+    assert shown.corrected(Marks(), model.classes) is track
 
 
 def test_a_correction_leaves_no_sliver_of_a_unit_whose_edge_has_moved(model, track):
     start, end = track.intervals.edges[5:7]
-    found = track.corrected([Correction(start + 0.01, end - 0.01, "x")], model.classes).intervals
+    found = track.corrected(
+        Marks(corrections=(Correction(start + 0.01, end - 0.01, "x"),)), model.classes
+    ).intervals
     assert found.edges[4:8] == pytest.approx(
         np.add(track.intervals.edges[4:8], [0, 0.01, -0.01, 0])
     )

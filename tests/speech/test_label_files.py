@@ -218,7 +218,7 @@ def test_units_named_for_phones_label_a_new_recording_with_phones(model, corpus,
     named = named_for_phones(model, take_inventory(label(model, *corpus)).agreement)
     samples, phones = utterance(7)
     path = export("textgrid", label(named, save(tmp_path / "new.wav", samples))[0], tmp_path)
-    (tier,) = parse_textgrid(path.read_text())
+    tier = parse_textgrid(path.read_text())[0]
     middles = np.array([(start + end) / 2 for start, end, _ in phones])
     assert [tier.entries[n].text for n in tier.index_at(middles)] == [name for *_, name in phones]
 

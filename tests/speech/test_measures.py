@@ -8,7 +8,8 @@ from scipy.signal import butter, sosfiltfilt
 
 from gmmstudio.speech.audio.recording import Recording
 from gmmstudio.speech.labels.exports import write_csv
-from gmmstudio.speech.measures import measure
+from gmmstudio.speech.measures.voices import Meter
+from gmmstudio.speech.options import SpeechOptions
 from gmmstudio.support.bundled import resource
 from gmmstudio.support.task import UNWATCHED
 from tests.speech.synthesis import RATE, fit, label, save
@@ -16,8 +17,9 @@ from tests.speech.synthesis import RATE, fit, label, save
 SAMPLE = resource("samples", "austen-0870.flac")
 
 
-def measured(recording, times):
-    return measure(recording, "mix", 0, np.array(times, float), UNWATCHED)
+def measured(recording, times, formant_ceiling=5000, **options):
+    meter = Meter(recording, [recording], SpeechOptions(formant_ceiling=formant_ceiling, **options))
+    return meter.measure_channel(0, np.array(times, float), UNWATCHED)
 
 
 @pytest.mark.parametrize("rate", [16_000, 8_000])
@@ -67,7 +69,11 @@ def test_digital_silence_has_no_measures_and_noise_no_pitch():
 
 
 def test_the_csv_has_praats_values_at_the_middle_of_each_interval(tmp_path):
-    write_csv(label(fit([SAMPLE], 8).model, SAMPLE)[0], tmp_path / "a.csv", UNWATCHED)
+    write_csv(
+        label(fit([SAMPLE], 8, formant_ceiling=5000).model, SAMPLE)[0],
+        tmp_path / "a.csv",
+        UNWATCHED,
+    )
     sound = parselmouth.Sound(str(SAMPLE))
     # Praat interpolates between its frames, so they must lie close.
     formants, pitch = sound.to_formant_burg(0.001, maximum_formant=5000), sound.to_pitch()

@@ -66,7 +66,7 @@ def test_a_telephone_copy_at_16_khz_gets_the_units_of_its_original(tmp_path):
     copy = sosfiltfilt(butter(6, (300, 3400), "bandpass", fs=RATE, output="sos"), speech)
     paths = [save(tmp_path / "wide.wav", speech), save(tmp_path / "telephone.wav", copy)]
     model = gmmstudio.fit(paths, 20)
-    assert "telephone.wav holds nothing above" in model.notes[0]
+    assert "telephone.wav holds nothing from" in model.notes[0]
     wide, narrow = (model.label(path).labels for path in paths)
     assert (wide == narrow)[~is_silent(model, paths[0])].mean() > 0.95
 
@@ -76,7 +76,7 @@ def test_one_short_telephone_clip_does_not_narrow_a_corpus(tmp_path):
     paths = [save(tmp_path / "a.wav", np.concatenate(SENTENCES)), save(tmp_path / "b.wav", clip)]
     model = gmmstudio.fit(paths, 10)
     assert model.document.model.recipe.top_frequency == 7600
-    assert "b.wav holds nothing above" in model.notes[0]
+    assert "b.wav holds nothing from" in model.notes[0]
     assert len(set(model.label(paths[1]).labels)) > 3
 
 

@@ -72,14 +72,14 @@ def measure_seconds(path: Path) -> float:
         return max((decoded for _, decoded in _frames(path, container)), default=0.0)
 
 
-def read_blocks(path: Path) -> Iterator[Block]:
+def read_blocks(path: Path, rate: int = RATE) -> Iterator[Block]:
     with _opened(path) as container:
         layout = _track(container).codec_context.layout
         # Files joined end to end change their format midway, which takes a new resampler.
         for form, run in groupby(_frames(path, container), lambda pair: _FORM(pair[0])):
             # Plain 16-bit sound passes through, which saves building a filter and its threads.
-            wanted, scale = ("s16", 2**-15) if form == ("s16", layout.name, RATE) else ("flt", 1)
-            resampler, decoded = av.AudioResampler(wanted, layout, RATE), 0.0
+            wanted, scale = ("s16", 2**-15) if form == ("s16", layout.name, rate) else ("flt", 1)
+            resampler, decoded = av.AudioResampler(wanted, layout, rate), 0.0
             for frame, decoded in _gathered(run):
                 for block in resampler.resample(frame):
                     samples = block.to_ndarray().reshape(-1, layout.nb_channels) * np.float32(scale)

@@ -91,14 +91,14 @@ class Recording:
     def track_count(self, channel: Channel) -> int:
         return self.channels if channel == "each" else 1
 
-    def read(self, channel: Channel, task: Task = UNWATCHED) -> Iterator[Block]:
-        """Blocks with one column for each track."""
+    def read(self, channel: Channel, task: Task = UNWATCHED, rate: int = RATE) -> Iterator[Block]:
+        """Blocks with one column for each track. Samples in memory keep their own rate."""
         if isinstance(channel, int) and channel > self.channels:
             raise InputError(
                 f"has no channel {channel}, only {self.channels}. Choose another.", self.path
             )
         products = np.zeros((self.channels, self.channels))
-        for samples, decoded in self._blocks():
+        for samples, decoded in self._blocks(rate):
             fraction = decoded / max(self.stated_seconds or decoded + 60, decoded, 1e-9)
             task.report(fraction, f"Reading {self.path.name}")
             if isinstance(channel, int):
@@ -109,9 +109,9 @@ class Recording:
                 samples = samples @ _mixing_weights(products)
             yield Block(samples, decoded)
 
-    def _blocks(self) -> Iterator[Block]:
+    def _blocks(self, rate: int) -> Iterator[Block]:
         if self.samples is None:
-            yield from decoding.read_blocks(self.path)
+            yield from decoding.read_blocks(self.path, rate)
             return
         for start in range(0, len(self.samples), BLOCK_SAMPLES):
             block = self.samples[start : start + BLOCK_SAMPLES]

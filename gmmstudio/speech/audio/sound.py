@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gmmstudio.speech.audio.recording import Recording
+from gmmstudio.speech.features.bandwidth import CLEAR_OF_EDGE, bandwidth_of, summed_spectrum
 from gmmstudio.speech.options import RATE, Channel
 from gmmstudio.support.arrays import Array, power_spectra
 from gmmstudio.support.atomic import replacing
@@ -19,6 +20,8 @@ PEAK_SPAN = 256  # samples behind each stored extreme
 HEADROOM = 0.8  # the loudest sample is played at this share of full scale
 EXAMPLE_GAP_SECONDS = 0.3
 LONGEST_EXAMPLE_SECONDS = 1.0
+FASTEST_PLAYED = 48_000  # Hz
+BANDWIDTH_SECONDS = 300  # from the start: enough to show a filter
 FADE_SAMPLES = 48  # 3 ms: no click, and little of a burst lost
 
 # A broad-band spectrogram, as phoneticians read them: formants and pitch pulses, not harmonics.
@@ -35,6 +38,8 @@ class Example(NamedTuple):
     track: int
     start: float
     end: float
+    channel: int = 0
+    """That of the track."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +54,12 @@ class Sound:
     peak: float
     loud: float
     """The level of loud speech, which a knock on the microphone does not raise."""
+    rate: int
+    nyquist: float
+    """Hz: that of the file."""
 
     @classmethod
-    def of(cls, blocks: Sequence[Array]) -> "Sound":
+    def of(cls, blocks: Sequence[Array], rate: int = RATE, nyquist: float = RATE / 2) -> "Sound":
         samples = np.concatenate(blocks, dtype=np.float16)
         extremes = [np.empty((2, 0), np.float32)]
         for start in range(0, len(samples), 1000 * PEAK_SPAN):
@@ -61,11 +69,25 @@ class Sound:
         low, high = np.hstack(extremes)
         swings = np.append(np.maximum(-low, high), 0)
         peak = float(swings.max()) or 1.0
-        return cls(samples, low, high, peak, float(np.percentile(swings, 99.5)) or peak)
+        return cls(
+            samples, low, high, peak, float(np.percentile(swings, 99.5)) or peak, rate, nyquist
+        )
 
     @property
     def duration(self) -> float:
-        return len(self.samples) / RATE
+        return len(self.samples) / self.rate
+
+    @property
+    def slowdown(self) -> int:
+        """How many times slower it is played, so that ultrasound can be heard."""
+        return 1 if self.rate <= FASTEST_PLAYED else self.rate // RATE
+
+    @cached_property
+    def bandwidth(self) -> float:
+        """Hz: the frequency up to which it holds sound."""
+        heard = self.samples[None, : BANDWIDTH_SECONDS * RATE].astype(np.float32)
+        measured = bandwidth_of(summed_spectrum(heard)[0])
+        return measured if measured < CLEAR_OF_EDGE * self.nyquist else self.nyquist
 
     def pcm(self, start: int, stop: int) -> bytes:
         """These samples in 16 bits, at a comfortable level."""
@@ -74,7 +96,7 @@ class Sound:
 
     def outline(self, edges: Array) -> tuple[Array, Array]:
         """The lowest and the highest sample between each two times, as shares of the peak."""
-        positions = np.clip((edges * RATE).astype(np.int64), 0, len(self.samples) - 1)
+        positions = np.clip((edges * self.rate).astype(np.int64), 0, len(self.samples) - 1)
         if positions[-1] - positions[0] > PEAK_SPAN * len(edges):
             positions //= PEAK_SPAN
             lows, highs = self.lows, self.highs
@@ -95,54 +117,58 @@ class Sound:
         return float(np.clip(DARKEST_DB - background, *RANGES_DB))
 
     def spectrogram(self, times: Array, range_db: float | None) -> Array:
-        """(frequencies from 0 to RATE / 2, times): from 0 for silence to 1 for the loudest."""
+        """(frequencies from 0 to half the rate, times): from 0 for silence to 1 for the loudest."""
         below = (DARKEST_DB - self._decibels(times)) / (range_db or self.usual_range)
         return np.asarray(np.clip(1 - below, 0, 1))
 
     def _decibels(self, times: Array) -> Array:
         offsets = np.arange(-1, PICTURE_WINDOW) - PICTURE_WINDOW // 2
-        positions = (times * RATE).astype(np.int64)[:, None] + offsets
+        positions = (times * self.rate).astype(np.int64)[:, None] + offsets
         frames = self.samples.take(positions, mode="clip").astype(np.float32) / self.loud
         emphasized = np.diff(frames, axis=1) * np.hanning(PICTURE_WINDOW).astype(np.float32)
         return np.asarray(10 * np.log10(power_spectra(emphasized, PICTURE_FFT).T + 1e-18))
 
 
-def load_sound(recording: Recording, channel: Channel, track: int, task: Task) -> Sound:
+def load_sound(
+    recording: Recording, channel: Channel, track: int, task: Task, rate: int = RATE
+) -> Sound:
     blocks = [
         np.clip(block.samples[:, track], -_LARGEST_HALF, _LARGEST_HALF).astype(np.float16)
-        for block in recording.read(channel, task)
+        for block in recording.read(channel, task, rate)
     ]
-    return Sound.of([np.zeros(0, np.float16), *blocks])
+    return Sound.of([np.zeros(0, np.float16), *blocks], rate, min(recording.sample_rate, rate) / 2)
 
 
-def join_examples(examples: Sequence[Example], channel: Channel, task: Task) -> Sound:
+def join_examples(
+    examples: Sequence[Example], channel: Channel, task: Task, rate: int = RATE
+) -> Sound:
     """In order, with pauses between. Each recording is decoded once, and only as far as needed."""
     pieces: dict[Example, list[Array]] = {example: [] for example in examples}
     for recording, step in task.each(dict.fromkeys(each.recording for each in examples)):
-        spans = {each: _span(each) for each in examples if each.recording is recording}
+        spans = {each: _span(each, rate) for each in examples if each.recording is recording}
         position = 0
-        for samples, _ in recording.read(channel, step):
+        for samples, _ in recording.read(channel, step, rate):
             for example, (start, stop) in spans.items():
                 rows = slice(max(start - position, 0), max(stop - position, 0))
-                pieces[example].append(samples[rows, example.track].copy())
+                pieces[example].append(samples[rows, example.channel].copy())
             position += len(samples)
             if position >= max(stop for _, stop in spans.values()):
                 break
     cuts = [_faded(np.concatenate(parts)) for parts in pieces.values()]
     peak = max(float(np.abs(cut).max(initial=0)) for cut in cuts) or 1.0
-    gap = np.zeros(round(EXAMPLE_GAP_SECONDS * RATE), np.float32)
-    return Sound.of([part for cut in cuts for part in (cut / peak, gap)])
+    gap = np.zeros(round(EXAMPLE_GAP_SECONDS * rate), np.float32)
+    return Sound.of([part for cut in cuts for part in (cut / peak, gap)], rate)
 
 
 def write_wav(sound: Sound, path: Path) -> None:
     with replacing(path) as draft, draft.open("wb") as file, wave.open(file, "wb") as wav:
-        wav.setparams((1, 2, RATE, len(sound.samples), "NONE", ""))
+        wav.setparams((1, 2, sound.rate, len(sound.samples), "NONE", ""))
         wav.writeframes(sound.pcm(0, len(sound.samples)))
 
 
-def _span(example: Example) -> tuple[int, int]:
+def _span(example: Example, rate: int) -> tuple[int, int]:
     end = min(example.end, example.start + LONGEST_EXAMPLE_SECONDS)
-    return round(example.start * RATE), round(end * RATE)
+    return round(example.start * rate), round(end * rate)
 
 
 def _faded(samples: Array) -> Array:

@@ -35,6 +35,8 @@ class Tuning(NamedTuple):
     """Pseudo-frames for each feature, which shrink a class's covariance toward the pooled one."""
     taught_widening: float = 0.4
     """The share of that covariance's variances that is added to each class's."""
+    alignment_scale: float = 0.2
+    """The power to which an aligner raises densities: neighboring frames repeat each other."""
     tolerance: float = 0.02
     """Nats a frame. Later steps only sharpen the units on the fitted speakers' quirks."""
     start_weight: float = 0.3
@@ -123,6 +125,8 @@ class Cepstra(Extractor[Signal, SpectralRecipe, SpeechRecipe]):
             raise InputError("The model's features do not match its MFCC settings.")
         if not (np.isfinite(scales).all() and scales.min() > 0):
             raise InputError("The model's feature scales must be positive.")
+        if recipe.low_frequency >= recipe.top_frequency:
+            raise InputError("The model's band of frequencies is empty.")
         if voice.mean.shape != (options.mel_bands,):
             raise InputError("The model's average speaker does not match its mel bands.")
         Mixture("tied", np.ones(1), voice.mean[None], voice.covariance).validate()

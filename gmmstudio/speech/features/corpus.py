@@ -13,6 +13,7 @@ from gmmstudio.speech.audio.recording import Recording
 from gmmstudio.speech.features import bandwidth
 from gmmstudio.speech.features.cepstra import Cepstra
 from gmmstudio.speech.features.frame_embeddings import Learned
+from gmmstudio.speech.features.high_band import high_band
 from gmmstudio.speech.features.spectra import Signal, by_speaker, signals_of, top_frequency_of
 from gmmstudio.speech.marks import Marks, Stretch
 from gmmstudio.speech.options import RATE, SpeechOptions
@@ -141,10 +142,38 @@ def read_corpus(
     task: Task,
     recipe: SpectralRecipe | None = None,
 ) -> Corpus:
-    """With no recipe, read the band that the sample rates allow, and again if less is in use."""
+    """With no recipe, in the band where the sound lies."""
     if recipe is not None:
         return _read(inputs, recipe, task)
     options.check()
+    if options.align:  # second deltas reach too far to each side, and blur the borders
+        options = msgspec.structs.replace(options, deltas=min(options.deltas, 1))
+    band = high_band([item.source for item in inputs], task)
+    slowest = min((item.source for item in inputs), key=lambda each: each.sample_rate)
+    if band and slowest.sample_rate > RATE and options.features == "classic":
+        low, top = band[0], min(band[1], top_frequency_of(slowest, is_high=True))
+        found = _read(
+            inputs, SpectralRecipe(options=options, low_frequency=low, top_frequency=top), task
+        )
+        found.notes.append(f"The sound lies high, so {low:.0f} to {top:.0f} Hz are analyzed.")
+    else:
+        found = _read_speech(inputs, options, task)
+    if band and found.recipe.rate == RATE:
+        cause = (
+            "learned features end there"
+            if slowest.sample_rate > RATE
+            else f"{slowest.path.name} is sampled at {slowest.sample_rate} Hz"
+        )
+        found.notes.append(
+            f"Much of the sound lies above 8,000 Hz. It is not analyzed, because {cause}."
+        )
+    closures = sum(each.closures.sum() for each in found.excerpts)
+    apart = bool(closures < MOST_CLOSURE_SHARE * sum(each.quiet.sum() for each in found.excerpts))
+    return found._replace(recipe=msgspec.structs.replace(found.recipe, closures_apart=apart))
+
+
+def _read_speech(inputs: Sequence[SpeechInput], options: SpeechOptions, task: Task) -> Corpus:
+    """In the band that the sample rates allow, and again if less of it is in use."""
     slowest = min((item.source for item in inputs), key=top_frequency_of)
     top, widest = top_frequency_of(slowest), max(top_frequency_of(item.source) for item in inputs)
     cause = f"{slowest.path.name} is sampled at {slowest.sample_rate} Hz" if top < widest else ""
@@ -153,7 +182,7 @@ def read_corpus(
     widths = [each.bandwidth for each in excerpts]
     measured = bandwidth.shared_top(widths, [len(each) for each in excerpts])
     name = excerpts[int(np.argmin(widths))].recording.path.name
-    narrowest = f"{name} holds nothing above about {min(widths):.0f} Hz"
+    narrowest = f"{name} holds nothing from about {min(widths):.0f} to 8000 Hz"
     if measured < bandwidth.CLEAR_OF_EDGE * top:
         top, cause = measured, narrowest
     low, is_mixed = recipe.low_frequency, min(widest, max(widths)) > bandwidth.WIDEST_TELEPHONE
@@ -166,9 +195,7 @@ def read_corpus(
     if (low, top) != (recipe.low_frequency, recipe.top_frequency):
         recipe = msgspec.structs.replace(recipe, low_frequency=low, top_frequency=top)
         _, speech, excerpts, _ = _read(inputs, recipe, task.part(0.9, 1))
-    closures = sum(each.closures.sum() for each in excerpts)
-    apart = bool(closures < MOST_CLOSURE_SHARE * sum(each.quiet.sum() for each in excerpts))
-    return Corpus(msgspec.structs.replace(recipe, closures_apart=apart), speech, excerpts, notes)
+    return Corpus(recipe, speech, excerpts, notes)
 
 
 def draw_evenly(lengths: Sequence[float], budget: float) -> list[list[Span]]:
@@ -186,9 +213,9 @@ def draw_evenly(lengths: Sequence[float], budget: float) -> list[list[Span]]:
     return spans
 
 
-def speaker_key(inputs: Sequence[SpeechInput], index: int, options: SpeechOptions) -> Hashable:
-    recording = inputs[index].source
-    return options.speaker_of(recording.path) if recording.samples is None else index
+def speaker_keys(inputs: Sequence[SpeechInput], options: SpeechOptions) -> list[Hashable]:
+    places = options.speakers_of([item.source.path for item in inputs])
+    return [places[i] if item.source.samples is None else i for i, item in enumerate(inputs)]
 
 
 def _stretch(item: SpeechInput) -> Stretch | None:
@@ -207,7 +234,9 @@ def _read(inputs: Sequence[SpeechInput], recipe: SpectralRecipe, task: Task) -> 
     if marked := [item for item in inputs if _stretch(item)]:
         notes.append(f"Fitted on the selected stretch{'es' if len(marked) > 1 else ''} only.")
         inputs = marked
-    lengths = [_length(item) for item in inputs]
+    lengths, speakers = [_length(item) for item in inputs], speaker_keys(inputs, options)
+    if not options.speaker and (count := len(set(speakers))) < len(inputs):
+        notes.append(f"Each of the {count} folders is taken to hold one speaker.")
     tracks = [item.source.track_count(options.channel) for item in inputs]
     hop = options.hop / RATE
     budget = SAMPLE_FRAMES * hop / max(tracks)
@@ -218,10 +247,9 @@ def _read(inputs: Sequence[SpeechInput], recipe: SpectralRecipe, task: Task) -> 
     def read(job: tuple[int, list[Span]], task: Task) -> list[tuple[Signal, list[Signal]]]:
         index, spans = job
         recording, stretch = inputs[index].source, _stretch(inputs[index])
-        group = speaker_key(inputs, index, options)
         found = []
         for track in signals_of(recording, recipe, task):
-            signal, frames = replace(track, speaker=(group, track.track)), track.frames
+            signal, frames = replace(track, speaker=(speakers[index], track.track)), track.frames
             # A header's length may be a guess, so spans are scaled to the true one.
             scale = 1 if stretch else track.duration / lengths[index]
             times = np.array(spans) * scale + (stretch.start if stretch else 0)

@@ -30,7 +30,7 @@ from gmmstudio.support.task import UNWATCHED, Task
 TOKEN = whisper.STRIDE * whisper.HOP  # samples for each of the network's vectors
 PIECE, MARGIN = 300, 25  # tokens: 6 s, heard with half a second to each side
 LEVEL = 0.5  # log10 of the power in all bands to which loud speech is brought
-COMPONENTS = 128
+COMPONENTS, ALIGNED_COMPONENTS = 128, 40  # a flat start has less to go by than labels
 SPEAKER_TOKENS = 2000  # 40 s give a speaker's mean and spread
 CORPUS_TOKENS = 15_000
 CORPUS_SPEAKERS = 32
@@ -55,6 +55,7 @@ class Learned(Cepstra):
         taught_evidence=1.755,
         taught_prior=23,
         taught_widening=0.2,
+        alignment_scale=0.1,
         tolerance=0.005,
         start_weight=1.0,
         start_decay=0.0,
@@ -77,12 +78,13 @@ class Learned(Cepstra):
         else:
             statistics = ((center, np.sqrt(variances)) for _ in samples)
         table = np.vstack([(s - m) / d for s, (m, d) in zip(samples, statistics, strict=True)])
+        count = ALIGNED_COMPONENTS if start.options.align else COMPONENTS
         return LearnedRecipe(
-            **asdict(replace(classic, scales=np.ones(len(classic.scales) + COMPONENTS))),
+            **asdict(replace(classic, scales=np.ones(len(classic.scales) + count))),
             weights=weights.WHISPER.identity,
             center=center,
             variances=variances,
-            axes=principal_axes(table.T @ table)[1][:, :COMPONENTS].astype(np.float32),
+            axes=principal_axes(table.T @ table)[1][:, :count].astype(np.float32),
         )
 
     def adapt(self, speech: Sequence[Signal], recipe: LearnedRecipe, task: Task) -> Adaptation:  # type: ignore[override]

@@ -36,10 +36,13 @@ FAINTEST = 1e-9  # of a power, so that it has a logarithm
 ROWS_AT_ONCE = 20_000
 
 
-def find_pauses(power: Array, loudness: Array, hop_seconds: float) -> tuple[Array, Array]:
+def find_pauses(
+    power: Array, loudness: Array, hop_seconds: float, bleed: Array | None = None
+) -> tuple[Array, Array]:
     """The log-odds (rows,) of a pause, and whether it may be the closure of a stop.
 
     The power (rows, bands) and the loudness (rows,) are relative to the level of the speech.
+    So is the `bleed` (rows, bands) from other speakers, which counts as background.
     """
     block = max(1, round(BLOCK_SECONDS / hop_seconds))
     background = _background(power, loudness, hop_seconds, block)
@@ -49,7 +52,8 @@ def find_pauses(power: Array, loudness: Array, hop_seconds: float) -> tuple[Arra
     rise, is_voiced = np.empty(len(power), np.float32), np.empty(len(power), bool)
     for start in range(0, len(power), ROWS_AT_ONCE):
         rows = np.arange(start, min(start + ROWS_AT_ONCE, len(power)))
-        ratios = power[rows] / (NOISE_HEADROOM * background[rows // block] + inaudible[rows, None])
+        floor = NOISE_HEADROOM * background[rows // block] + inaudible[rows, None]
+        ratios = power[rows] / (floor if bleed is None else floor + bleed[rows])
         rise[rows] = np.sqrt(np.square(np.log(np.maximum(ratios, 1))).mean(axis=1))
         is_voiced[rows] = ratios[:, : 1 + power.shape[1] // 6].mean(axis=1) > VOICING_RATIO
     lasting = ndimage.minimum_filter1d(rise, max(1, round(SMOOTHING_SECONDS / hop_seconds)))

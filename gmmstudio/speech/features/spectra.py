@@ -16,6 +16,7 @@ from cachetools import LRUCache, cached
 
 from gmmstudio.speech.audio.recording import Recording
 from gmmstudio.speech.features.bandwidth import USABLE_BANDWIDTH, bandwidth_of, summed_spectrum
+from gmmstudio.speech.features.bleed import bleed_into
 from gmmstudio.speech.features.boundaries import switches_and_steadiness
 from gmmstudio.speech.features.pauses import MOST_ODDS, find_pauses
 from gmmstudio.speech.options import RATE, Channel
@@ -41,7 +42,7 @@ MAX_VALUES = 200_000_000  # frames x bands x tracks of one file: its longest at 
 
 @dataclass(frozen=True)
 class Analysis:
-    """All that a spectrum depends on. `window` and `hop` are in samples."""
+    """All that a spectrum depends on. `window` and `hop` are in samples, at `rate`."""
 
     channel: Channel
     window: int
@@ -49,13 +50,14 @@ class Analysis:
     bands: int
     low_frequency: float
     top_frequency: float
+    rate: int
 
     @classmethod
     def of(cls, recipe: SpectralRecipe) -> "Analysis":
-        options = recipe.options
-        sizes = (options.window, options.hop, options.mel_bands)
+        options, ratio = recipe.options, recipe.rate // RATE
+        sizes = (ratio * options.window, ratio * options.hop, options.mel_bands)
         band = (recipe.low_frequency, recipe.top_frequency)
-        return cls(options.channel, *sizes, *band)
+        return cls(options.channel, *sizes, *band, recipe.rate)
 
     @property
     def edges(self) -> Floats:
@@ -127,7 +129,10 @@ def signals_of(
     recording: Recording, recipe: SpectralRecipe, task: Task, adaptations: Sequence[object] = ()
 ) -> list[Signal]:
     """One for each track."""
-    if top_frequency_of(recording) < min(recipe.top_frequency, TELEPHONE_TOP):
+    needed = (
+        recipe.top_frequency if recipe.rate > RATE else min(recipe.top_frequency, TELEPHONE_TOP)
+    )
+    if top_frequency_of(recording, recipe.rate > RATE) < needed:
         cause = f"is sampled at {recording.sample_rate} Hz, too low for this model"
         raise InputError(f"{cause}. Fit a model that includes it.", recording.path)
     tracks = enumerate(analyze(recording, Analysis.of(recipe), task))
@@ -150,8 +155,11 @@ def strided(size: int, count: int) -> Array:
     return np.arange(taken) * size // max(taken, 1)
 
 
-def top_frequency_of(recording: Recording) -> float:
-    return USABLE_BANDWIDTH * min(recording.sample_rate, RATE)
+def top_frequency_of(recording: Recording, is_high: bool = False) -> float:
+    """In the band of speech, unless the sound `is_high`."""
+    return USABLE_BANDWIDTH * (
+        recording.sample_rate if is_high else min(recording.sample_rate, RATE)
+    )
 
 
 def _size(spectra: tuple[Spectrum, ...]) -> int:
@@ -166,18 +174,18 @@ def _size(spectra: tuple[Spectrum, ...]) -> int:
 )
 def analyze(recording: Recording, analysis: Analysis, task: Task) -> tuple[Spectrum, ...]:
     """A spectrum for each track, with only the bands that the track reaches."""
-    band_count = analysis.bands_below(top_frequency_of(recording))
+    band_count = analysis.bands_below(top_frequency_of(recording, analysis.rate > RATE))
     tracks = recording.track_count(analysis.channel)
     duration = 0.0
 
     def check_size(seconds: float) -> None:
-        if seconds * RATE / analysis.hop * band_count * tracks > MAX_VALUES:
+        if seconds * analysis.rate / analysis.hop * band_count * tracks > MAX_VALUES:
             remedy = "Cut it up, or use a longer hop, fewer mel bands or one channel"
             raise InputError(f"is too long for these settings. {remedy}.", recording.path)
 
     def blocks() -> Iterator[Array]:
         nonlocal duration
-        for samples, duration in recording.read(analysis.channel, task):
+        for samples, duration in recording.read(analysis.channel, task, analysis.rate):
             check_size(duration)
             yield samples.T
 
@@ -186,14 +194,17 @@ def analyze(recording: Recording, analysis: Analysis, task: Task) -> tuple[Spect
     for samples in whole_frames(blocks(), analysis, tracks):
         powers.append(_mel_power(samples, analysis)[..., :band_count])
         summed += summed_spectrum(samples)
-    if duration * RATE < analysis.window:
+    if duration * analysis.rate < analysis.window:
         cause = f"is too short ({duration * 1000:.0f} ms) for one frame" if duration else "is empty"
         raise InputError(f"{cause}. Leave it out.", recording.path)
     power = np.concatenate(powers, axis=1)
     powers.clear()
+    # Only speech is searched for the edge of a filter: a song's highest note looks like one.
+    widths = [bandwidth_of(each) if analysis.rate == RATE else analysis.rate / 2 for each in summed]
+    bleeds = [bleed_into(track, power, analysis.hop / analysis.rate) for track in range(tracks)]
     spectra = tuple(
-        _spectrum(track[:, : analysis.bands_below(width)], analysis, duration, width)
-        for track, width in zip(power, map(bandwidth_of, summed), strict=True)
+        _spectrum(track, bleed, analysis, duration, width)
+        for track, bleed, width in zip(power, bleeds, widths, strict=True)
     )
     if not any(len(spectrum.frames) for spectrum in spectra):
         chosen = isinstance(analysis.channel, int) and recording.channels > 1
@@ -226,7 +237,7 @@ def whole_frames(blocks: Iterable[Array], analysis: Analysis, tracks: int) -> It
 def _filters(analysis: Analysis) -> tuple[Array, Array]:
     """The window, and the mel filters (bins, bands): librosa's, which takes a second to load."""
     window = np.hamming(analysis.window + 1)[:-1].astype(np.float32)
-    hertz, edges = np.fft.rfftfreq(analysis.fft_size, 1 / RATE), analysis.edges
+    hertz, edges = np.fft.rfftfreq(analysis.fft_size, 1 / analysis.rate), analysis.edges
     bands = [np.interp(hertz, edges[i : i + 3], [0, 1, 0]) for i in range(analysis.bands)]
     return window, np.stack(bands, axis=1, dtype=np.float32)
 
@@ -246,17 +257,22 @@ def _mel_power(samples: Array, analysis: Analysis) -> Array:
     return power
 
 
-def _spectrum(power: Array, analysis: Analysis, duration: float, bandwidth: float) -> Spectrum:
+def _spectrum(
+    power: Array, bleed: Array | None, analysis: Analysis, duration: float, bandwidth: float
+) -> Spectrum:
     """Takes over the memory of `power`, which is (frames, bands)."""
-    loudness = power[:, : analysis.bands_below(TELEPHONE_TOP)].mean(axis=1)
+    top = TELEPHONE_TOP if analysis.rate == RATE else analysis.top_frequency
+    power = power[:, : analysis.bands_below(bandwidth)]
+    loudness = power[:, : analysis.bands_below(top)].mean(axis=1)
     level = speech_level(loudness[loudness > 0])
     frames = np.flatnonzero(loudness > level * 10 ** (-DEAD_DB / 10)).astype(np.int32)
     bands = power if len(frames) == len(power) else power[frames]
     bands /= level
-    loudness, hop_seconds = loudness[frames] / level, analysis.hop / RATE
+    loudness, hop_seconds = loudness[frames] / level, analysis.hop / analysis.rate
     odds, closures = np.zeros(len(frames), np.float32), np.zeros(len(frames), bool)
     if len(frames):
-        odds, closures = find_pauses(bands, loudness, hop_seconds)
+        bleed = None if bleed is None else bleed[frames, : bands.shape[1]] / level
+        odds, closures = find_pauses(bands, loudness, hop_seconds, bleed)
     bands += 10 ** (-FLOOR_DB / 10)
     np.log(bands, out=bands)
     pace = switches_and_steadiness(bands, hop_seconds)

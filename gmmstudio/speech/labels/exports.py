@@ -1,6 +1,8 @@
 """Write one recording's units for Praat, Audacity, spreadsheets and NumPy."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,13 +10,17 @@ from typing import Any
 import numpy as np
 
 from gmmstudio.model.kind import Export
+from gmmstudio.speech.alignment.review import by_misfit, word_table
 from gmmstudio.speech.features.spectra import Signal
-from gmmstudio.speech.labels.references import UNITS_SUFFIX, corrected_tiers, reference_tiers
+from gmmstudio.speech.labels.references import UNITS_SUFFIX, reference_tiers
+from gmmstudio.speech.labels.round_trip import REFERENCE_ENDING, read_back, record_tier, returned
 from gmmstudio.speech.labels.textgrid import textgrid_text
-from gmmstudio.speech.labels.tiers import Annotation, Tier
-from gmmstudio.speech.measures import measure
+from gmmstudio.speech.labels.tiers import Tier, with_blanks
+from gmmstudio.speech.measures.voices import Meter
+from gmmstudio.speech.measures.vowels import vowel_table, vowels_of, with_lobanov
+from gmmstudio.speech.options import RATE
 from gmmstudio.speech.units import labelling
-from gmmstudio.speech.units.assignment import LabelledSpeech, stacked
+from gmmstudio.speech.units.assignment import LabelledSpeech, Track, stacked
 from gmmstudio.support.arrays import Array
 from gmmstudio.support.atomic import replacing
 from gmmstudio.support.errors import InputError
@@ -27,23 +33,19 @@ MEASURES_HEADER = ("F1", "F2", "F3", "pitch", "intensity")
 
 
 def unit_tiers(labelled: LabelledSpeech, name: str = "units") -> list[Tier]:
-    """A tier for each track. Neighbors of one name become one interval, unless corrected."""
-    tracks, tiers = labelled.assignment.tracks, []
-    for channel, track in enumerate(tracks, start=1):
-        found = track.intervals
-        edges, marked = found.edges.tolist(), found.texts.keys()
-        entries: list[Annotation] = []
-        for index, text in enumerate(found.names(labelled.model.classes)):
-            joins = entries and entries[-1].text == text and marked.isdisjoint((index - 1, index))
-            start = entries.pop().start if joins else edges[index]
-            entries.append(Annotation(start, edges[index + 1], text))
-        title = f"{name} {channel}" if len(tracks) > 1 else name
-        tiers.append(Tier(title, 0.0, track.duration, tuple(entries)))
-    return tiers
+    tracks = labelled.assignment.tracks
+    return [each.unit_tier(labelled.model.classes, _title(name, each, tracks)) for each in tracks]
+
+
+def _title(name: str, track: Track, tracks: Sequence[Track]) -> str:
+    if len(tracks) == 1:
+        return name
+    return f"{track.speaker} - {name}" if track.speaker else f"{name} {track.number + 1}"
 
 
 def write_textgrid(labelled: LabelledSpeech, path: Path, task: Task) -> None:
-    source, name = labelled.source, "units"
+    """The units, any words, the reference tiers, the tiers that were added in Praat, the record."""
+    source, classes, name = labelled.source, labelled.model.classes, "units"
     try:
         references = reference_tiers(source)
     except InputError as error:
@@ -51,15 +53,26 @@ def write_textgrid(labelled: LabelledSpeech, path: Path, task: Task) -> None:
         references = ()
     while any(tier.name.startswith(name) for tier in references):
         name = f"new {name}"
-    units = unit_tiers(labelled, name)
-    text = textgrid_text([*units, *references], units[0].end)
-    is_beside = path.resolve() == source.path.with_suffix(UNITS_SUFFIX).resolve()
-    earlier = corrected_tiers(source, labelled.model.recipe.options.channel) if is_beside else []
-    if not earlier:
-        _write_text(text, path)
-    elif [tier.entries for tier in earlier] != [tier.entries for tier in units]:
-        # Not on record as a result, since it must still count as corrected for the next run.
-        _write_text(text, path, durable=True, is_precious=Path.is_file)
+    # The window may have labelled the recording before the latest edits in Praat.
+    beside, tracks = read_back(source), labelled.assignment.tracks
+    tracks = tuple(
+        replace(t.uncorrected or t, read_back=beside).corrected(t.marks, classes) for t in tracks
+    )
+    units = [track.unit_tier(classes, _title(name, track, tracks)) for track in tracks]
+    worded = [track for track in tracks if track.words or beside.words]
+    words = [
+        with_blanks(t.word_tier(_title(name.replace("units", "words"), t, tracks))) for t in worded
+    ]
+    added = returned(source.beside(UNITS_SUFFIX), source).added
+    with suppress(InputError):  # whatever else is there is kept aside
+        added = added or returned(path if path.is_file() else None, source, only_stamped=True).added
+    taken = {tier.name for tier in words}
+    renamed = [
+        replace(t, name=t.name + REFERENCE_ENDING) if t.name in taken else t for t in references
+    ]
+    passed_on = [tier for tier in renamed if all(tier.name != each.name for each in added)]
+    record = record_tier(tracks, units, words, passed_on)
+    _write_text(textgrid_text([*units, *words, *passed_on, *added, record], units[0].end), path)
 
 
 def write_audacity(labelled: LabelledSpeech, path: Path, task: Task) -> None:
@@ -74,21 +87,31 @@ def write_audacity(labelled: LabelledSpeech, path: Path, task: Task) -> None:
 def write_csv(labelled: LabelledSpeech, path: Path, task: Task) -> None:
     tracks, options = labelled.assignment.tracks, labelled.model.recipe.options
     extra = ["channel"] if len(tracks) > 1 else []
+    meter = Meter(labelled.source, labelled.assignment.siblings, options)
 
     def rows() -> Iterator[tuple[object, ...]]:
-        for channel, (track, step) in enumerate(task.each(tracks), start=1):
+        for track, step in task.each(tracks):
             found = track.intervals
             times = (found.edges[:-1], found.edges[1:], np.diff(found.edges).round(9))
             names = np.array(found.names(labelled.model.classes), object)
             scores = (found.confidence.round(4), found.log_density.round(3))
-            channels = [np.full(len(names), channel) for _ in extra]
-            middles = (times[0] + times[1]) / 2
-            measures = measure(labelled.source, options.channel, channel - 1, middles, step)
+            channels = [np.full(len(names), track.number + 1) for _ in extra]
+            measures: Any = np.full((len(MEASURES_HEADER), len(names)), np.nan)
+            if labelled.model.recipe.rate == RATE:  # the methods are made for voices
+                measures = meter.measure_channel(track.channel, (times[0] + times[1]) / 2, step)
             columns = (*times, found.units, names, *scores, *channels, *np.round(measures, 1))
             yield from zip(*(column.tolist() for column in columns), strict=True)
 
     header = (*CSV_HEADER, *extra, *MEASURES_HEADER)
     Spreadsheet(header, rows()).write(path, durable=False)
+
+
+def write_vowels(labelled: LabelledSpeech, path: Path, task: Task) -> None:
+    vowel_table(vowels_of(labelled, task)).write(path, durable=False)
+
+
+def write_words(labelled: LabelledSpeech, path: Path, task: Task) -> None:
+    word_table(labelled).write(path, durable=False)
 
 
 def write_features(labelled: LabelledSpeech, path: Path, task: Task) -> None:
@@ -117,8 +140,8 @@ def write_responsibilities(labelled: LabelledSpeech, path: Path, task: Task) -> 
     _write_array((labelling.by_frame(each, table, blank, task) for each in signals), path)
 
 
-def _write_text(text: str, path: Path, **care: Any) -> None:
-    with replacing(path, **{"durable": False, **care}) as draft:
+def _write_text(text: str, path: Path) -> None:
+    with replacing(path, durable=False) as draft:
         draft.write_bytes(text.encode(errors="replace"))
 
 
@@ -131,6 +154,17 @@ EXPORTS = (
     Export("textgrid", "Units for Praat (TextGrid)", lambda _: UNITS_SUFFIX, write_textgrid),
     Export("audacity", "Units for Audacity (labels)", lambda _: ".units.txt", write_audacity),
     Export("csv", "Intervals (CSV)", lambda _: ".units.csv", write_csv),
+    Export(
+        "vowels", "Vowels (CSV)", lambda _: ".vowels.csv", write_vowels, "vowels.csv", with_lobanov
+    ),
+    Export(
+        "words",
+        "Words to review (CSV)",
+        lambda _: ".words.csv",
+        write_words,
+        "words.csv",
+        by_misfit,
+    ),
     Export("features", "Features (NumPy)", lambda _: ".features.npy", write_features),
     Export(
         "responsibilities",

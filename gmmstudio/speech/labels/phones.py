@@ -1,7 +1,7 @@
 """Which reference tiers hold a recording's phones."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -18,6 +18,7 @@ from gmmstudio.support.words import listed
 PHONE_TIER = re.compile(r"(?<![a-z])phon|^seg|^mau$", re.IGNORECASE)
 # As TIMIT, the Montreal Forced Aligner, MAUS and people write a pause.
 PAUSE_LABEL = re.compile(r"[<\[(]?(sil\d*|silence|silent|sp|pau|pause|p:>|h#|#|_)[>\])]?", re.I)
+_ROLE = re.compile(r"\s*[-_:@]?\s*\b(phon\w*|segments?|words?|utterances?)\b\s*[-_:@]?", re.I)
 # Two tiers that speak at once for more of the time than this describe the same speaker.
 MOST_OVERLAP = 0.5
 MOST_LABEL_FILES = 200  # that are read for the names of their tiers
@@ -39,11 +40,31 @@ def phone_tiers(tiers: Sequence[Tier], name: str | None = None) -> tuple[Tier, .
     else:
         named = [tier for tier in labelled if PHONE_TIER.search(tier.name)]
         named = named or sorted(labelled, key=_fineness)[:1]
+    return one_for_each_speaker(named, _fineness)
+
+
+def one_for_each_speaker(tiers: Sequence[Tier], rank: Callable[[Tier], int]) -> tuple[Tier, ...]:
+    """Of tiers that describe the same speech, the one of the lowest rank stays."""
     chosen: list[Tier] = []
-    for tier in sorted(named, key=_fineness):
-        if all(_overlap(tier, other) <= MOST_OVERLAP for other in chosen):
+    for tier in sorted(tiers, key=rank):
+        if not any(_are_one_speaker(tier, other) for other in chosen):
             chosen.append(tier)
-    return tuple(tier for tier in named if any(tier is each for each in chosen))
+    return tuple(tier for tier in tiers if any(tier is each for each in chosen))
+
+
+def speaker_in(tier: Tier, tiers: Sequence[Tier]) -> str:
+    """Bob, for `Bob - phones`, or for a tier `Bob` among those of other speakers."""
+    name = tidy(tier.name)
+    if len(tiers) == 1 and " - " not in name:
+        return ""
+    short = _ROLE.sub("", name).strip() or name
+    is_clear = sum(_ROLE.sub("", tidy(each.name)).strip() == short for each in tiers) <= 1
+    return short if is_clear else f"{name} {next(n for n, t in enumerate(tiers, 1) if t is tier)}"
+
+
+def spoken(tier: Tier) -> list[Annotation]:
+    """The entries that are neither blank nor pauses."""
+    return [e for e in tier.entries if e.text.strip() and not PAUSE_LABEL.fullmatch(e.text.strip())]
 
 
 def reference_phones(recording: Recording, options: SpeechOptions) -> list[Tier]:
@@ -80,10 +101,11 @@ def _speaks(texts: Array) -> Array:
     return np.array([bool(text) and not PAUSE_LABEL.fullmatch(text) for text in texts], bool)
 
 
-def _overlap(tier: Tier, other: Tier) -> float:
-    middles = tier.spans.mean(axis=0)
-    middles = middles[_speaks(tier.texts_at(middles))]
-    return float(_speaks(other.texts_at(middles)).mean()) if len(middles) else 0.0
+def _are_one_speaker(tier: Tier, other: Tier) -> bool:
+    if all(" - " in each.name for each in (tier, other)):  # as in `Bob - phones`
+        return tier.name.split(" - ")[0] == other.name.split(" - ")[0]
+    times = np.concatenate([[], *(np.linspace(a, b, 7)[1:-1] for a, b, _ in spoken(tier))])
+    return bool(len(times) and _speaks(other.texts_at(times)).mean() > MOST_OVERLAP)
 
 
 def _joined(tiers: Sequence[Tier]) -> Tier:

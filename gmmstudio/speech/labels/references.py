@@ -12,9 +12,8 @@ from pathlib import Path
 
 from gmmstudio.speech.audio.recording import Recording
 from gmmstudio.speech.labels.textgrid import BINARY_START, parse_textgrid
-from gmmstudio.speech.labels.tiers import Annotation, Tier, tidy
+from gmmstudio.speech.labels.tiers import SLIVER, Annotation, Tier, tidy, with_blanks
 from gmmstudio.speech.marks import Correction
-from gmmstudio.speech.options import Channel
 from gmmstudio.support.atomic import is_as_written
 from gmmstudio.support.errors import InputError
 
@@ -22,7 +21,6 @@ SUFFIXES = (".TextGrid", ".textgrid", ".TEXTGRID", ".phn", ".PHN", ".lab", ".LAB
 UNITS_SUFFIX = ".units.TextGrid"
 MAX_MEGABYTES = 128  # twelve hours of phones and words, in UTF-16
 MAX_OVERLAP = 32  # labels at one time, each of which needs a tier
-SLIVER = 0.001  # seconds: a gap or an overlap this small comes from rounding
 
 # Audacity writes the decimal mark of the user's language.
 _NUMBER = r"(-?\d+(?:[.,]\d*)?(?:[eE][-+]?\d+)?)"
@@ -39,21 +37,27 @@ _QUOTED_CELL = re.compile(r'(?<![^\t\r\n])"((?:[^"\r\n]|"")*+)"(?![^\t\r\n])')
 def reference_tiers(recording: Recording) -> tuple[Tier, ...]:
     """The tiers of the first label file that has the recording's name, if there is one."""
     paths = filter(None, map(recording.beside, SUFFIXES))
-    return next(filter(None, (_read(path, recording, "labels") for path in paths)), ())
+    return next(filter(None, (read_tiers(path, recording, "labels") for path in paths)), ())
 
 
-def corrected_beside(recording: Path) -> Path | None:
-    path = recording.with_suffix(UNITS_SUFFIX)
-    return path if path.is_file() and not is_as_written(path) else None
+def plain_transcript(recording: Recording) -> str:
+    """The text of a .lab or .txt file beside the recording that is no list of labels."""
+    for path in filter(None, map(recording.beside, (".lab", ".LAB", ".txt", ".TXT"))):
+        if not read_tiers(path, recording, "words"):
+            data = path.read_bytes()
+            try:
+                return data.decode(json.detect_encoding(data))
+            except UnicodeError as error:
+                cause = f"its words in {path.name} are not UTF-8 or UTF-16 text"
+                raise InputError(f"{cause}. Save them again, in UTF-8.", recording.path) from error
+    return ""
 
 
-def corrected_tiers(recording: Recording, channel: Channel) -> list[Tier]:
-    """One for each track: the tiers that are named for the units, or else the first ones."""
-    if recording.samples is not None or not (path := corrected_beside(recording.path)):
-        return []
-    tiers = [tier for tier in _read(path, recording, "corrections") if not tier.has_points]
-    named = [tier for tier in tiers if "units" in tier.name.split()]
-    return (named or tiers)[: recording.track_count(channel)]
+def label_files_beside(recording: Path) -> list[Path]:
+    paths = map(recording.with_suffix, (*SUFFIXES, UNITS_SUFFIX))
+    return [
+        p for p in paths if p.is_file() and not (p.name.endswith(UNITS_SUFFIX) and is_as_written(p))
+    ]
 
 
 def as_corrections(tiers: Iterable[Tier]) -> tuple[Correction, ...]:
@@ -67,7 +71,7 @@ def as_corrections(tiers: Iterable[Tier]) -> tuple[Correction, ...]:
     return tuple(corrections)
 
 
-def _read(path: Path, recording: Recording, noun: str) -> tuple[Tier, ...]:
+def read_tiers(path: Path, recording: Recording, noun: str) -> tuple[Tier, ...]:
     try:
         return _tiers_in(path, recording)
     except (OSError, ValueError) as error:
@@ -162,16 +166,7 @@ def _as_tiers(name: str, entries: list[Annotation], duration: float) -> tuple[Ti
     last = max([duration, *(entry.end for entry in entries)])
     tiers = []
     for lane in _lanes([entry for entry in entries if entry.end > entry.start], -SLIVER):
-        filled, now = [], first
-        for entry in lane:
-            if entry.start - now > SLIVER:
-                filled.append(Annotation(now, entry.start, ""))
-                now = entry.start
-            filled.append(Annotation(now, entry.end, entry.text))
-            now = entry.end
-        if last - now > SLIVER:
-            filled.append(Annotation(now, last, ""))
-        tiers.append(Tier(name, first, filled[-1].end, tuple(filled)))
+        tiers.append(with_blanks(Tier(name, first, last, tuple(lane))))
     for lane in _lanes([entry for entry in entries if entry.end == entry.start], 0):
         tiers.append(Tier(f"{name} (points)", first, last, tuple(lane), has_points=True))
     names = [f"{tier.name} {n + 1}" if n else tier.name for n, tier in enumerate(tiers)]

@@ -78,6 +78,8 @@ class Agreement:
         except InputError as error:
             self.problems.append(str(error))
             return [NO_TIER] * len(tracks)
+        if len(references) != len(tracks):  # speakers who share a channel
+            references = [NO_TIER] * len(tracks)
         for track, reference in zip(tracks, references, strict=True):
             self.add(reference, track.intervals.edges[1:], track.intervals.units)
         if not self.pairs:

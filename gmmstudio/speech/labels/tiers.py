@@ -1,13 +1,15 @@
 """Labelled stretches and points of time, as label files hold them."""
 
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from gmmstudio.support.arrays import Array
+
+SLIVER = 0.001  # seconds: a gap or an overlap this small comes from rounding
 
 
 def tidy(label: str) -> str:
@@ -51,3 +53,15 @@ class Tier:
 
 
 NO_TIER = Tier("", 0, 0, ())
+
+
+def with_blanks(tier: Tier) -> Tier:
+    """With blank intervals in its gaps, as Praat wants. Slivers from rounding are closed."""
+    filled, now = [], tier.start
+    for entry in tier.entries:
+        if entry.start - now > SLIVER:
+            filled.append(Annotation(now, now := entry.start, ""))
+        filled.append(Annotation(now, now := entry.end, entry.text))
+    if tier.end - now > SLIVER:
+        filled.append(Annotation(now, tier.end, ""))
+    return replace(tier, end=filled[-1].end if filled else tier.end, entries=tuple(filled))

@@ -3,14 +3,15 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from gmmstudio.model.kind import Labelled
 from gmmstudio.model.model import NO_CLASS, Class
 from gmmstudio.speech.audio.recording import Recording
-from gmmstudio.speech.labels.tiers import Annotation
-from gmmstudio.speech.marks import Correction, overlaid
+from gmmstudio.speech.labels.tiers import Annotation, Tier
+from gmmstudio.speech.marks import Correction, Marks, ReadBack, overlaid
 from gmmstudio.speech.options import RATE
 from gmmstudio.support.arrays import Array, Floats
 
@@ -56,9 +57,20 @@ class Intervals:
         return np.asarray(np.searchsorted(self.edges[1:-1], times, side="right"))
 
 
+class Words(NamedTuple):
+    """An alignment's words, end to end. A pause is blank."""
+
+    edges: Floats
+    texts: Sequence[str]
+    misfit: Floats
+    """How much better other phones than the transcript's would suit the sound."""
+    heard: Floats
+    """The seconds of speech in each."""
+
+
 @dataclass(frozen=True, eq=False)
 class Track:
-    """The labels of one channel, or of their mix. The arrays have an entry for each frame."""
+    """The labels of a channel, a mix, or a transcribed speaker. The arrays go by frame."""
 
     labels: Array
     confidence: Array
@@ -69,11 +81,17 @@ class Track:
     """NaN in digital silence."""
     hop: int
     duration: float
-    read_back: tuple[Correction, ...] = ()
-    """From a corrected file beside the recording. They lie under the marks."""
+    number: int
+    """Its place among the recording's tracks, which corrections name."""
+    channel: int
+    """The place of its sound among those that the recording is read as."""
+    speaker: str = ""
+    words: Words | None = None
+    read_back: ReadBack = field(default_factory=ReadBack)
+    marks: Marks = field(default_factory=Marks)
     uncorrected: "Track | None" = None
     exact: Intervals | None = None
-    """With corrections, whose edges need not lie between frames."""
+    """With corrections or an alignment, whose edges need not lie between frames."""
 
     @property
     def times(self) -> Floats:
@@ -101,13 +119,65 @@ class Track:
         edges = np.append(starts * self.hop / RATE, self.duration)
         return self._between(edges, self.labels[starts], {})
 
-    def corrected(self, corrections: Sequence[Correction], classes: Sequence[Class]) -> "Track":
-        """The model's labels under these corrections, which replace any earlier ones."""
+    def fill(
+        self,
+        frames: Array | slice,
+        labels: Array,
+        shares: Floats,
+        columns: Array,
+        log_density: Array,
+    ) -> None:
+        """While the track is being made. `columns` are the class numbers of those of `shares`."""
+        cells = np.arange(len(labels)), np.searchsorted(columns, labels)
+        self.labels[frames], self.confidence[frames] = labels, shares[cells]
+        shares[cells] = 0
+        second = shares.argmax(axis=1)
+        self.rivals[frames], self.rival_confidence[frames] = (
+            columns[second],
+            shares[cells[0], second],
+        )
+        self.log_density[frames] = log_density
+
+    def unit_tier(self, classes: Sequence[Class], title: str = "") -> Tier:
+        """Neighbors of one name become one interval, unless they are corrected or aligned."""
+        found, entries = self.intervals, list[Annotation]()
+        edges, apart = found.edges.tolist(), range(len(found)) if self.words else found.texts
+        for index, text in enumerate(found.names(classes)):
+            joins = (
+                entries
+                and entries[-1].text == text
+                and index not in apart
+                and index - 1 not in apart
+            )
+            entries.append(
+                Annotation(entries.pop().start if joins else edges[index], edges[index + 1], text)
+            )
+        return Tier(title, 0.0, self.duration, tuple(entries))
+
+    def word_tier(self, title: str = "") -> Tier:
+        """The aligned words, under those that were corrected in Praat. Pauses are blank."""
+        edges, texts = (self.words.edges.tolist(), self.words.texts) if self.words else ([], [])
+        own = [
+            Correction(*each, self.number) for each in zip(edges, edges[1:], texts, strict=False)
+        ]
+        held = [
+            c
+            for c in self.read_back.words
+            if c.track == self.number and c.end <= self.duration + SAME_TIME
+        ]
+        entries = (Annotation(c.start, c.end, c.name) for c in overlaid(own, held))
+        return Tier(title, 0.0, self.duration, tuple(entries))
+
+    def with_intervals(self, edges: Floats, units: Array) -> "Track":
+        return replace(self, exact=self._between(edges, units, {}))
+
+    def corrected(self, marks: Marks, classes: Sequence[Class]) -> "Track":
+        """The model's labels under these marks, which replace any earlier ones."""
         if self.uncorrected:
-            return self.uncorrected.corrected(corrections, classes)
-        marked = [c for c in overlaid(self.read_back, corrections) if c.start < self.duration]
-        if not marked:
-            return self
+            return self.uncorrected.corrected(marks, classes)
+        held = self.read_back.with_marks(marks)
+        if not (marked := [c for c in held if c.track == self.number and c.start < self.duration]):
+            return self if marks == self.marks else replace(self, marks=marks)
         spans = np.array([(each.start, each.end) for each in marked])
         spans[spans > self.duration - SAME_TIME] = self.duration
         edges = np.union1d(_edges_outside(self.intervals.edges, spans), [*spans.flat])
@@ -122,7 +192,7 @@ class Track:
         is_marked = found.corrected[at]
         sure = np.where(is_marked, [[1], [0]], [self.confidence, self.rival_confidence])
         by_frame = {"labels": units[at], "confidence": sure[0], "rival_confidence": sure[1]}
-        return replace(self, **by_frame, uncorrected=self, exact=found)
+        return replace(self, **by_frame, marks=marks, uncorrected=self, exact=found)
 
     def _between(self, edges: Floats, units: Array, texts: Mapping[int, str]) -> Intervals:
         starts = self.frame_at(edges[:-1] + self.hop / RATE / 2)
@@ -146,13 +216,19 @@ def _edges_outside(edges: Floats, spans: Floats) -> Floats:
 
 
 class SpeechAssignment:
-    """The arrays are (frames,), or (channels, frames) where each channel is a speaker."""
+    """The arrays are (frames,), or (tracks, frames) where there are several speakers."""
 
     def __init__(
-        self, label: Callable[[], tuple[Track, ...]], adaptations: Sequence[object]
+        self,
+        label: Callable[[], tuple[Track, ...]],
+        adaptations: Sequence[object],
+        siblings: Sequence[Recording],
     ) -> None:
         self._label = cache(label)
         self.adaptations = adaptations
+        """One for each track."""
+        self.siblings = siblings
+        """The recordings that were labelled with this one, as one speaker's; it is among them."""
 
     @property
     def tracks(self) -> tuple[Track, ...]:
@@ -183,6 +259,15 @@ class SpeechAssignment:
 
 
 LabelledSpeech = Labelled[Recording, SpeechAssignment]
+
+
+def speaker_name(labelled: LabelledSpeech, tier_name: str, channel: int) -> str:
+    """From their tier, or else from the folder or the file that stands for them."""
+    path, options = labelled.source.path, labelled.model.recipe.options
+    is_folder = options.speaker == "folder" or len(labelled.assignment.siblings) > 1
+    name = path.absolute().parent.name if is_folder else path.stem
+    has_channels = labelled.source.track_count(options.channel) > 1
+    return tier_name or (f"{name}.{channel + 1}" if has_channels else name)
 
 
 def stacked(arrays: Iterable[Array]) -> Array:

@@ -169,6 +169,10 @@ def split_unit(
     model: SpeechModel, number: int, features: Features[SpeechRecipe], task: Task
 ) -> SpeechModel:
     assert isinstance(features, SpeechFeatures)
+    if model.labeler.stays is not None:
+        raise InputError(
+            "The transcripts give an aligner's classes. Change the dictionary instead."
+        )
     parted = split_class(model, number, features, task, _halves)
     if parted.mixture.k == model.mixture.k:  # merged units
         return parted

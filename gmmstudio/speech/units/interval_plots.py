@@ -1,6 +1,6 @@
 """A point for each interval of a corpus: by its formants, or by the model's features."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,10 +8,10 @@ import numpy as np
 
 from gmmstudio.model.classes import class_color, rgb_of
 from gmmstudio.model.model import Class
+from gmmstudio.speech.audio.sound import Example
 from gmmstudio.speech.features.corpus import extractor_for
-from gmmstudio.speech.measures import measure
+from gmmstudio.speech.measures.vowels import lobanov, vowels_of
 from gmmstudio.speech.options import RATE
-from gmmstudio.speech.units.assignment import LabelledSpeech
 from gmmstudio.speech.units.inventory import Inventory
 from gmmstudio.speech.units.labelling import CHUNK_ROWS, labelled_signals, points_at
 from gmmstudio.support.arrays import Array, Floats, Integers, even_sample, principal_axes
@@ -21,27 +21,41 @@ from gmmstudio.support.task import Task
 
 MOST_POINTS = 20_000  # half an hour of speech; more would only hide each other
 PRINCIPAL_AXES = 3
-# A vowel is voiced, nearly as loud as its recording gets, and has formants that a mouth can make.
-VOWEL_DB, SHORTEST_VOWEL = 14, 0.03
-F1_RANGE, F2_RANGE = (180, 1200), (500, 3300)
+BY_UNIT = "unit"
 FEWEST_FOR_ELLIPSE = 4
 OUTLYING_PERCENT = 0.3  # of the points may lie beyond each side of the first view
 _CIRCLE = np.stack([f(np.linspace(0, 2 * np.pi, 49)) for f in (np.cos, np.sin)])
 
 
 class IntervalPoints(NamedTuple):
-    inventory: Inventory
-    rows: Integers
-    """The occurrences that were measured: all, or an even sample."""
+    """The arrays have a row for each interval."""
+
+    places: Sequence[Example]
+    units: Array
+    """The model's, at the middle."""
+    groupings: dict[str, Array]
+    """Names by which the points can be colored, such as their "phone". The first is the default."""
     points: Floats
-    """(rows, axes), with NaN for one that does not belong in the chart."""
     axes: tuple[str, ...]
+    share: float = 1.0
+    """Of all the intervals, if these are a sample."""
     is_inverted: bool = False
     """Both axes run backward, as on a vowel chart."""
 
+    def of_speaker(self, name: str) -> "IntervalPoints":
+        return self._replace(
+            points=np.where((self.groupings["speaker"] == name)[:, None], self.points, np.nan)
+        )
+
+    def normalized(self) -> "IntervalPoints":
+        scores = lobanov(self.points, self.groupings["speaker"].tolist())
+        return self._replace(
+            points=scores, axes=tuple(a.replace("Hz", "Lobanov") for a in self.axes)
+        )
+
 
 class Group(NamedTuple):
-    """The points of one unit, or of one phone."""
+    """The points of one unit, phone or speaker."""
 
     name: str
     color: str
@@ -55,20 +69,20 @@ class Group(NamedTuple):
 
 
 def formant_points(inventory: Inventory, task: Task) -> IntervalPoints:
-    def formants(labelled: LabelledSpeech, track: int, indices: Integers, task: Task) -> Floats:
-        edges = labelled.assignment.tracks[track].intervals.edges
-        starts, ends = edges[indices], edges[indices + 1]
-        channel = labelled.model.recipe.options.channel
-        found = measure(labelled.source, channel, track, (starts + ends) / 2, task)
-        is_vowel = np.isfinite(found.pitch) & (ends - starts >= SHORTEST_VOWEL - 1e-6)
-        if is_vowel.any():
-            is_vowel &= found.intensity > np.percentile(found.intensity[is_vowel], 90) - VOWEL_DB
-        for hertz, (low, high) in ((found.f1, F1_RANGE), (found.f2, F2_RANGE)):
-            is_vowel &= (low < hertz) & (hertz < high)
-        return np.where(is_vowel, [found.f2, found.f1], np.nan).T
-
+    """The rows of the table of vowels."""
+    found = for_each(vowels_of, results := inventory.results, task, "Measuring the vowels")
+    vowels, units = [vowel for own in found for vowel in own], list[int]()
+    for labelled, own in zip(results, found, strict=True):
+        for place in (vowel.place for vowel in own):
+            intervals = labelled.assignment.tracks[place.track].intervals
+            units.append(int(intervals.units[intervals.index_at((place.start + place.end) / 2)]))
+    groupings = {BY_UNIT: np.array(units), "speaker": np.array([v.speaker for v in vowels], object)}
+    if any(vowel.is_reference for vowel in vowels):
+        groupings = {"phone": np.array([vowel.phone for vowel in vowels], object)} | groupings
+    points = np.reshape([vowel.formants[0, 1::-1] for vowel in vowels], (-1, 2))
+    places = [vowel.place for vowel in vowels]
     return IntervalPoints(
-        inventory, *_described(inventory, formants, task), ("F2 (Hz)", "F1 (Hz)"), True
+        places, groupings[BY_UNIT], groupings, points, ("F2 (Hz)", "F1 (Hz)"), is_inverted=True
     )
 
 
@@ -78,7 +92,9 @@ def feature_points(inventory: Inventory, task: Task) -> IntervalPoints:
     extractor = extractor_for(recipe)
     names = extractor.names(recipe)
 
-    def means(labelled: LabelledSpeech, track: int, indices: Integers, task: Task) -> Floats:
+    def means(own: Integers, task: Task) -> Floats:
+        labelled, track = inventory.tracks[places[own[0]]]
+        indices = own - np.searchsorted(places, places[own[0]])
         signal = labelled_signals(labelled, task.quiet())[track]
         intervals = labelled.assignment.tracks[track].intervals
         owners = intervals.index_at((signal.frames + 0.5) * recipe.options.hop / RATE)
@@ -91,13 +107,21 @@ def feature_points(inventory: Inventory, task: Task) -> IntervalPoints:
         counts = np.bincount(owners, minlength=len(sums))[indices, None]
         return np.asarray(sums[indices] / np.where(counts, counts, np.nan))
 
-    rows, points = _described(inventory, means, task)
+    places = inventory.places
+    rows = even_sample(len(places), MOST_POINTS)
+    by_track = np.split(rows, np.flatnonzero(np.diff(places[rows])) + 1)
+    points = np.vstack(for_each(means, by_track, task, "Describing the intervals"))
     timbre = extractor.timbre(points, recipe)
     centered = timbre - np.nanmean(timbre, axis=0)
     known = np.nan_to_num(centered)
     principal = centered @ principal_axes(known.T @ known)[1][:, :PRINCIPAL_AXES]
     titles = [f"Principal {n + 1}" for n in range(principal.shape[1])]
-    return IntervalPoints(inventory, rows, np.hstack([principal, points]), (*titles, *names))
+    groupings = {BY_UNIT: inventory.units[rows]}
+    groupings |= {"phone": inventory.phones[rows]} if inventory.agreement.pairs else {}
+    examples, points = [*map(inventory.example, rows)], np.hstack([principal, points])
+    return IntervalPoints(
+        examples, groupings[BY_UNIT], groupings, points, (*titles, *names), len(rows) / len(places)
+    )
 
 
 def groups_of(
@@ -105,29 +129,25 @@ def groups_of(
     axes: Sequence[int],
     classes: Sequence[Class],
     selected: Sequence[int],
-    *,
-    by_phone: bool,
+    by: str,
 ) -> list[Group]:
-    """The points of these classes, by unit or by phone, the largest group first."""
-    points, units = measured.points[:, axes], measured.inventory.units[measured.rows]
-    if by_phone:
-        names, keys = np.unique(measured.inventory.phones[measured.rows], return_inverse=True)
-        looks = {key: (name, class_color(key)) for key, name in enumerate(names) if name}
-    else:
-        keys, looks = units, {each.number: (each.name, each.color) for each in classes}
+    """The points of these classes, by one of their groupings, the largest group first."""
+    points, units, keys = measured.points[:, axes], measured.units, measured.groupings[by]
+    looks: dict[object, tuple[str, str]] = {
+        each.number: (each.name, each.color) for each in classes
+    }
+    if by != BY_UNIT:
+        looks = {name: (name, class_color(n)) for n, name in enumerate(np.unique(keys)) if name}
     is_shown = np.isfinite(points).all(axis=1) & np.isin(units, [c.number for c in classes])
     groups = []
     for key, (name, color) in looks.items():
         own = is_shown & (keys == key)
         chosen, ellipse = np.isin(units[own], selected), np.empty((0, 2))
-        # The few vowel-like intervals of a consonant are its mistakes, not its place.
-        if 2 * own.sum() < np.count_nonzero(keys == key) and not chosen.any():
-            continue
         if own.sum() >= FEWEST_FOR_ELLIPSE:
             variances, directions = principal_axes(np.cov(points[own].T))
             ellipse = points[own].mean(axis=0) + (directions * np.sqrt(variances) @ _CIRCLE).T
         if own.any():
-            groups.append(Group(name, color, measured.rows[own], points[own], ellipse, chosen))
+            groups.append(Group(name, color, np.flatnonzero(own), points[own], ellipse, chosen))
     return sorted(groups, key=lambda group: -len(group.rows))
 
 
@@ -160,21 +180,3 @@ def drawing_of(
         for axis, own in zip(axes, bounds, strict=True)
     )
     return Drawing(title, x, y, [*layers, *sorted(names, key=lambda n: not n.bold)], (7.0, 5.5))
-
-
-def _described(
-    inventory: Inventory,
-    describe: Callable[[LabelledSpeech, int, Integers, Task], Floats],
-    task: Task,
-) -> tuple[Integers, Floats]:
-    """A sample of the occurrences, and what `describe` makes of them, track by track."""
-    places = inventory.places
-    rows = even_sample(len(places), MOST_POINTS)
-
-    def run(own: Integers, task: Task) -> Floats:
-        place = places[own[0]]
-        labelled, track = inventory.tracks[place]
-        return describe(labelled, track, own - np.searchsorted(places, place), task)
-
-    by_track = np.split(rows, np.flatnonzero(np.diff(places[rows])) + 1)
-    return rows, np.vstack(for_each(run, by_track, task, "Describing the intervals"))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gmmstudio.speech.alignment.review import AlignedWord, least_likely_first, words_of
 from gmmstudio.speech.audio.sound import Example
 from gmmstudio.speech.labels.scores import Agreement
 from gmmstudio.speech.units.assignment import LabelledSpeech
@@ -21,6 +22,8 @@ class Inventory:
 
     agreement: Agreement
     tracks: list[tuple[LabelledSpeech, int]]
+    words: list[AlignedWord]
+    """The least likely first."""
     places: Array
     """Indices into `tracks`."""
     units: Array
@@ -32,9 +35,19 @@ class Inventory:
     """The reference label at each one's middle, or ""."""
     corrected: Array
 
+    @property
+    def results(self) -> list[LabelledSpeech]:
+        return [labelled for labelled, track in self.tracks if not track]
+
     def example(self, row: int) -> Example:
         labelled, track = self.tracks[self.places[row]]
-        return Example(labelled.source, track, float(self.starts[row]), float(self.ends[row]))
+        return Example(
+            labelled.source,
+            track,
+            float(self.starts[row]),
+            float(self.ends[row]),
+            labelled.assignment.tracks[track].channel,
+        )
 
     def durations(self, unit: int) -> Floats:
         return np.asarray((self.ends - self.starts)[self.units == unit])
@@ -65,4 +78,5 @@ def take_inventory(results: Iterable[LabelledSpeech], tier: str | None = None) -
             tables.append((places, found.units, starts, ends, *scores, phones, found.corrected))
             tracks.append((labelled, number))
     columns = map(np.concatenate, zip(*tables, strict=True)) if tables else np.empty((8, 0))
-    return Inventory(agreement, tracks, *columns)
+    words = (word for labelled, track in tracks if not track for word in words_of(labelled))
+    return Inventory(agreement, tracks, least_likely_first(words), *columns)

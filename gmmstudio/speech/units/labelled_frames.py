@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gmmstudio.model.model import Class
-from gmmstudio.speech.features.corpus import SpeechInput, speaker_key
+from gmmstudio.speech.features.corpus import SpeechInput, speaker_keys
 from gmmstudio.speech.features.spectra import Signal, signals_of
 from gmmstudio.speech.labels.phones import PHONE_TIER, reference_phones
-from gmmstudio.speech.labels.references import as_corrections, corrected_tiers
+from gmmstudio.speech.labels.references import as_corrections
+from gmmstudio.speech.labels.round_trip import read_back
 from gmmstudio.speech.labels.tiers import NO_TIER
 from gmmstudio.speech.marks import Correction, Marks, overlaid
 from gmmstudio.speech.options import RATE
@@ -68,7 +69,7 @@ def labelled_frames(
     """The inputs' labelled frames, and sentences that say where they come from."""
     known, phones, notes = _known_intervals(inputs, recipe, task.part(0, 0.2), references)
     share = MOST_SECONDS / max(sum(c.end - c.start for own in known for c in own), MOST_SECONDS)
-    speakers = [speaker_key(inputs, index, recipe.options) for index in range(len(inputs))]
+    speakers = speaker_keys(inputs, recipe.options)
     groups: dict[object, list[int]] = {speakers[i]: [] for i, own in enumerate(known) if own}
     for index, speaker in enumerate(speakers):
         groups.get(speaker, []).append(index)
@@ -91,15 +92,12 @@ def labelled_frames(
 def _known_intervals(
     inputs: Sequence[SpeechInput], recipe: SpeechRecipe, task: Task, references: bool
 ) -> tuple[list[tuple[Correction, ...]], set[str], list[str]]:
-    """Each input's named intervals, the references' names, and notes.
-
-    Marks override a corrected file, which overrides the references.
-    """
+    """Each input's named intervals, the references' names, and notes. Corrections go first."""
     options, notes = recipe.options, []
     phones, corrected = [], []
     for item in task.tracked(inputs, "Reading the labels"):
         phones.append(reference_phones(item.source, options) if references else [])
-        corrected.append(as_corrections(corrected_tiers(item.source, options.channel)))
+        corrected.append(read_back(item.source))
     names = {tier.name for own in phones for tier in own if tier.entries}
     if not options.tier and any(map(PHONE_TIER.search, names)):
         # Beside files with phones, one that has only words is still to be labelled.
@@ -108,10 +106,14 @@ def _known_intervals(
     if count := sum(map(bool, taught)):
         tier = listed([repr(name) for name in sorted(names)], 4)
         notes.append(f"Taught by the tier {tier} of {counted(count, 'recording')}.")
-    if files := [item.source.path.name for item, own in zip(inputs, corrected, strict=True) if own]:
+    if files := [
+        item.source.path.name for item, own in zip(inputs, corrected, strict=True) if own.edited
+    ]:
         notes.append(f"Corrected units were read back for {listed(files, 4)}.")
-    marks = [(item.marks or Marks()).corrections for item in inputs]
-    known = list(map(overlaid, map(overlaid, taught, corrected), marks))
+    marks = [
+        own.with_marks(item.marks or Marks()) for item, own in zip(inputs, corrected, strict=True)
+    ]
+    known = list(map(overlaid, taught, marks))
     return known, {each.name for own in taught for each in own}, notes
 
 

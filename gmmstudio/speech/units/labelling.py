@@ -14,7 +14,7 @@ from gmmstudio.model.model import NO_CLASS
 from gmmstudio.speech.audio.recording import Recording
 from gmmstudio.speech.features.corpus import SpeechInput, adapt_speakers, extractor_for
 from gmmstudio.speech.features.spectra import Signal, signals_of, strided
-from gmmstudio.speech.labels.references import as_corrections, corrected_tiers
+from gmmstudio.speech.labels.round_trip import read_back
 from gmmstudio.speech.marks import Marks
 from gmmstudio.speech.recipe import SpeechModel, SpeechRecipe
 from gmmstudio.speech.units.assignment import LabelledSpeech, SpeechAssignment, Track
@@ -45,25 +45,30 @@ def assign(
     model: SpeechModel, inputs: Sequence[SpeechInput], task: Task, *, preview: bool = False
 ) -> list[SpeechAssignment]:
     """A preview labels each recording only once it is looked at."""
-    adaptations = adapt_speaker(model.recipe, [item.source for item in inputs], task.part(0, 0.5))
+    sources = [item.source for item in inputs]
+    adaptations = adapt_speaker(model.recipe, sources, task.part(0, 0.5))
 
     def tracks(item: SpeechInput, task: Task) -> tuple[Track, ...]:
-        tiers = corrected_tiers(item.source, model.recipe.options.channel)
-        beside, marks, found = Marks(corrections=as_corrections(tiers)), item.marks or Marks(), []
-        for signal in signals_of(item.source, model.recipe, task.quiet(), adaptations):
-            track = _track(model, signal, task, preview)
-            track = replace(track, read_back=beside.on_track(signal.track))
-            found.append(track.corrected(marks.on_track(signal.track), model.classes))
-        return tuple(found)
+        signals = signals_of(item.source, model.recipe, task.quiet(), adaptations)
+        beside, marks = read_back(item.source), item.marks or Marks()
+        found = (
+            replace(free_track(model, each, task, preview), read_back=beside) for each in signals
+        )
+        return tuple(track.corrected(marks, model.classes) for track in found)
 
-    if preview:
-        return [SpeechAssignment(partial(tracks, item, UNWATCHED), adaptations) for item in inputs]
-    labelled = for_each(tracks, inputs, task.part(0.5, 1), "Labelling")
-    return [SpeechAssignment(partial(tuple, own), adaptations) for own in labelled]
+    labels = [partial(tracks, item, UNWATCHED) for item in inputs]
+    if not preview:
+        labels = [
+            partial(tuple, own) for own in for_each(tracks, inputs, task.part(0.5, 1), "Labelling")
+        ]
+    return [SpeechAssignment(label, adaptations, sources) for label in labels]
 
 
 def labelled_signals(labelled: LabelledSpeech, task: Task) -> list[Signal]:
-    return signals_of(labelled.source, labelled.model.recipe, task, labelled.assignment.adaptations)
+    """One for each track."""
+    signals, found = signals_of(labelled.source, labelled.model.recipe, task), labelled.assignment
+    pairs = zip(found.tracks, found.adaptations, strict=False)
+    return [replace(signals[track.channel], adaptation=own) for track, own in pairs]
 
 
 def points_at(recipe: SpeechRecipe, signal: Signal, rows: slice) -> Floats:
@@ -141,31 +146,30 @@ def adapt_speaker(
     return [*adapt_speakers([s for file in files for s in file], recipe, task.quiet()).values()]
 
 
-@single_threaded()
-def _track(model: SpeechModel, signal: Signal, task: Task, preview: bool) -> Track:
-    count = signal.frame_count
+def silent_track(model: SpeechModel, signal: Signal) -> Track:
+    """All digital silence, until its arrays are filled."""
+    count, hop = signal.frame_count, model.recipe.options.hop
     labels = np.full(count, silence_number(model), np.uint16)
-    rivals, confidence = labels.copy(), np.ones(count, np.float32)
-    rival_confidence = np.zeros(count, np.float32)
-    log_density = np.full(count, np.nan, np.float32)
-    columns = np.unique([each.number for each in model.classes])
+    sure, unsure, unknown = (np.full(count, value, np.float32) for value in (1, 0, np.nan))
+    arrays = labels, sure, labels.copy(), unsure, unknown
+    return Track(*arrays, hop, signal.duration, signal.track, signal.track)
+
+
+@single_threaded()
+def free_track(model: SpeechModel, signal: Signal, task: Task, preview: bool) -> Track:
+    """With no transcript, any unit may follow any other."""
+    track, columns = silent_track(model, signal), np.unique([c.number for c in model.classes])
 
     def run(rows: slice) -> None:
-        task.report(rows.start / count, "Labelling")
-        frames = signal.frames[rows]
-        found, table, log_density[frames] = decode(model, signal, rows)
-        cells = np.arange(len(found)), np.searchsorted(columns, found)
-        labels[frames], confidence[frames] = found, table[cells]
-        table[cells] = 0
-        second = table.argmax(axis=1)
-        rivals[frames], rival_confidence[frames] = columns[second], table[cells[0], second]
+        task.report(rows.start / signal.frame_count, "Labelling")
+        labels, shares, log_density = decode(model, signal, rows)
+        track.fill(signal.frames[rows], labels, shares, columns, log_density)
 
     if preview and len(signal) > PREVIEW_ROWS:
-        labels[signal.frames], _, log_density[signal.frames] = _sketch(model, signal)
+        track.labels[signal.frames], _, track.log_density[signal.frames] = _sketch(model, signal)
     else:
         parallel_map(run, _chunks(signal))
-    hop = model.recipe.options.hop
-    return Track(labels, confidence, rivals, rival_confidence, log_density, hop, signal.duration)
+    return track
 
 
 def _sketch(model: SpeechModel, signal: Signal) -> Classified:

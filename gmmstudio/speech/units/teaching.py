@@ -72,6 +72,8 @@ def fit(features: Features[SpeechRecipe], settings: SpeechSettings, task: Task) 
 @single_threaded()
 def retaught(model: SpeechModel, inputs: Sequence[SpeechInput], task: Task) -> SpeechModel:
     """The model after the inputs' corrections. Units that they do not touch stay as they are."""
+    if model.labeler.stays is not None:  # an aligner is anchored by them instead
+        return model
     labelled = labelled_frames(inputs, model.recipe, task, references=False)[0]
     return model if labelled is None else adapted_to(model, labelled)
 
@@ -86,6 +88,7 @@ def _fit_phones(features: FeaturesWithLabels, settings: SpeechSettings) -> Fitte
     silent = long_pauses(features.quiet, recipe.options.hop / RATE)
     if not pauses and silent.any():  # many aligners leave the pauses blank
         names.append(SILENCE_NAME)
+        pauses.append(SILENCE_NAME)
         points.append(features.points[silent])
     tuning, covariance = extractor_for(recipe).tuning, settings.covariance or "full"
     known, floor = LabelledPoints(points), extractor_for(recipe).variance_floor(recipe)

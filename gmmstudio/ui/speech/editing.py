@@ -95,7 +95,14 @@ class Editor(QObject):
     ) -> None:
         state = self._workspace.state
         old = state.inputs[state.current].marks or Marks()
-        if (new := edit(old, *arguments, self.track)) != old:
+        new, spans = (
+            edit(old, *arguments, self.track),
+            [a for a in arguments if isinstance(a, Annotation)],
+        )
+        if units := self._timeline.content.units:
+            touched = marks.Correction(spans[0].start, spans[-1].end, "", self.track)
+            new = marks.overruling(new, units.track.read_back, touched)
+        if new != old:
             correct(self._workspace.controller, text, new, merge=merge)
 
     def _interval(self, time: float) -> Annotation:

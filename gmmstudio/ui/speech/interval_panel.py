@@ -3,9 +3,16 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
+import numpy as np
 from PySide6.QtCore import Signal
 
-from gmmstudio.speech.units.interval_plots import Group, IntervalPoints, drawing_of, groups_of
+from gmmstudio.speech.units.interval_plots import (
+    BY_UNIT,
+    Group,
+    IntervalPoints,
+    drawing_of,
+    groups_of,
+)
 from gmmstudio.speech.units.inventory import Inventory
 from gmmstudio.state.jobs import Purpose
 from gmmstudio.support.charts import label
@@ -19,7 +26,8 @@ from gmmstudio.ui.widgets.controls import plain_label
 from gmmstudio.ui.widgets.drawing_view import DrawingView
 from gmmstudio.ui.widgets.forms import ChoiceBox
 
-COLORINGS = {False: "Colored by unit", True: "Colored by reference phone"}
+NORMALIZED = object()
+ALL_SPEAKERS = {"": "All speakers", NORMALIZED: "All speakers, normalized (Lobanov)"}
 TIP = (
     "Click a point to hear it and go there. Drag to move, scroll to zoom, double-click to go back. "
     "An ellipse spans one standard deviation."
@@ -52,11 +60,13 @@ class IntervalPanel(InventoryPanel):
         self.plot = DrawingView(self._title, TIP, self.jobs)
         self.plot.hovered.connect(self._hover)
         self.plot.clicked.connect(self._click)
-        self.coloring = ChoiceBox("Colors", "What the colors stand for", self._draw, COLORINGS)
+        self.coloring = ChoiceBox("Colors", "What the colors stand for", self._draw)
+        self.speaker = ChoiceBox("Speaker", "Whose vowels are shown", self._draw)
+        self.speaker.hide()
         sides, tip = ("Horizontal axis", "Vertical axis"), "What is plotted along it"
         self.axes = [ChoiceBox(side, tip, self._draw) for side in sides]
         self.remark = plain_label(role="muted", wrap=True)
-        side = side_column(self.coloring, row(*self.axes), self.remark, None)
+        side = side_column(self.speaker, self.coloring, row(*self.axes), self.remark, None)
         self.setLayout(row(self.plot, side, margin=6))
 
     def refresh(self, _: object = None) -> None:
@@ -80,9 +90,14 @@ class IntervalPanel(InventoryPanel):
             if box.count() != len(measured.axes):
                 box.offer(dict(enumerate(measured.axes)))
                 box.show_value(default)
-        has_phones = bool(measured.inventory.agreement.pairs)
-        self.coloring.show_value(self.coloring.value and has_phones)
-        self.coloring.setVisible(has_phones)
+        self.coloring.offer({name: f"Colored by {name}" for name in measured.groupings})
+        names = np.unique(measured.groupings.get("speaker", [])).tolist()
+        self.speaker.offer(ALL_SPEAKERS | {name: label(name) for name in names})
+        for box, is_needed in (
+            (self.coloring, len(measured.groupings) > 1),
+            (self.speaker, len(names) > 1),
+        ):
+            box.setVisible(is_needed)
         self._measured = measured
         self._draw()
 
@@ -90,13 +105,15 @@ class IntervalPanel(InventoryPanel):
         state, axes, groups = self.state, [box.value for box in self.axes], []
         self._summary = "Describing the intervals…"
         if (measured := self._measured) and state.model:
+            if (speaker := self.speaker.value) is NORMALIZED:
+                measured = measured.normalized()
+            elif speaker:
+                measured = measured.of_speaker(speaker)
             classes = [each for each in state.model.classes if each.number not in state.invisible]
-            groups = groups_of(
-                measured, axes, classes, state.selected, by_phone=self.coloring.value
-            )
+            groups = groups_of(measured, axes, classes, state.selected, self.coloring.value)
             self._summary = f"{counted(sum(len(g.rows) for g in groups), self._noun)} in all files"
-            if len(measured.rows) < (count := len(measured.inventory.units)):
-                self._summary += f", from a sample of {len(measured.rows) / count:.0%}"
+            if measured.share < 1:
+                self._summary += f", from a sample of {measured.share:.0%}"
         self.remark.setText(self._summary)
         for box in self.axes:
             box.setVisible(box.count() > 2)
@@ -105,23 +122,26 @@ class IntervalPanel(InventoryPanel):
         self.groups = groups
         if measured and groups and state.model:
             drawing = drawing_of(self._title, measured, axes, groups)
-            self.plot.show_drawing(drawing, (id(state.model.recipe), axes))
+            self.plot.show_drawing(drawing, (id(state.model.recipe), axes, self.speaker.value))
         else:
             self.plot.show_drawing(None)
 
     def _hover(self, at: int | None) -> None:
         text = self._summary
         if self._measured and at is not None:
-            found, example = self._measured.inventory, self._measured.inventory.example(at)
-            unit = next((c.name for c in self.state.classes if c.number == found.units[at]), "")
-            phone = f" (reference: {label(found.phones[at])})" if found.phones[at] else ""
-            text = f"{label(unit)}{phone}\n{label(example.recording.path.name)}, "
-            text += clock(round(example.start, 2))
+            place, groupings = self._measured.places[at], self._measured.groupings
+            unit = next(
+                (c.name for c in self.state.classes if c.number == self._measured.units[at]), ""
+            )
+            names = (unit if by == BY_UNIT else names[at] for by, names in groupings.items())
+            text = ", ".join(
+                f"{by} {label(name)}" for by, name in zip(groupings, names, strict=True) if name
+            )
+            text += f"\n{label(place.recording.path.name)}, {clock(round(place.start, 2))}"
         self.remark.setText(text)
 
     def _click(self, at: int | None) -> None:
         if self._measured and at is not None:
-            inventory = self._measured.inventory
-            self.chosen.emit(inventory.example(at), int(inventory.units[at]))
+            self.chosen.emit(self._measured.places[at], int(self._measured.units[at]))
         else:
             self.controller.select(())

@@ -13,7 +13,6 @@ from gmmstudio.model.classes import rgb_of
 from gmmstudio.model.model import Class
 from gmmstudio.speech.audio.sound import Sound
 from gmmstudio.speech.labels.tiers import Tier
-from gmmstudio.speech.options import RATE
 from gmmstudio.speech.units.assignment import Track
 from gmmstudio.support.arrays import Array
 from gmmstudio.ui.widgets import theme
@@ -115,7 +114,7 @@ def draw_spectrogram(
     count = min(area.columns, MOST_COLUMNS)
     times = np.linspace(area.start, area.end, 2 * count + 1)[1::2]
     levels = sound.spectrogram(times, range_db)
-    levels = levels[: 1 + round((len(levels) - 1) * top_frequency / (RATE / 2))]
+    levels = levels[: 1 + round((len(levels) - 1) * top_frequency / (sound.rate / 2))]
     strength = (255 * ((levels[1:] + levels[:-1])[::-1] / 2) ** 1.5).astype(np.uint8)
     draw_pixels(painter, area.box, shades.take(strength, axis=0), smooth=True)
 

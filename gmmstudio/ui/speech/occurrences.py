@@ -60,9 +60,9 @@ class OccurrenceList(InventoryPanel):
         headers = HEADERS if found.agreement.pairs else HEADERS[:-1]
 
         def cells(at: int) -> tuple[object, ...]:
-            recording, track, start, end = found.example(at)
+            recording, track, start, end, _ = found.example(at)
             name = "/".join(recording.path.parts[-min(len(folders), 2) :])
-            name += f", channel {track + 1}" if track else ""
+            name += f", speaker {track + 1}" if track else ""
             sure = "corrected" if found.corrected[at] else f"{found.confidence[at]:.2f}"
             return name, f"{start:.3f}", round(1000 * (end - start)), sure, found.phones[at]
 

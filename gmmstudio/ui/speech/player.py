@@ -42,14 +42,14 @@ def watch_devices(parent: QObject, on_change: Callable[[], None]) -> None:
     multimedia().QMediaDevices(parent).audioOutputsChanged.connect(on_change)
 
 
-def open_sink(parent: QObject) -> "QAudioSink | None":
+def open_sink(parent: QObject, rate: int = RATE) -> "QAudioSink | None":
     """On the default output, which may have changed since the last time."""
     qt = multimedia()
     device = qt.QMediaDevices.defaultAudioOutput()
     if device.isNull():
         return None
     form = qt.QAudioFormat()
-    form.setSampleRate(RATE)
+    form.setSampleRate(rate)
     form.setChannelCount(1)
     form.setSampleFormat(qt.QAudioFormat.SampleFormat.Int16)
     sink: QAudioSink = qt.QAudioSink(device, form, parent)
@@ -90,7 +90,7 @@ class Player(QObject):
 
     def play(self, sound: Sound, start: float, end: float) -> None:
         self.stop()
-        self._sink = None if self.problem else open_sink(self)
+        self._sink = None if self.problem else open_sink(self, sound.rate // sound.slowdown)
         if self._sink is None:
             return
         self._sink.setBufferSize(round(BUFFER_SECONDS * RATE) * SAMPLE_BYTES)
@@ -100,8 +100,8 @@ class Player(QObject):
             self.problem = "Playback is off: the audio device would not open."
         else:
             self.sound = sound
-            self._first = self._next = max(round(start * RATE), 0)
-            self._last = min(round(end * RATE), len(sound.samples))
+            self._first = self._next = max(round(start * sound.rate), 0)
+            self._last = min(round(end * sound.rate), len(sound.samples))
             self._timer.start()
             self._feed()
         self.changed.emit()
@@ -131,7 +131,7 @@ class Player(QObject):
         data = sound.pcm(self._next, min(self._next + room, self._last))
         written = output.write(data.ljust(room * SAMPLE_BYTES, b"\0"))
         self._next += max(written, 0) // SAMPLE_BYTES
-        heard = self._first / RATE + sink.processedUSecs() / 1e6
-        self.moved.emit(min(heard, self._last / RATE))
-        if written < 0 or heard > self._last / RATE + BUFFER_SECONDS / 2:
+        heard = self._first / sound.rate + sink.processedUSecs() / 1e6 / sound.slowdown
+        self.moved.emit(min(heard, self._last / sound.rate))
+        if written < 0 or heard > self._last / sound.rate + BUFFER_SECONDS / 2:
             self.stop()

@@ -14,15 +14,15 @@ from gmmstudio.speech.labels.tiers import Tier
 from gmmstudio.speech.options import RATE
 from gmmstudio.support.arrays import Array
 from gmmstudio.ui.speech import lane_painting
+from gmmstudio.ui.speech.contours import Contours, draw_contours
 from gmmstudio.ui.speech.lane_painting import LaneArea, UnitLooks
 from gmmstudio.ui.widgets import theme
 from gmmstudio.ui.widgets.plots import Plot, ViewItem
 
 UNITS_HEIGHT, TIER_HEIGHT = 46, 26  # pixels
 WAVEFORM_SHARE = 0.3  # of what they leave
-MOST_TIERS = 4
 SHORTEST_VIEW = 0.02  # seconds
-AXIS_WIDTH = 64
+AXIS_WIDTHS = (64, 170)  # pixels: at the least, and for the longest names of tiers
 GRAB_PIXELS = 5  # to each side of a boundary
 TIP = (
     "Click an interval to hear it, double-click to relabel it, or drag its boundary. "
@@ -35,12 +35,19 @@ TIP = (
 class Content:
     sound: Sound | None = None
     units: UnitLooks | None = None
+    words: Tier | None = None
     tiers: tuple[Tier, ...] = ()
+    contours: Contours | None = None
     cepstra: Array | None = None
     """(frames, cepstra), to show instead of the spectrogram."""
     top_frequency: int = RATE // 2
     range_db: int | None = None
     """None suits it to the recording's noise."""
+
+    @property
+    def highest(self) -> int:
+        """Hz, at the top of the spectrogram. A sound that lies above speech is shown whole."""
+        return self.sound.rate // 2 if self.sound and self.sound.rate > RATE else self.top_frequency
 
 
 class Lane(NamedTuple):
@@ -157,7 +164,6 @@ class Timeline(Plot):
         self.length = pg.InfLineLabel(self._selected.lines[1], position=0.04)
         self.scene().setMoveDistance(3)
         self.hideButtons()
-        self.getAxis("left").setWidth(AXIS_WIDTH)
         self.getAxis("left").setStyle(tickLength=0, hideOverlappingLabels=False)
         box.setMouseEnabled(y=False)
         box.setRange(xRange=(0, 1), yRange=(0, 1))
@@ -180,7 +186,8 @@ class Timeline(Plot):
 
     def show_content(self, **changes: Any) -> None:
         self.content = replace(self.content, **changes)
-        if changes.keys() == {"units"} and self.content.cepstra is None:
+        is_same_lanes = changes.keys() <= {"units", "contours"} and self.content.cepstra is None
+        if is_same_lanes:
             self._layers[1].invalidate()  # as at each step of a fit, when the sound stays as it is
         else:
             self._arrange()
@@ -229,7 +236,7 @@ class Timeline(Plot):
         return QPoint(self.mapFromScene(place))
 
     def _arrange(self) -> None:
-        tiers = self.content.tiers[:MOST_TIERS]
+        tiers = (*filter(None, [self.content.words]), *self.content.tiers)
         height = max(self._box.height(), 2 * (UNITS_HEIGHT + TIER_HEIGHT * len(tiers)))
         units, tier = UNITS_HEIGHT / height, TIER_HEIGHT / height
         low = 1 - units - tier * len(tiers)
@@ -243,17 +250,23 @@ class Timeline(Plot):
         self._invalidate()
 
         if (cepstra := self.content.cepstra) is None:
-            highest = self.content.top_frequency
-            step = 2000 if highest > 5000 else 1000
+            highest = self.content.highest
+            step = 1000 * max(highest // 4000, 1)
             scale = [(f / highest, f"{f // 1000} kHz") for f in range(step, highest, step)]
         else:
             count = cepstra.shape[1]
             scale = [((c + 0.5) / count, f"c{c}") for c in range(0, count, -(-count // 5))]
         ticks = [(low - share * (low - high), text) for share, text in scale]
+        metrics, (narrowest, widest) = self.fontMetrics(), AXIS_WIDTHS
         for what, top, bottom in arranged[2:]:
             name = what.name[:100] if isinstance(what, Tier) else what
-            short = self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, AXIS_WIDTH - 8)
-            ticks.append(((top + bottom) / 2, short))
+            # The ends of a name tell its speaker and its kind.
+            ticks.append(
+                ((top + bottom) / 2, metrics.elidedText(name, Qt.TextElideMode.ElideMiddle, widest))
+            )
+        self.getAxis("left").setWidth(
+            max(narrowest, *(metrics.horizontalAdvance(t) + 12 for _, t in ticks))
+        )
         self.getAxis("left").setTicks([ticks])
 
     def _invalidate(self) -> None:
@@ -269,9 +282,7 @@ class Timeline(Plot):
         if content.cepstra is not None and content.units:
             lane_painting.draw_cepstra(painter, below, content.cepstra, content.units.track)
         else:
-            lane_painting.draw_spectrogram(
-                painter, below, sound, content.top_frequency, content.range_db
-            )
+            lane_painting.draw_spectrogram(painter, below, sound, content.highest, content.range_db)
 
     def _draw_labels(self, painter: QPainter, whole: LaneArea) -> None:
         for what, top, bottom in self.lanes if self.content.sound else ():
@@ -281,6 +292,12 @@ class Timeline(Plot):
             elif what == "units" and (units := self.content.units):
                 lane_painting.draw_units(painter, area, units)
                 lane_painting.draw_highlights(painter, whole.part(0, top), units)
+            elif what == "picture" and self.content.contours and self.content.cepstra is None:
+                painter.save()
+                draw_contours(
+                    painter, whole.part(0, top), area, self.content.contours, self.content.highest
+                )
+                painter.restore()
             painter.setPen(QColor(theme.colors().border))
             painter.drawLine(area.box.bottomLeft(), area.box.bottomRight())
 
@@ -331,7 +348,7 @@ class Timeline(Plot):
         what, top, bottom = self._lane_at(point)
         hertz = None
         if what == "picture" and self.content.cepstra is None:
-            hertz = self.content.top_frequency * (bottom - point.y()) / (bottom - top)
+            hertz = self.content.highest * (bottom - point.y()) / (bottom - top)
         can_drag = self.guide.isVisible() or self._is_on_boundary(point)
         shapes = Qt.CursorShape
         self.viewport().setCursor(shapes.SplitHCursor if can_drag else shapes.ArrowCursor)

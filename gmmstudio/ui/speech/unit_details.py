@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QWidget
 from gmmstudio.model.model import Class
 from gmmstudio.speech.audio.sound import Sound, join_examples, write_wav
 from gmmstudio.speech.features.cepstra import mean_spectrum
+from gmmstudio.speech.options import RATE
 from gmmstudio.speech.recipe import SpeechModel
 from gmmstudio.state.jobs import Purpose
 from gmmstudio.state.snapshot import State
@@ -120,15 +121,17 @@ class UnitDetails(InventoryPanel):
         hertz, average = mean_spectrum(model, range(model.mixture.k))
         bands, own = np.arange(len(hertz)), mean_spectrum(model, unit.members)[1]
         curves = Line(bands, average, "faint", 1, dashed=True), Line(bands, own, unit.color, 2)
-        places = np.interp([1000, 2000, 3000, 4000], hertz, bands)
-        across = Scale(ticks=[*zip(places, ("1", "", "", "4 kHz"), strict=True)])
+        step = 1 if model.recipe.rate == RATE else round(hertz[-1] / 5000)  # kHz
+        places = np.interp(1000 * step * np.arange(1, 5), hertz, bands)
+        across = Scale(ticks=[*zip(places, (f"{step}", "", "", f"{4 * step} kHz"), strict=True)])
         self._plots["spectrum"].show_drawing(Drawing("Mean spectrum", across, Scale(), curves))
 
     def _examples(self) -> Callable[[Task], Sound]:
         found, model, unit = self.cache.latest(), self.state.model, self.state.selected[0]
         assert found is not None
         assert model is not None
-        return lambda task: join_examples(found.examples(unit), model.recipe.options.channel, task)
+        channel, rate = model.recipe.options.channel, model.recipe.rate
+        return lambda task: join_examples(found.examples(unit), channel, task, rate)
 
     def _play(self) -> None:
         self.jobs.run(EXAMPLES, self._examples(), lambda s: self._player.play(s, 0, s.duration))

@@ -4,15 +4,13 @@ from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
+from msgspec.structs import replace
 from PySide6.QtWidgets import QMenu
 
 from gmmstudio.speech.audio.recording import Recording
 from gmmstudio.speech.audio.sound import Example, Sound, load_sound
-from gmmstudio.speech.labels.phones import phone_tiers, tier_names
-from gmmstudio.speech.labels.references import reference_tiers
-from gmmstudio.speech.labels.tiers import Tier
 from gmmstudio.speech.marks import Marks, Stretch
-from gmmstudio.speech.options import Channel
+from gmmstudio.speech.options import RATE, Channel
 from gmmstudio.speech.units.assignment import LabelledSpeech
 from gmmstudio.speech.units.discovery import fits_sequences
 from gmmstudio.speech.units.interval_plots import feature_points, formant_points
@@ -21,24 +19,26 @@ from gmmstudio.speech.units.labelling import static_by_frame
 from gmmstudio.state.controller import Controller
 from gmmstudio.state.jobs import Purpose
 from gmmstudio.state.snapshot import State
-from gmmstudio.state.speech import set_tier
+from gmmstudio.support.charts import label
 from gmmstudio.ui.panels.download_card import speech_offer
 from gmmstudio.ui.speech.editing import Editor
 from gmmstudio.ui.speech.interval_panel import IntervalPanel
 from gmmstudio.ui.speech.inventory_cache import InventoryCache
 from gmmstudio.ui.speech.lane_painting import UnitLooks
 from gmmstudio.ui.speech.occurrences import OccurrenceList
+from gmmstudio.ui.speech.overlays import Overlays
 from gmmstudio.ui.speech.phones import PhonesPanel
 from gmmstudio.ui.speech.player import Player
-from gmmstudio.ui.speech.timeline import MOST_TIERS, Timeline, clock
+from gmmstudio.ui.speech.setting_rows import SettingRows, speakers_are_folders
+from gmmstudio.ui.speech.timeline import Timeline, clock
 from gmmstudio.ui.speech.transport import READABLE_SECONDS, Transport
 from gmmstudio.ui.speech.unit_details import EXAMPLES, UnitDetails
+from gmmstudio.ui.speech.word_review import WordReview
 from gmmstudio.ui.widgets.boxes import column
 from gmmstudio.ui.widgets.controls import action, add_choices, tool_button
 from gmmstudio.ui.workspace import Readout, Workspace
 
-SOUND, REFERENCES, TIERS, CEPSTRA = Purpose(), Purpose(), Purpose(), Purpose()
-ADVANCED = ("sequence", "normalize", "window_ms", "hop_ms", "mel_bands", "cepstra", "deltas")
+SOUND, CEPSTRA = Purpose(), Purpose()
 PICTURE_CHOICES: dict[str, dict[int | None, str]] = {
     "top_frequency": {hertz: f"Up to {hertz // 1000} kHz" for hertz in (2000, 4000, 5000, 8000)},
     "range_db": {
@@ -67,31 +67,21 @@ class SpeechWorkspace(Workspace):
         self.vowels = IntervalPanel(cache, "Vowel chart", formant_points, "vowel")
         self.space = IntervalPanel(cache, "Intervals", feature_points, "interval")
         self.occurrences, self.phones = OccurrenceList(cache), PhonesPanel(cache)
+        self.words = WordReview(cache)
         self.editor = Editor(self, self.timeline, self.player)
         self._shown: LabelledSpeech | None = None
         self._awaited: Example | None = None
         """Where to go, once its recording has been read."""
         self._visited: set[Example] = set()
-        self._tiers: list[str] = []
-        self._sources: list[Recording] = []
-        self._loaded: tuple[Recording, Channel, int] | None = None
+        self._by_folder: tuple[State | None, bool] = None, False
+        self._loaded: tuple[Recording, Channel, int, int] | None = None
         self._cepstra_of: object = None
-        self._track = 0
+        self._track, self._track_count = 0, 1
         self.setLayout(column(self.timeline, self.transport.scroll_bar, spacing=0))
-        self.options.setting("speaker")
-        self.options.setting("channel", when=_has_channels)
-        self.options.setting("teach", when=self._can_teach)
-        self.options.setting(
-            "tier",
-            when=lambda state: len(self._tiers) > 1 or state.options.tier is not None,
-            titles=lambda _: {name: name for name in self._tiers},
-            change=partial(set_tier, controller),
-        )
+        self.rows, self.overlays = SettingRows(self), Overlays(self, self.timeline)
         self.learned = speech_offer(self)
-        for name in ADVANCED:
-            self.advanced.setting(name)
         self._add_actions()
-        self.panels = {"Vowels": self.vowels, "Intervals": self.space}
+        self.panels = {"Vowels": self.vowels, "Words": self.words, "Intervals": self.space}
         self.panels |= {"Occurrences": self.occurrences, "Phones": self.phones}
 
         self.timeline.hovered.connect(self._read_out)
@@ -99,11 +89,10 @@ class SpeechWorkspace(Workspace):
         self.transport.unit_chosen.connect(self.details.select_silently)
         self.player.changed.connect(self.details.refresh)
         self.watch(self.details.play_new_selection, "selected")
-        self.watch(self._show_recording, "source", "settings", "model")
-        for panel in (self.vowels, self.space, self.occurrences):
+        self.watch(self._show_recording, "source", "settings", "model", "shown")
+        for panel in (self.vowels, self.space, self.occurrences, self.words):
             panel.chosen.connect(self.go_to)
-        self.watch(self._find_tiers, "inputs")
-        self.watch(self._show_tiers, "settings")
+        self.watch(self._show_overlays, "settings")
         self.watch(self._show_units, "input", "shown", "selected", "invisible", "anomaly_threshold")
         self.watch(self._show_stretch, "input")
 
@@ -116,25 +105,26 @@ class SpeechWorkspace(Workspace):
         self.fit_stretch = made("Fit on se&lection", tip, lambda: self._fit_on(timeline.selection))
         tip = "Stop fitting on the dashed stretch only"
         self.fit_whole = made("Fit on &whole recording", tip, lambda: self._fit_on(None))
-        tip = "Show the recording's next channel"
-        self.next_track = made("Next &channel", tip, self._show_next_track)
+        tip = "Show the recording's next channel, or its next speaker"
+        self.next_track = made("Next &channel or speaker", tip, self._show_next_track)
         tip = "Hear the interval of this file that the model is least sure of; again for the next"
         here = made("Least certain interval", tip, self._doubt_here, keys="U")
         tip, anywhere = "The same, in all files", partial(self.cache.with_inventory, self._doubt)
         doubts = [here, made("Least certain of all files", tip, anywhere, keys="Shift+U")]
         self.editor.menu.addSeparator()
         self.editor.menu.addActions(doubts)
-        picture = self._picture_menu()
+        picture, tiers = self._picture_menu(), self.overlays.menu
         fitting = [self.fit_stretch, self.fit_whole]
         self.tools = [tool_button(transport.play, with_text=True), None, *transport.zooms, None]
         self.tools += [tool_button(picture.menuAction()), self.show_cepstra, self.next_track, None]
-        self.tools += [tool_button(self.editor.menu.menuAction()), None, *fitting]
+        self.tools += [tool_button(each.menuAction()) for each in (tiers, self.editor.menu)]
+        self.tools += [None, *fitting]
         for panel in (self.vowels, self.space, self.phones, details):
             self.figures += panel.figures
         self.menus = {
             "File": [details.save],
             "Edit": [*self.editor.commands, None, transport.select_view],
-            "View": [*transport.zooms, None, picture, self.show_cepstra, self.next_track],
+            "View": [*transport.zooms, None, picture, tiers, self.show_cepstra, self.next_track],
             "Model": [*fitting, self.phones.name_units],
             "Listen": [
                 *(transport.play, *transport.steps, *transport.cursor_steps, None),
@@ -144,6 +134,8 @@ class SpeechWorkspace(Workspace):
 
     def _picture_menu(self) -> QMenu:
         menu = QMenu("Spectrogram", self)
+        menu.addAction(self.overlays.show_contours)
+        menu.addSeparator()
         for field, titles in PICTURE_CHOICES.items():
             show, now = partial(self._show_picture, field), getattr(self.timeline.content, field)
             add_choices(menu, titles, "How the spectrogram is drawn", show, now)
@@ -157,23 +149,27 @@ class SpeechWorkspace(Workspace):
         seconds, count = source.stated_seconds, source.channels
         length = [] if seconds is None else [clock(round(seconds, 1 if seconds < 60 else 0))]
         channels = [f"{count} channels"] if count > 1 else []
-        return ", ".join([*length, f"{source.sample_rate / 1000:g} kHz", *channels])
+        if self._by_folder[0] is not self.state:  # asked once for each row of the list
+            self._by_folder = self.state, speakers_are_folders(self.state)
+        speaker = [source.path.absolute().parent.name] if self._by_folder[1] else []
+        return ", ".join([*speaker, *length, f"{source.sample_rate / 1000:g} kHz", *channels])
 
     def fits_sequences(self, state: State) -> bool:
-        return fits_sequences(state.settings)
+        return state.options.align or fits_sequences(state.settings)
 
     def uses_k(self, state: State) -> bool:
-        return not state.options.teach
+        return not (state.options.teach or state.options.align)
 
     def go_to(self, example: Example, unit: int | None = None) -> None:
         """Show an interval of any open recording, and play it."""
-        if example.recording not in self._sources:
+        if example.recording not in (sources := [item.source for item in self.state.inputs]):
             return
         if unit is not None:
             self.details.select_silently(unit)
         self._awaited, self._track = example, example.track
-        self.controller.set_current(self._sources.index(example.recording))
+        self.controller.set_current(sources.index(example.recording))
         self._show_recording(self.state)
+        self._show_units()
         self._arrive()
 
     def _arrive(self) -> None:
@@ -186,7 +182,10 @@ class SpeechWorkspace(Workspace):
         if (units := self.timeline.content.units) is not None:
             found, here = units.track.intervals, (self.state.source, self._track)
             self._visit_next(
-                (Example(*here, *found.edges[i : i + 2].tolist()), found.units[i])
+                (
+                    Example(*here, found.edges[i], found.edges[i + 1], units.track.channel),
+                    found.units[i],
+                )
                 for i in found.least_certain()
             )
 
@@ -205,75 +204,70 @@ class SpeechWorkspace(Workspace):
         self._visited.clear()
         self.controller.inform("You have been to every interval that is not corrected.")
 
-    def _can_teach(self, state: State) -> bool:
-        has_corrections = any(item.marks and item.marks.corrections for item in state.inputs)
-        return bool(self._tiers or has_corrections or state.options.teach)
-
-    def _find_tiers(self, state: State) -> None:
-        def show(names: list[str]) -> None:
-            self._tiers = names
-            self.options.refresh()
-
-        if self._sources != (sources := [item.source for item in state.inputs]):
-            self._sources = sources
-            self.jobs.run(TIERS, partial(tier_names, sources), show)
-
-    def _show_tiers(self, state: State) -> None:
-        """Where there are too many to show, those that are scored come first."""
-
-        def read(_: object) -> tuple[Tier, ...]:
-            tiers = reference_tiers(state.source)
-            first = phone_tiers(tiers, state.options.tier) if len(tiers) > MOST_TIERS else ()
-            return tuple(sorted(tiers, key=lambda tier: tier not in first))
-
-        self.jobs.run(REFERENCES, read, lambda tiers: self.timeline.show_content(tiers=tiers))
-
     def leave(self) -> None:
         self._clear()
         self.jobs.cancel(EXAMPLES)
         self._visited.clear()
-        self._awaited, self._sources = None, []
+        self._awaited, self._by_folder = None, (None, False)
+        self.rows.forget()
         self.cache.forget()
 
     def _clear(self) -> None:
         self.player.stop()
-        self.jobs.cancel(SOUND, REFERENCES, CEPSTRA)
+        self.jobs.cancel(SOUND, CEPSTRA)
+        self.overlays.clear()
         self.editor.abandon()
         self._loaded = self._cepstra_of = self._shown = None
-        self.timeline.show_content(sound=None, units=None, tiers=(), cepstra=None)
+        self.timeline.show_content(sound=None, units=None, words=None, cepstra=None)
 
     def _show_recording(self, state: State) -> None:
         self.player.set_up(self.jobs)
         recording: Recording = state.source
-        channel = state.options.channel
-        count = recording.track_count(channel)
-        track = self.editor.track = self._track = self._track if self._track < count else 0
+        channel, shown = state.options.channel, state.shown
+        # Until the labels are there, the speakers of a transcript are not known.
+        tracks = shown.assignment.tracks if shown else ()
+        self._track_count = count = len(tracks) or recording.track_count(channel)
+        if tracks or not state.options.align:
+            self._track = self._track if self._track < count else 0
+        track = self.editor.track = min(self._track, count - 1)
+        index = min(tracks[track].channel if tracks else track, recording.track_count(channel) - 1)
+        name = label(tracks[track].speaker) if tracks else ""
         self.next_track.setVisible(count > 1)
-        self.next_track.setIconText(f"Channel {track + 1} of {count}")
-        if self._loaded == (recording, channel, track):
+        self.next_track.setIconText(
+            f"{name + ',' if name else 'Channel'} {track + 1} of {count}".replace("&", "&&")
+        )
+        rate = state.model.recipe.rate if state.model else RATE
+        if self._loaded == (recording, channel, index, rate):
             return
         is_new = self._loaded is None or self._loaded[0] is not recording
         self._clear()
-        self._loaded = (recording, channel, track)
+        self._loaded = (recording, channel, index, rate)
         if is_new:
             self.timeline.select(None)
             self.timeline.move_cursor(0)
 
         def show(sound: Sound) -> None:
+            is_first = self.timeline.duration != sound.duration
             self.timeline.set_duration(sound.duration)
-            if is_new:
+            if is_new or is_first:
                 self.timeline.show_span(0, min(READABLE_SECONDS, self.timeline.duration))
             self.transport.place_scroll_bar()
             self.timeline.show_content(sound=sound)
+            self._show_overlays(self.state)
             self._arrive()
 
-        self.jobs.run(SOUND, lambda task: load_sound(recording, channel, track, task), show)
-        self._show_tiers(state)
+        self.jobs.run(SOUND, lambda task: load_sound(recording, channel, index, task, rate), show)
         self._show_units(state)
 
+    def _show_overlays(self, state: State) -> None:
+        if self._loaded and self._loaded[0] is state.source:
+            self.overlays.read_tiers(state)
+            self.overlays.follow_sound(state, self.timeline.content.sound, self._loaded[2])
+
     def _show_next_track(self) -> None:
-        self._track += 1
+        self._track = (self._track + 1) % self._track_count
         self._show_recording(self.state)
+        self._show_units()
 
     def _show_units(self, _: object = None) -> None:
         state, shown, number = self.state, self.state.shown, self._track
@@ -285,11 +279,14 @@ class SpeechWorkspace(Workspace):
         looks = wanted = None
         if shown is not None and number < len(tracks := shown.assignment.tracks):
             classes, threshold = shown.model.classes, state.anomaly_threshold
-            track = tracks[number].corrected(_marks(state).on_track(number), classes)
+            track = tracks[number].corrected(_marks(state), classes)
             looks = UnitLooks(track, classes, state.selected, state.invisible, threshold)
             wanted = self.show_cepstra.isChecked() and (shown.source, shown.model.recipe, number)
         show = self.timeline.show_content
         show(units=looks)
+        words = looks.track.word_tier("words") if looks and looks.track.words else None
+        if words != self.timeline.content.words:
+            show(words=words)
         if wanted != self._cepstra_of:
             self._cepstra_of = wanted
             self.jobs.cancel(CEPSTRA)
@@ -301,12 +298,12 @@ class SpeechWorkspace(Workspace):
     def _show_stretch(self, state: State) -> None:
         stretch = _marks(state).stretch
         self.timeline.show_fitted(None if stretch is None else (stretch.start, stretch.end))
-        self.fit_stretch.setVisible(self.timeline.selection is not None)
+        self.fit_stretch.setVisible(self.timeline.selection is not None and not state.options.align)
         self.fit_whole.setVisible(stretch is not None)
 
     def _fit_on(self, span: tuple[float, float] | None) -> None:
         self.timeline.select(None)
-        marks = Marks(Stretch(*span) if span else None, _marks(self.state).corrections)
+        marks = replace(_marks(self.state), stretch=Stretch(*span) if span else None)
         text = "Fit on selection" if span else "Fit on whole recording"
         self.controller.set_marks(text, {self.state.current: marks})
 
@@ -316,15 +313,13 @@ class SpeechWorkspace(Workspace):
             self.readout.emit(None)
             return
         place = clock(round(time, 3)) + ("" if hertz is None else f", {hertz:.0f} Hz")
+        if (contours := self.timeline.content.contours) and (text := contours.readout(time)):
+            place = f"{text}\n{place}"
         self.readout.emit(Readout(place, units.track.shares_at(time) if units else {}))
 
 
 def _marks(state: State) -> Marks:
     return (state.input and state.input.marks) or Marks()
-
-
-def _has_channels(state: State) -> bool:
-    return state.options.channel != "mix" or any(i.source.channels > 1 for i in state.inputs)
 
 
 WORKSPACE = SpeechWorkspace

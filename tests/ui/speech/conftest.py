@@ -41,7 +41,7 @@ def heard(monkeypatch):
     data = bytearray()
     monkeypatch.setattr(player, "load_backend", lambda: "")
     monkeypatch.setattr(player, "watch_devices", lambda parent, on_change: None)
-    monkeypatch.setattr(player, "open_sink", lambda parent: Loudspeaker(parent, data))
+    monkeypatch.setattr(player, "open_sink", lambda parent, rate=RATE: Loudspeaker(parent, data))
     return data
 
 

@@ -20,7 +20,6 @@ def phone_at_cursor(studio):
 
 def test_the_vowel_chart_has_the_vowels_in_their_places(speech, tmp_path):
     panel = revealed(speech, "Vowels")
-    panel.coloring.step()
     centers = {group.name: np.median(group.points, axis=0) for group in panel.groups}
     assert centers.keys() == VOWELS.keys()
     for name, (_, f1) in centers.items():

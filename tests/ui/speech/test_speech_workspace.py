@@ -38,7 +38,7 @@ def test_listen_to_a_unit_name_it_and_export(speech, heard, qtbot, tmp_path):
     speech.settle()
     speech.answer(path := tmp_path / "out.TextGrid")
     speech.trigger("Units for Praat")
-    units, reference = parse_textgrid(path.read_text("utf-8"))
+    units, reference, _ = parse_textgrid(path.read_text("utf-8"))
     assert units.entries[units.index_at((start + end) / 2)].text == "ʃ"
     assert list(reference.entries) == phones
 

@@ -1,0 +1,1 @@
+"""Forced alignment: the same mixture and EM, with a transcript as the constraint."""

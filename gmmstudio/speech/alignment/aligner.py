@@ -1,0 +1,183 @@
+"""Lay the words of an utterance over its frames."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from gmmstudio.mixture.hidden_markov import emissions
+from gmmstudio.mixture.left_to_right import Occupancy, occupancy
+from gmmstudio.mixture.parameters import Mixture
+from gmmstudio.speech.alignment.graph import NOISE, PAUSE, Network, Word, network_of
+from gmmstudio.speech.features.pauses import MOST_ODDS
+from gmmstudio.speech.features.spectra import Signal
+from gmmstudio.speech.options import RATE
+from gmmstudio.speech.recipe import SpeechRecipe
+from gmmstudio.speech.units.labelling import points_at
+from gmmstudio.support.arrays import Floats, Integers
+from gmmstudio.support.task import Task
+
+PAUSE_ODDS_WEIGHT = 0.1  # of a frame's log-odds of a pause, which its features partly repeat
+GATE_FLOOR = 0.02  # a border's weight where the spectrum is steady; at a typical change it is 0.4
+# Nats a frame below the best state, before scaling: the cost of speech that the transcript lacks.
+FILLER_COST = 14.0
+ANCHOR_COST = 5.0  # nats a frame, for contradicting a person's label
+WINDOW_FRAMES = 2000  # a longer utterance is aligned in pieces, which bounds the memory
+CUT_RANGE = (0.4, 0.75)  # of a window. Its end is unreliable, since no later word holds it
+FRAMES_PER_STATE = 1.3  # the fastest speech that a window is offered words for
+
+
+class Anchor(NamedTuple):
+    """A person's label: these seconds belong to one of these components."""
+
+    start: float
+    end: float
+    components: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Passage:
+    """A run of a track's frames, and the words that are said in it."""
+
+    signal: Signal
+    first: int
+    last: int
+    words: Sequence[Word]
+    anchors: Sequence[Anchor] = ()
+
+    def __len__(self) -> int:
+        return self.last - self.first
+
+    @property
+    def is_too_short(self) -> bool:
+        return len(self) < max(sum(word.least_frames for word in self.words), 1)
+
+
+class Observed(NamedTuple):
+    """What a passage's sound says, whatever the model. Digital silence has no points."""
+
+    points: Floats
+    frames: Integers
+    """Of the points, from the passage's first."""
+    pause_odds: Floats
+    gates: Floats
+    """The weight of a border before each frame. Both arrays have an entry for every frame."""
+    anchors: list[tuple[slice, tuple[int, ...]]]
+
+
+def observe(passage: Passage, recipe: SpeechRecipe) -> Observed:
+    signal, per_second = passage.signal, RATE / recipe.options.hop
+    rows = slice(*np.searchsorted(signal.frames, (passage.first, passage.last)).tolist())
+    frames, points = signal.frames[rows] - passage.first, np.empty((0, len(recipe.scales)))
+    if len(frames):
+        points = points_at(recipe, signal, rows)
+    odds, gates = np.full(len(passage), MOST_ODDS), np.ones(len(passage))
+    odds[frames], gates[frames] = signal.take(rows).odds_for(recipe), signal.switches[rows]
+    anchors = []
+    for start, end, components in passage.anchors:
+        first, last = (max(round(time * per_second) - passage.first, 0) for time in (start, end))
+        if first < min(last, len(passage)):
+            anchors.append((slice(first, last), components))
+    gates += GATE_FLOOR
+    return Observed(
+        points, frames, odds, gates / np.mean(gates[frames] if len(frames) else 1), anchors
+    )
+
+
+class Aligned(NamedTuple):
+    """The phones and pauses of a passage, end to end."""
+
+    edges: Floats
+    """(n + 1,) in frames, from the passage's first."""
+    components: Integers
+    """(n,): the first one of each."""
+    words: Integers
+    """(n,): the index of each one's word, or -1 for a pause."""
+    posteriors: Floats
+    """(frames, K)"""
+    log_density: Floats
+    """(frames,): under the aligned states. NaN in digital silence."""
+    shortfall: Floats
+    """(frames,): by how much that is less than under the frame's best state."""
+
+
+@dataclass(frozen=True, eq=False)
+class Aligner:
+    recipe: SpeechRecipe
+    mixture: Mixture
+    stays: Floats
+    """(K,): each state's probability of lasting another frame."""
+    scale: float
+    """The acoustic scale: the power to which densities are raised."""
+
+    def expect(self, network: Network, observed: Observed) -> Occupancy:
+        """The columns of the result are `network.components`."""
+        used, table = network.components, np.zeros((len(observed.gates), len(network.components)))
+        if len(observed.frames):
+            table[observed.frames] = emissions(self.mixture.select(used), observed.points)[0]
+        best = table.max(axis=1)
+        # A pause is as likely as any phone where the spectrum shows one. Elsewhere it may, at a
+        # cost, fill in for speech that the transcript lacks.
+        filler = best - FILLER_COST * (observed.pause_odds < MOST_ODDS)
+        table[:, PAUSE] = np.maximum(table[:, PAUSE], filler)
+        table[:, used == NOISE] = (best - FILLER_COST / 2)[:, None]
+        table *= self.scale
+        table[:, PAUSE] += PAUSE_ODDS_WEIGHT * observed.pause_odds
+        for frames, components in observed.anchors:
+            if (is_allowed := np.isin(used, components)).any():
+                table[frames, ~is_allowed] -= ANCHOR_COST
+        return occupancy(network.graph, table, self.stays[used], observed.gates)
+
+    def align(self, passage: Passage) -> Aligned:
+        """The likeliest variants and pauses are chosen. A border is its posterior's mean."""
+        observed, words = observe(passage, self.recipe), passage.words
+        posteriors = np.zeros((len(passage), self.mixture.k))
+        network = network_of(words)
+        visits = np.zeros(len(network.words))
+        if not passage.is_too_short:
+            visits = self.expect(network, observed).visits
+        network = network.likeliest(words, visits)
+        if (count := len(network.words)) > len(passage):  # the words are spread evenly
+            lengths, posteriors[:, PAUSE] = np.full(count, len(passage) / count), 1
+        else:
+            found = self.expect(network, observed)
+            lengths, posteriors[:, network.components] = found.states.sum(axis=0), found.columns
+        starts = np.flatnonzero(network.graph.is_gated)
+        edges = np.append((np.cumsum(lengths) - lengths)[starts], len(passage))
+        log_density, shortfall = np.full(len(passage), np.nan), np.zeros(len(passage))
+        if len(frames := observed.frames):
+            table = emissions(self.mixture, observed.points)[0]
+            log_density[frames] = (table * posteriors[frames]).sum(axis=1)
+            shortfall[frames] = table.max(axis=1) - log_density[frames]
+        shortfall[(posteriors[:, PAUSE] > 0.5) & (observed.pause_odds > 0)] = 0
+        components = network.components[network.graph.columns[starts]]
+        return Aligned(edges, components, network.words[starts], posteriors, log_density, shortfall)
+
+    def pieces(self, passage: Passage, task: Task) -> Iterator[Passage]:
+        """A long passage is cut at pauses, by aligning a window at a time with an open end."""
+        rest = passage
+        while len(rest) > WINDOW_FRAMES:
+            task.report(1 - len(rest) / len(passage), "Aligning")
+            needed = np.cumsum([word.least_frames for word in rest.words[:WINDOW_FRAMES]])
+            offered = rest.words[: int((needed < WINDOW_FRAMES / FRAMES_PER_STATE).sum()) + 1]
+            network = network_of(offered, is_open=True)
+            observed = observe(replace(rest, last=rest.first + WINDOW_FRAMES), self.recipe)
+            # Gates slow a path down, which matters where no end makes it keep pace.
+            found = self.expect(network, observed._replace(gates=np.ones(WINDOW_FRAMES)))
+            cut, count = _best_cut(network, found.states.sum(axis=0))
+            yield replace(rest, last=rest.first + cut, words=rest.words[:count])
+            rest = replace(rest, first=rest.first + cut, words=rest.words[count:])
+        yield rest
+
+
+def _best_cut(network: Network, lengths: Floats) -> tuple[int, int]:
+    """The frame amid the longest pause in the window's middle, and the count of words before it."""
+    times = np.append(0, np.cumsum(lengths))
+    pauses = np.flatnonzero(network.words < 0)
+    runs = np.split(pauses, np.flatnonzero(np.diff(pauses) > 1) + 1)
+    spans = np.array([(times[run[0]], times[run[-1] + 1]) for run in runs])
+    low, high = np.multiply(CUT_RANGE, WINDOW_FRAMES)
+    starts, ends = np.maximum(spans[:, 0], low), np.minimum(spans[:, 1], high)
+    count = int(np.argmax(ends - starts))
+    return round(float(np.clip((starts[count] + ends[count]) / 2, low, high))), count

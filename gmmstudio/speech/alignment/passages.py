@@ -1,0 +1,105 @@
+"""A speaker's recordings as passages to align: their sound, words and anchors."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from string import digits
+from typing import NamedTuple
+
+from gmmstudio.speech.alignment.aligner import Anchor, Passage
+from gmmstudio.speech.alignment.dictionary import parsed, read_dictionary
+from gmmstudio.speech.alignment.graph import PAUSE, Pronouncer, Word
+from gmmstudio.speech.audio.recording import Recording
+from gmmstudio.speech.features.corpus import adapt_speakers
+from gmmstudio.speech.features.spectra import Signal, signals_of, strided
+from gmmstudio.speech.labels.phones import PAUSE_LABEL
+from gmmstudio.speech.labels.tiers import Annotation, Tier
+from gmmstudio.speech.labels.transcripts import Talker
+from gmmstudio.speech.marks import Correction
+from gmmstudio.speech.options import RATE
+from gmmstudio.speech.recipe import SpeechRecipe
+from gmmstudio.speech.units.labelling import ADAPTATION_FILES
+from gmmstudio.support.parallel import for_each
+from gmmstudio.support.task import Task
+
+Adaptations = dict[tuple[str, int], object]
+"""By a talker's name and channel."""
+
+
+class Handwork(NamedTuple):
+    """What people have said of one talker's track."""
+
+    phones: Sequence[Correction]
+    words: Sequence[Correction] = ()
+
+
+def pronouncer_of(recipe: SpeechRecipe) -> Pronouncer:
+    """With the model's own dictionary, unless it is applied with another."""
+    lexicon, path = recipe.lexicon, recipe.options.dictionary
+    assert lexicon is not None
+    is_own = path is None or path == lexicon.path
+    return Pronouncer(
+        lexicon.states, parsed(lexicon.text if is_own else read_dictionary(Path(path or "")))
+    )
+
+
+def adapt_talkers(
+    recipe: SpeechRecipe, talkers: Mapping[Recording, Sequence[Talker]], task: Task
+) -> Adaptations:
+    """Those who share a channel are each normalized by their own utterances."""
+    heard_in: dict[tuple[str, int], list[Recording]] = {}
+    for recording, own in talkers.items():
+        for talker in own:
+            heard_in.setdefault(talker[:2], []).append(recording)
+    chosen = (own[i] for own in heard_in.values() for i in strided(len(own), ADAPTATION_FILES))
+
+    def speech(recording: Recording, task: Task) -> list[Signal]:
+        signals, found = signals_of(recording, recipe, task), []
+        for talker in talkers[recording]:
+            signal = signals[talker.channel]
+            if talker.utterances:
+                times = (signal.frames + 0.5) * recipe.options.hop / RATE
+                signal = signal.take(Tier("", 0, 0, talker.utterances).index_at(times) >= 0)
+            found.append(replace(signal.speech(), speaker=talker[:2]))
+        return found
+
+    files = for_each(speech, list(dict.fromkeys(chosen)), task, "Reading recordings")
+    return adapt_speakers([s for file in files for s in file], recipe, task.quiet())  # type: ignore[return-value]
+
+
+def stem_of(unit: str) -> str:
+    """What a unit shares with its other stresses or tones, and with its other case."""
+    return (unit.rstrip(digits) or unit).casefold()
+
+
+def anchors_of(handwork: Handwork, names: Sequence[str], pronouncer: Pronouncer) -> list[Anchor]:
+    """`names` are those of the components. A label that is none of them anchors nothing."""
+    exact, alike = dict[str, tuple[int, ...]](), dict[str, tuple[int, ...]]()
+    for component, name in enumerate(names):
+        exact[name] = (*exact.get(name, ()), component)
+        alike[stem_of(name)] = (*alike.get(stem_of(name), ()), component)
+    anchors = []
+    for each in handwork.phones:
+        pause = (PAUSE,) if PAUSE_LABEL.fullmatch(each.name) else ()
+        own = pause or exact.get(each.name) or alike.get(stem_of(each.name), ())
+        anchors.append(Anchor(each.start, each.end, own))
+    for each in handwork.words:
+        words = map(pronouncer.word, pronouncer.dictionary.words_in(each.name))
+        used = {c for word in words for units in word.variants for unit in units for c in unit}
+        anchors.append(Anchor(each.start, each.end, tuple(used)))
+    return sorted(anchors)
+
+
+def passage_of(
+    signal: Signal,
+    hop: int,
+    utterance: Annotation,
+    words: Sequence[Word],
+    anchors: Sequence[Anchor],
+) -> Passage:
+    """It has at least one frame, even if the utterance lies outside the recording."""
+    first = min(max(round(utterance.start * RATE / hop), 0), signal.frame_count - 1)
+    last = min(max(math.floor(utterance.end * RATE / hop + 0.5), first + 1), signal.frame_count)
+    own = [each for each in anchors if each.start < utterance.end and each.end > utterance.start]
+    return Passage(signal, first, last, words, own)

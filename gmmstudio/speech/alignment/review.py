@@ -1,0 +1,52 @@
+"""The aligned words, with the least likely first, so that a wrong transcript is found."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from gmmstudio.speech.audio.sound import Example
+from gmmstudio.speech.units.assignment import LabelledSpeech, speaker_name
+from gmmstudio.support.spreadsheet import Spreadsheet
+
+HEADER = ("file", "speaker", "word", "start", "end", "misfit")
+UNTRANSCRIBED = "(not in the transcript)"
+SHORTEST_UNTRANSCRIBED = 0.15  # seconds of speech in a pause: a short word
+
+
+class AlignedWord(NamedTuple):
+    misfit: float
+    text: str
+    speaker: str
+    place: Example
+
+
+def words_of(labelled: LabelledSpeech) -> Iterator[AlignedWord]:
+    """A pause is among them if it holds speech."""
+    for track in labelled.assignment.tracks:
+        if words := track.words:
+            speaker, edges = (
+                speaker_name(labelled, track.speaker, track.channel),
+                words.edges.tolist(),
+            )
+            for index, text in enumerate(words.texts):
+                if text or words.heard[index] >= SHORTEST_UNTRANSCRIBED:
+                    place = Example(
+                        labelled.source, track.number, edges[index], edges[index + 1], track.channel
+                    )
+                    yield AlignedWord(
+                        float(words.misfit[index]), text or UNTRANSCRIBED, speaker, place
+                    )
+
+
+def least_likely_first(words: Iterable[AlignedWord]) -> list[AlignedWord]:
+    return sorted(words, key=lambda word: -word.misfit)
+
+
+def word_table(labelled: LabelledSpeech) -> Spreadsheet:
+    words, name = least_likely_first(words_of(labelled)), labelled.source.path.name
+    return Spreadsheet(
+        HEADER, ((name, w.speaker, w.text, *w.place[2:4], round(w.misfit, 1)) for w in words)
+    )
+
+
+def by_misfit(table: Spreadsheet) -> Spreadsheet:
+    return Spreadsheet(table.header, sorted(table.rows, key=lambda row: -float(str(row[-1]))))

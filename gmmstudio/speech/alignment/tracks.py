@@ -1,0 +1,195 @@
+"""Label recordings with an aligner: a track of phones and words for each talker."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from gmmstudio.model.classes import class_numbers
+from gmmstudio.speech.alignment.aligner import Aligned, Aligner, Passage
+from gmmstudio.speech.alignment.graph import Pronouncer
+from gmmstudio.speech.alignment.passages import (
+    Handwork,
+    adapt_talkers,
+    anchors_of,
+    passage_of,
+    pronouncer_of,
+)
+from gmmstudio.speech.features.corpus import SpeechInput, extractor_for
+from gmmstudio.speech.features.spectra import Signal, signals_of
+from gmmstudio.speech.labels.round_trip import read_back
+from gmmstudio.speech.labels.tiers import Annotation
+from gmmstudio.speech.labels.transcripts import Talker, hand_labelled_phones, talkers_of
+from gmmstudio.speech.marks import Correction, Marks, overlaid
+from gmmstudio.speech.options import RATE
+from gmmstudio.speech.recipe import SpeechModel
+from gmmstudio.speech.units import labelling
+from gmmstudio.speech.units.assignment import (
+    SAME_TIME,
+    SHORTEST_REMNANT,
+    SpeechAssignment,
+    Track,
+    Words,
+)
+from gmmstudio.support.arrays import Floats
+from gmmstudio.support.blas import single_threaded
+from gmmstudio.support.errors import InputError
+from gmmstudio.support.notices import option
+from gmmstudio.support.parallel import for_each
+from gmmstudio.support.task import UNWATCHED, Task
+
+
+@single_threaded()
+def assign(
+    model: SpeechModel, inputs: Sequence[SpeechInput], task: Task, *, preview: bool = False
+) -> list[SpeechAssignment]:
+    """As `labelling.assign`, which also serves here for a model that is no aligner."""
+    recipe, sources = model.recipe, tuple(item.source for item in inputs)
+    if recipe.options.align and recipe.lexicon is None:
+        flag = option("--align", "Align the transcripts")
+        raise InputError(f"The model was not trained on transcripts. Fit one with {flag}.")
+    if model.labeler.stays is None:
+        return labelling.assign(model, inputs, task, preview=preview)
+    talkers = {source: talkers_of(source, recipe.options) for source in sources}
+    adaptations, pronouncer = (
+        adapt_talkers(recipe, talkers, task.part(0, 0.2)),
+        pronouncer_of(recipe),
+    )
+
+    def tracks(item: SpeechInput, task: Task) -> tuple[Track, ...]:
+        own, marks, beside = talkers[item.source], item.marks or Marks(), read_back(item.source)
+        signals, found = signals_of(item.source, recipe, task.quiet()), []
+        references = hand_labelled_phones(item.source, recipe.options, own)
+        known = references, beside.with_marks(marks), beside.words
+        for number, (talker, step) in enumerate(task.each(own)):
+            signal = replace(signals[talker.channel], adaptation=adaptations[talker[:2]])
+            if talker.utterances and not (preview and len(signal) > labelling.PREVIEW_ROWS):
+                given, moved, words = ([c for c in each if c.track == number] for each in known)
+                track = _Alignment(model, pronouncer, signal).track(
+                    talker, given, moved, words, step
+                )
+            else:
+                track = labelling.free_track(model, signal, step, preview)
+            track = replace(track, number=number, speaker=talker.name, read_back=beside)
+            found.append(track.corrected(marks, model.classes))
+        return tuple(found)
+
+    labels = [partial(tracks, item, UNWATCHED) for item in inputs]
+    if not preview:
+        labels = [
+            partial(tuple, own) for own in for_each(tracks, inputs, task.part(0.2, 1), "Aligning")
+        ]
+    return [
+        SpeechAssignment(label, [adaptations[talker[:2]] for talker in talkers[source]], sources)
+        for label, source in zip(labels, sources, strict=True)
+    ]
+
+
+class _Alignment:
+    """Builds one track. What lies outside the talker's utterances is a pause."""
+
+    def __init__(self, model: SpeechModel, pronouncer: Pronouncer, signal: Signal) -> None:
+        assert model.labeler.stays is not None
+        scale = extractor_for(model.recipe).tuning.alignment_scale
+        self._aligner = Aligner(model.recipe, model.mixture, model.labeler.stays, scale)
+        self._pronouncer, self._signal, self._hop = pronouncer, signal, model.recipe.options.hop
+        self._numbers = class_numbers(model.classes, model.mixture.k)
+        self._names = [model.class_numbered(number).name for number in self._numbers]
+        self._track = labelling.silent_track(model, signal)
+        self._shortfall = np.zeros(signal.frame_count)
+        self._silence = labelling.silence_number(model)
+        self._spoken: list[tuple[float, float, int, int]] = []
+        """Each phone's start, end and class number, and its place in `_words`."""
+        self._words: list[str] = []
+
+    def track(
+        self,
+        talker: Talker,
+        references: Sequence[Correction],
+        corrections: Sequence[Correction],
+        words: Sequence[Correction],
+        task: Task,
+    ) -> Track:
+        def anchors(corrections: Sequence[Correction]) -> Handwork:
+            return Handwork(overlaid(references, corrections), words)
+
+        pronouncer, names = self._pronouncer, self._names
+        every = anchors_of(anchors(corrections), names, pronouncer)
+        for utterance, step in task.each(talker.utterances):
+            said = [*map(pronouncer.word, pronouncer.dictionary.words_in(utterance.text))]
+            for piece in self._aligner.pieces(
+                passage_of(self._signal, self._hop, utterance, said, every), step
+            ):
+                step.check()
+                start, end = np.multiply((piece.first, piece.last), self._hop / RATE)
+                if own := [c for c in corrections if c.start < end and c.end > start]:
+                    # Calling a phone by another name must not drag a neighbor of that name onto it.
+                    plain = replace(piece, anchors=anchors_of(anchors(()), names, pronouncer))
+                    edges = self._seconds(plain, self._aligner.align(plain))
+                    moving = [c for c in own if not _is_one_interval(c, edges)]
+                    piece = replace(piece, anchors=anchors_of(anchors(moving), names, pronouncer))
+                self._add(piece, self._aligner.align(piece), utterance)
+        return self._finished(np.ravel([each[:2] for each in every]))
+
+    def _seconds(self, passage: Passage, aligned: Aligned) -> Floats:
+        return np.asarray((passage.first + aligned.edges) * self._hop / RATE)
+
+    def _add(self, passage: Passage, aligned: Aligned, utterance: Annotation) -> None:
+        frames, track = slice(passage.first, passage.last), self._track
+        columns, duration = np.unique(self._numbers), self._signal.duration
+        shares = aligned.posteriors @ (self._numbers[:, None] == columns)
+        units = self._numbers[aligned.components]
+        labels = units[np.searchsorted(aligned.edges[1:-1], np.arange(len(passage)) + 0.5)]
+        track.fill(frames, labels, shares, columns, aligned.log_density)
+        self._shortfall[frames] = aligned.shortfall
+        edges = np.clip(
+            self._seconds(passage, aligned).round(4),
+            max(utterance.start, 0),
+            min(utterance.end, duration),
+        )
+        for index in np.flatnonzero(aligned.words >= 0):
+            place = len(self._words) + int(aligned.words[index])
+            self._spoken.append((edges[index], edges[index + 1], int(units[index]), place))
+        self._words += [word.text for word in passage.words]
+
+    def _finished(self, marked: Floats) -> Track:
+        """Borders near a `marked` time move onto it."""
+        duration, edges, units, owners = self._signal.duration, [0.0], [], []
+        for start, end, unit, word in [*self._spoken, (duration, duration, 0, -1)]:
+            for time, number, owner in ((start, self._silence, -1), (end, unit, word)):
+                if time > edges[-1] + SAME_TIME / 2:
+                    edges.append(min(time, duration))
+                    units.append(number)
+                    owners.append(owner)
+        times = _snapped(np.array([*edges[:-1], duration]), marked)
+        track = self._track.with_intervals(times, np.array(units))
+        firsts = np.flatnonzero(np.diff(owners, prepend=-2))
+        frames = track.frame_at(times[firsts])
+        lengths = np.maximum(np.diff(frames, append=len(self._shortfall)), 1)
+        misfit = np.add.reduceat(self._shortfall, frames) / np.sqrt(lengths)
+        heard = np.add.reduceat(self._shortfall > 0, frames, dtype=float) * self._hop / RATE
+        texts = [self._words[owners[first]] if owners[first] >= 0 else "" for first in firsts]
+        return replace(track, words=Words(np.append(times[firsts], duration), texts, misfit, heard))
+
+
+def _is_one_interval(correction: Correction, edges: Floats) -> bool:
+    distances = np.abs(edges[:, None] - (correction.start, correction.end))
+    first, last = distances.argmin(axis=0)
+    return bool(last == first + 1 and distances.min(axis=0).max() < SAME_TIME)
+
+
+def _snapped(edges: Floats, marked: Floats) -> Floats:
+    """The inner edge nearest to each marked time moves there, if it is near and the order holds."""
+    for time in np.unique(marked) if len(edges) > 2 else ():
+        after = int(np.clip(np.searchsorted(edges, time), 2, len(edges) - 2))
+        index = (
+            after - 1 if len(edges) == 3 or time - edges[after - 1] < edges[after] - time else after
+        )
+        index = max(index, 1)
+        if (
+            abs(edges[index] - time) < SHORTEST_REMNANT
+            and edges[index - 1] < time < edges[index + 1]
+        ):
+            edges[index] = time
+    return edges

@@ -1,0 +1,40 @@
+"""How much of one speaker's sound reaches the other speakers' microphones."""
+
+import numpy as np
+from scipy import ndimage
+
+from gmmstudio.speech.features.pauses import FAINTEST
+from gmmstudio.support.arrays import Array, even_sample
+
+LOUD_PERCENTILE = 90  # a speaker's loudest frames show their leak best
+MOST_LEAK = 0.25  # of the power. A channel that holds more of another is a second view of it
+# Nats over the bands. A leak has its source's spectrum, and another voice or noise has not.
+MOST_MISMATCH = 1.0
+HEADROOM = 4  # the leak swings about its median
+ECHO_SECONDS = 0.1
+SAMPLED_FRAMES, LEAST_FRAMES = 2000, 10
+
+
+def bleed_into(track: int, powers: Array, hop_seconds: float) -> Array | None:
+    """(frames, bands): the most that the other tracks of `powers` leave in this one."""
+    own, bleed = powers[track], None
+    for other in (each for index, each in enumerate(powers) if index != track):
+        level = other.sum(axis=1)
+        is_loud = (level > np.percentile(level, LOUD_PERCENTILE) / 10) & (
+            own.sum(axis=1) < MOST_LEAK * level
+        )
+        rows = np.flatnonzero(is_loud)
+        rows = rows[even_sample(len(rows), SAMPLED_FRAMES)]
+        if len(rows) < LEAST_FRAMES:
+            continue
+        ratios = np.log((own[rows] + FAINTEST) / (other[rows] + FAINTEST))
+        leak = np.median(ratios, axis=0)
+        # Weighted by the source's amplitude, since in its weak bands the leak is under the noise.
+        weights = np.sqrt(other[rows])
+        if np.median(np.average(np.abs(ratios - leak), 1, weights)) < MOST_MISMATCH:
+            lasting = ndimage.maximum_filter1d(
+                other, max(round(ECHO_SECONDS / hop_seconds), 1), axis=0
+            )
+            lasting *= HEADROOM * np.exp(np.minimum(leak, 0))
+            bleed = lasting if bleed is None else bleed + lasting
+    return bleed

@@ -1,0 +1,1 @@
+"""Formants and pitch, and the table of vowels."""
