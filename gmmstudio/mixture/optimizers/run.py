@@ -18,6 +18,8 @@ REPLAY_MIXTURES, REPLAY_NUMBERS = 256, 500_000
 CLEARLY_SETTLED = 0.01
 # A run that is behind has settled when it gains under this share of the distance, or at most this.
 NEGLIGIBLE_SHARE, LOOSEST_TOLERANCE = 0.01, 1e-3
+# One that has settled on a sample, and is this far behind per point, takes no step on all rows.
+HOPELESS = 0.02
 
 
 class Step(NamedTuple):
@@ -103,6 +105,8 @@ class Run:
         if self._ended:
             return "diverged"
         if (behind := rival - self._objectives[-1]) > 0:
+            if behind > HOPELESS and len(self._stages) > 1 and not self.sample_rows:
+                return "likelihood"
             tolerance = max(tolerance, min(NEGLIGIBLE_SHARE * behind, LOOSEST_TOLERANCE))
         recent = [] if self._provisional else self._objectives[-self._window - 1 :]
         if len(recent) > self._window and max(recent) - min(recent) < tolerance:

@@ -18,6 +18,7 @@ from msgspec.structs import replace
 
 from gmmstudio.mixture import scoring
 from gmmstudio.mixture.adequacy import could_support
+from gmmstudio.mixture.covariance import storage_of
 from gmmstudio.mixture.family import GAUSSIAN, Family
 from gmmstudio.mixture.fit_settings import (
     COVARIANCE_TYPES,
@@ -47,6 +48,9 @@ PATIENCE = 3
 LOOK_AHEAD = 1.3  # the ratio of one K to the next, beyond that
 # A fit whose BIC is this far above the best gets few starts, and stops early.
 OUT_OF_REACH = 30.0
+# In the search of a wide table, a model with a matrix gets this many iterations. It gets none if it
+# starts further out of reach than this for each row, which EM hardly ever makes up.
+COSTLY_ITERATIONS, GAIN_PER_ROW = 12, 0.5
 # Fits whose BIC differ by less than this are the same.
 SAME_BIC = 0.05
 # A cell's replay holds at most this many numbers, since a sweep has hundreds of cells. One that is
@@ -119,6 +123,7 @@ class Sweeper:
         self._profile, self._plan, self._settings = profile, plan, settings
         self._floor, self._size, self._task = floor, effective_size, task
         self._warm = WarmStarts(profile, settings, floor)
+        self._is_small = len(profile.data.points) <= SAMPLE_ROWS and not self._warm.is_wide
         self._families = [
             family._replace(noise=family.noise or settings.noise) for family in plan.families
         ]
@@ -127,6 +132,7 @@ class Sweeper:
                 dict.fromkeys(f._replace(transform="none") for f in self._families)
             )
         self._cells: dict[Key, SweepCell] = {}
+        self._ks: set[int] = set()
         self._best: SweepCell | None = None
         self._partitions: dict[tuple[int, Family], list[Partition]] = defaultdict(list)
         self._offered: dict[Key, int] = defaultdict(int)
@@ -221,11 +227,13 @@ class Sweeper:
                 Key(k, name, family), self._settings.restarts or own if name in leads else own
             )
         self._exchange(k, family)
-        if len(self._families) > 1:
+        if len(self._families) > 1 and not self._warm.is_wide:
             self._in_other_family(k, self._families[-1])
 
     def _refine(self, ks: Sequence[int]) -> None:
         for k in ks:
+            if len(self._families) > 1 and self._warm.is_wide:  # late, so that more can be skipped
+                self._in_other_family(k, self._families[-1])
             for family in self._families[1:-1]:
                 self._in_between(k, family)
         if self._plan.may_add_noise and self._has_gross_outliers():
@@ -248,20 +256,28 @@ class Sweeper:
     def _leads(self, k: int, names: Sequence[CovarianceType]) -> list[CovarianceType]:
         """The models that get fresh starts: those with no constraint but their shape."""
         leads = [name for name in COVARIANCE_TYPES if name in names] or list(names)
+        if self._warm.is_wide:  # the cheapest first, and for correlated components only one
+            leads = [name for name in reversed(leads) if name != "tied" or len(leads) == 1]
+            if self._best and not self._best.fit.mixture.has_matrices:
+                return leads
         if "tied" not in leads:  # then the largest factor model looks for correlated components
             leads += [name for name in names if name in FACTOR_MODELS][-1:]
         return leads
 
     def _fresh_starts(self, k: int) -> int:
         affordable = max(START_ROWS // len(self._profile.data.points), 2)
-        if self._leader(k - 1) is None or self._warm.is_wide:  # there is nothing to split
+        if self._warm.is_wide:  # where starts are costly, and not made by splitting
+            return 2
+        if k - 1 not in self._ks:  # there is nothing to split
             return min(3 * FRESH_STARTS, affordable)
         is_grown = k > THOROUGH_K and len(self._plan.covariances) > 1
         return 0 if is_grown else min(FRESH_STARTS, affordable)
 
     def _is_thorough(self, k: int) -> bool:
-        is_small = len(self._profile.data.points) <= SAMPLE_ROWS and not self._warm.is_wide
-        return is_small and (k <= THOROUGH_K or self._leader(k - 1) is None)
+        return self._is_small and (k <= THOROUGH_K or k - 1 not in self._ks)
+
+    def _is_costly(self, key: Key) -> bool:
+        return self._warm.is_wide and storage_of(key.covariance).has_matrices
 
     def _leader(self, k: int, family: Family | None = None) -> SweepCell | None:
         """The best cell of this K and family, by default the first."""
@@ -298,13 +314,15 @@ class Sweeper:
             if (cell := self._cells.get(Key(k, name, self._families[0])))
         }
         ranked = sorted(plain, key=lambda name: (not plain[name].eligible, plain[name].bic))
-        leads = ranked[:1] + ([] if self._warm.is_wide else self._leads(k, ranked))
+        leads = [name for name in ranked if not self._is_costly(Key(k, name, family))][:1]
+        if not self._warm.is_wide:
+            leads += [name for name in self._leads(k, ranked) if self._is_small or name == "tied"]
         most = 0.0
         for name in dict.fromkeys([*leads, *ranked]):
             key = Key(k, name, family)
             hope = max(most, self._gain(key._replace(k=k - 1)))
             if name in leads or plain[name].bic - hope < self._reach:
-                self._first_fit(key, 4 if name == leads[0] and self._fresh_starts(k) else 0)
+                self._first_fit(key, 4 if name in leads[:1] and self._fresh_starts(k) else 0)
             most = max(most, self._gain(key))
         self._exchange(k, family)
 
@@ -350,6 +368,9 @@ class Sweeper:
             offers = self._offers(key, thorough)
             before = self._cells.get(key._replace(k=k - 1))
             is_near = thorough or not offers or offers[0][0] < self._reach
+            is_hopeless = offers and offers[0][0] > self._reach + GAIN_PER_ROW * self._size
+            if is_hopeless and self._is_costly(key) and self._plan.choosing and not fresh:
+                return
             starts = [start for _, start in offers[: 4 if thorough else 1 + is_near]]
             if before and before.fit.mixture.k == k - 1 and (is_near or before.bic < self._reach):
                 is_lead = before is self._leader(k - 1, family)
@@ -368,7 +389,9 @@ class Sweeper:
         if not thorough:  # the best, and the last, which is of the most similar model
             new = sorted(new[:-1], key=lambda each: each.bic)[:2] + new[-1:]
         offers = []
-        for partition in new:
+        for partition in (
+            sorted(new, key=lambda each: each.bic)[:1] if self._is_costly(key) else new
+        ):
             if partition.mixture.covariance_type != key.covariance:
                 with suppress(SingularCovariance):
                     start = self._warm.from_partition(partition, key.covariance)
@@ -413,6 +436,8 @@ class Sweeper:
         best = self._best
         if best is None or not self._profile.strict or self._settings.optimizer != "em":
             return
+        if best.fit.stop_reason == "limit":
+            self._fit(Key(best.k, best.covariance, best.family), [best.fit.mixture], exact=True)
         for k in sorted({key.k for key in self._cells}):
             key = Key(k, best.covariance, best.family)
             if best.covariance in self._models(k):
@@ -477,6 +502,10 @@ class Sweeper:
             replace(self._settings, restarts=fresh),
             math.inf if exact else self._reach,
         )
+        if self._is_costly(key) and self._plan.choosing and not exact:
+            settings = replace(
+                settings, max_iterations=min(settings.max_iterations, COSTLY_ITERATIONS)
+            )
         try:
             runs = run_starts(
                 self._profile, k, name, settings, self._floor, task, starts, family, rival
@@ -494,6 +523,7 @@ class Sweeper:
 
     def _keep(self, key: Key, cell: SweepCell) -> None:
         old, self._cells[key] = self._cells.get(key), cell
+        self._ks.add(key.k)
         if old is not None and old is self._best:  # by ICL, a likelier fit may score worse
             self._best = min((c for c in self._cells.values() if c.eligible), key=self._score)
         elif cell.eligible and (not self._best or self._score(cell) < self._score(self._best)):
