@@ -85,6 +85,9 @@ class Track:
     """Its place among the recording's tracks, which corrections name."""
     channel: int
     """The place of its sound among those that the recording is read as."""
+    alone: tuple[Array, Array] | None = None
+    """(frames, few) each: the likeliest classes of each frame without its neighbors, and their
+    responsibilities. With the neighbors, the `confidence` is nearly always 1."""
     speaker: str = ""
     words: Words | None = None
     read_back: ReadBack = field(default_factory=ReadBack)

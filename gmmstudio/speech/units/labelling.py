@@ -29,6 +29,7 @@ CHUNK_ROWS = 4096
 CHUNK_MARGIN = 100  # rows; the hidden Markov model forgets within a phone or two
 PREVIEW_ROWS = 16_000  # a preview of a longer track labels this many, each alone
 ADAPTATION_FILES = 60
+SHOWN_SHARES = 3
 
 
 class Decoded(NamedTuple):
@@ -38,6 +39,8 @@ class Decoded(NamedTuple):
     responsibilities: Floats
     """(rows, classes), by rising class number."""
     log_density: Floats
+    alone: Floats
+    """The responsibilities of each row by itself."""
 
 
 @single_threaded()
@@ -89,12 +92,13 @@ def decode(model: SpeechModel, signal: Signal, rows: slice) -> Decoded:
     numbers = class_numbers(model.classes, len(weights))
     columns = np.unique(numbers)
     posterior = forward_backward(log_densities, weights, frames.switches)
-    table = posterior.responsibilities[own] @ (numbers[:, None] == columns).astype(np.float64)
+    pooling = (numbers[:, None] == columns).astype(np.float64)
+    table = posterior.responsibilities[own] @ pooling
     if model.labeler.evidence is None:
         labels = columns[table.argmax(axis=1)]
     else:
         labels = numbers[viterbi(log_densities, weights, frames.switches)[own]]
-    return Decoded(labels, table, plain.log_likelihoods)
+    return Decoded(labels, table, plain.log_likelihoods, plain.responsibilities @ pooling)
 
 
 def by_frame(
@@ -159,17 +163,23 @@ def silent_track(model: SpeechModel, signal: Signal) -> Track:
 def free_track(model: SpeechModel, signal: Signal, task: Task, preview: bool) -> Track:
     """With no transcript, any unit may follow any other."""
     track, columns = silent_track(model, signal), np.unique([c.number for c in model.classes])
+    shown = min(SHOWN_SHARES, len(columns))
+    likeliest = np.repeat(track.labels[:, None], shown, axis=1)
+    mixed = np.full(likeliest.shape, 1 / shown, np.float16)
 
     def run(rows: slice) -> None:
         task.report(rows.start / signal.frame_count, "Labelling")
-        labels, shares, log_density = decode(model, signal, rows)
+        labels, shares, log_density, alone = decode(model, signal, rows)
+        top = np.argsort(-alone, axis=1)[:, :shown]
+        likeliest[signal.frames[rows]] = columns[top]
+        mixed[signal.frames[rows]] = np.take_along_axis(alone, top, 1)
         track.fill(signal.frames[rows], labels, shares, columns, log_density)
 
     if preview and len(signal) > PREVIEW_ROWS:
         track.labels[signal.frames], _, track.log_density[signal.frames] = _sketch(model, signal)
-    else:
-        parallel_map(run, _chunks(signal))
-    return track
+        return track
+    parallel_map(run, _chunks(signal))
+    return replace(track, alone=(likeliest, mixed))
 
 
 def _sketch(model: SpeechModel, signal: Signal) -> Classified:

@@ -127,6 +127,20 @@ def draw_cepstra(painter: QPainter, area: LaneArea, cepstra: Array, track: Track
     draw_pixels(painter, area.box, strength * ink + (1 - strength) * rgb(theme.colors().base))
 
 
+def draw_responsibilities(painter: QPainter, area: LaneArea, looks: UnitLooks) -> None:
+    """A bar for each frame, with its likeliest classes stacked by their responsibilities."""
+    track, rows = looks.track, max(round(area.box.height()), 1)
+    numbers, shares = track.alone or (track.labels[:, None], track.confidence[:, None])
+    frames = track.frame_at(area.centers)
+    # In the order of their numbers, so that a class waxes and wanes in one place.
+    order = np.argsort(numbers[frames], axis=1)
+    numbers, shares = (np.take_along_axis(each[frames], order, 1) for each in (numbers, shares))
+    heights = 1 - (np.arange(rows) + 0.5) / rows
+    places = (heights[:, None, None] > shares.cumsum(axis=1, dtype=np.float32)).sum(axis=2)
+    stacked = np.pad(numbers, ((0, 0), (0, 1)))[np.arange(len(frames)), places]
+    draw_pixels(painter, area.box.adjusted(0, 2, 0, -3), looks.palette(FADE)[stacked])
+
+
 def draw_units(painter: QPainter, area: LaneArea, looks: UnitLooks) -> None:
     """Each frame's color is its unit's, blended with the runner-up's by responsibility.
 

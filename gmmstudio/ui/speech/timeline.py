@@ -19,7 +19,7 @@ from gmmstudio.ui.speech.lane_painting import LaneArea, UnitLooks
 from gmmstudio.ui.widgets import theme
 from gmmstudio.ui.widgets.plots import Plot, ViewItem
 
-UNITS_HEIGHT, TIER_HEIGHT = 46, 26  # pixels
+SHARES_HEIGHT, UNITS_HEIGHT, TIER_HEIGHT = 34, 42, 26  # pixels
 WAVEFORM_SHARE = 0.3  # of what they leave
 SHORTEST_VIEW = 0.02  # seconds
 AXIS_WIDTHS = (64, 170)  # pixels: at the least, and for the longest names of tiers
@@ -52,7 +52,7 @@ class Content:
 
 class Lane(NamedTuple):
     what: Tier | str
-    """A reference tier, or "waveform", "picture" or "units"."""
+    """A reference tier, or "waveform", "picture", "shares" or "units"."""
     top: float
     bottom: float
     """As shares of the height."""
@@ -237,12 +237,16 @@ class Timeline(Plot):
 
     def _arrange(self) -> None:
         tiers = (*filter(None, [self.content.words]), *self.content.tiers)
-        height = max(self._box.height(), 2 * (UNITS_HEIGHT + TIER_HEIGHT * len(tiers)))
+        height = max(
+            self._box.height(), 2 * (SHARES_HEIGHT + UNITS_HEIGHT + TIER_HEIGHT * len(tiers))
+        )
         units, tier = UNITS_HEIGHT / height, TIER_HEIGHT / height
-        low = 1 - units - tier * len(tiers)
+        shares = SHARES_HEIGHT / height
+        low = 1 - shares - units - tier * len(tiers)
         high = WAVEFORM_SHARE * low
         arranged = [Lane("waveform", 0, high), Lane("picture", high, low)]
-        arranged.append(Lane("units", low, low + units))
+        arranged.append(Lane("shares", low, low + shares))
+        arranged.append(Lane("units", low + shares, low + shares + units))
         for each in tiers:
             arranged.append(Lane(each, arranged[-1].bottom, arranged[-1].bottom + tier))
         self._cursor.setSpan(0, low)  # so that it hides no name
@@ -289,9 +293,11 @@ class Timeline(Plot):
             area = whole.part(top, bottom)
             if isinstance(what, Tier):
                 lane_painting.draw_tier(painter, area, what)
+            elif what == "shares" and (units := self.content.units):
+                lane_painting.draw_responsibilities(painter, area, units)
             elif what == "units" and (units := self.content.units):
                 lane_painting.draw_units(painter, area, units)
-                lane_painting.draw_highlights(painter, whole.part(0, top), units)
+                lane_painting.draw_highlights(painter, whole.part(0, self.lanes[1].bottom), units)
             elif what == "picture" and self.content.contours and self.content.cepstra is None:
                 painter.save()
                 draw_contours(

@@ -7,6 +7,7 @@ from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QApplication
 
 from gmmstudio.speech.labels.textgrid import parse_textgrid
+from gmmstudio.support.bundled import resource
 from gmmstudio.ui.speech import player
 from gmmstudio.ui.speech.timeline import clock
 from tests.speech.synthesis import PHONES, RATE, save, save_labelled, utterance
@@ -150,10 +151,20 @@ def test_stepping_through_a_sweep_counts_units_and_leaves_the_covariance_open(sp
     panel.low.setValue(len(PHONES) - 1)
     panel.high.setValue(len(PHONES) + 1)
     speech.trigger("Sweep K")
+    chosen = speech.state.sweep.sweep.best().k
+    assert speech.state.mixture.k == chosen
     speech.trigger("Previous K")
-    assert len(speech.state.classes) == len(PHONES) - 1
+    assert speech.state.mixture.k == max(chosen - 1, len(PHONES) - 1)
     speech.trigger("Fit")
     assert speech.state.model.mixture.covariance_type == "full"
+
+
+def test_frames_show_more_doubt_alone_than_among_their_neighbors(studio):
+    studio.open(resource("samples", "austen-0870.flac"))
+    (track,) = studio.state.shown.assignment.tracks
+    shares = track.alone[1]
+    assert (shares[:, 0] < 0.9).mean() > 2 * (track.confidence < 0.9).mean()
+    assert np.median(shares.sum(axis=1)) == pytest.approx(1, abs=0.01)
 
 
 def test_settings_that_baum_welch_does_not_read_are_hidden(speech):
