@@ -41,8 +41,8 @@ from gmmstudio.support.task import UNWATCHED, Task
 
 # The fresh starts of one K, over all models; fewer where rows times starts would pass the second.
 FRESH_STARTS, START_ROWS = 20, 24_000
-# Up to this K, every model of a small table gets a fresh start, and is fitted to the end.
-THOROUGH_K = 3
+# Up to this K, every model of a small table gets fresh starts, and is fitted to the end.
+THOROUGH_K, OWN_STARTS = 3, 3
 # A sweep with an open end stops after this many K in a row that bring no better fit.
 PATIENCE = 3
 LOOK_AHEAD = 1.3  # the ratio of one K to the next, beyond that
@@ -222,11 +222,17 @@ class Sweeper:
         leads = self._leads(k, names)
         fresh = self._fresh_starts(k)
         for name in dict.fromkeys([*leads, *names]):
-            own = fresh and max(2, fresh // len(leads)) if name in leads else self._is_thorough(k)
+            own = OWN_STARTS if self._is_thorough(k) and k > 1 else 0
+            own = fresh and max(2, fresh // len(leads)) if name in leads else own
             self._first_fit(
                 Key(k, name, family), self._settings.restarts or own if name in leads else own
             )
         self._exchange(k, family)
+        if 2 < k <= THOROUGH_K + 1 and self._is_small and self._settings.optimizer == "em":
+            for name in leads:  # a good fit for K - 1 is often this one less a component
+                if (cell := self._cells.get(Key(k, name, family))) and k - 1 in self._ks:
+                    self._from_cells(Key(k - 1, name, family), [cell])
+            self._exchange(k - 1, family)
         if len(self._families) > 1 and not self._warm.is_wide:
             self._in_other_family(k, self._families[-1])
 

@@ -19,7 +19,7 @@ from gmmstudio.ui.speech.lane_painting import LaneArea, UnitLooks
 from gmmstudio.ui.widgets import theme
 from gmmstudio.ui.widgets.plots import Plot, ViewItem
 
-SHARES_HEIGHT, UNITS_HEIGHT, TIER_HEIGHT = 34, 42, 26  # pixels
+SHARES_HEIGHT, UNITS_HEIGHT, TIER_HEIGHT = 30, 46, 26  # pixels
 WAVEFORM_SHARE = 0.3  # of what they leave
 SHORTEST_VIEW = 0.02  # seconds
 AXIS_WIDTHS = (64, 170)  # pixels: at the least, and for the longest names of tiers

@@ -86,7 +86,7 @@ def test_the_cursor_reads_the_frequency_of_a_tone_in_each_range(studio, heard, q
     samples = utterance(0)[0]
     samples[RATE : 2 * RATE] = 0.2 * np.sin(2 * np.pi * 1500 * np.arange(RATE) / RATE)
     studio.open(save(tmp_path / "a.wav", samples))
-    timeline, lifts = studio.workspace.timeline, np.arange(-100, 100)
+    timeline, lifts = studio.workspace.timeline, np.arange(-80, 80)
     for choice in ("Up to 8 kHz", "Up to 2 kHz"):
         studio.trigger(choice)
         picture, middle = timeline.viewport().grab().toImage(), point(studio, 1.5, "picture")
