@@ -15,7 +15,7 @@ from PIL import Image
 from benchmarks.harness import GMMSTUDIO, Context, Row, best_time, run_process
 from benchmarks.segmentation import covering_and_voi
 from benchmarks.suites.speech_quality import K, agreement_of
-from gmmstudio.encoders import dinov2, whisper
+from gmmstudio.encoders import dinov2, sam, whisper
 from gmmstudio.speech.audio.recording import Recording
 from gmmstudio.speech.labels.textgrid import parse_textgrid
 from gmmstudio.support.bundled import resource
@@ -45,7 +45,8 @@ def networks(scratch: Path) -> Iterator[Row]:
     rgb = np.asarray(Image.open(PHOTO).resize((42 * 14, 28 * 14)), np.float32) / 255
     blocks = Recording.open(resource("samples", "austen-0870.flac")).read("mix")
     samples = np.resize(np.concatenate([block for block, _ in blocks]), 30 * whisper.RATE)
-    np.savez(scratch / "in.npz", rgb=rgb, samples=samples)
+    square = np.asarray(Image.open(PHOTO).resize((1024, 1024)), np.float32) / 255
+    np.savez(scratch / "in.npz", rgb=rgb, samples=samples, square=square)
     run_process([*PEER, "encode", scratch / "in.npz", scratch / "out.npz"])
     theirs = np.load(scratch / "out.npz")
 
@@ -53,15 +54,21 @@ def networks(scratch: Path) -> Iterator[Row]:
         log_mel = whisper.log_mel(np.pad(samples, whisper.WINDOW // 2, "reflect"))[:-1]
         return whisper.pretrained().encode(log_mel, UNWATCHED)
 
+    def outline() -> np.ndarray:
+        embedding, middle = sam.pretrained().encode(square, UNWATCHED), np.full((1, 1, 2), 0.5)
+        masks = sam.pretrained().decode([embedding], middle, np.array([[sam.Role.INSIDE]]))
+        return masks.logits[:, 1:]
+
     for name, work, call in (
         ("DINOv2", "a photo", lambda: dinov2.pretrained().encode(rgb, UNWATCHED)),
         ("Whisper", "30 s of speech", listen),
+        ("SAM", "1,024 x 1,024 pixels and a click", outline),
     ):
         error = float(np.abs(call().ravel() - theirs[name].ravel()).max() / theirs[name].std())
         work_of_error = f"{name}: largest difference from transformers, in deviations"
         yield Row(work_of_error, error, unit="", target="< 0.01", met=error < 0.01)
         ours, peer = best_time(call), float(theirs[f"{name} seconds"])
-        yield Row(f"{name}: {work}", ours, peer, "PyTorch", "s", "at most 1.3x", ours <= 1.3 * peer)
+        yield Row(f"{name}: {work}", ours, peer, "PyTorch", "s", "at most 1.2x", ours <= 1.2 * peer)
 
 
 def cold_process(context: Context) -> Iterator[Row]:

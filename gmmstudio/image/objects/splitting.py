@@ -37,7 +37,7 @@ CLEAR_PIXELS, CLEAR_SOLIDITY = 50, 0.85
 RIM, ROOM = 0.15, 0.2
 """Shares of a usual width. So near to SAM's outline, the rest of the mask joins the object. What
 then remains is debris, unless a disc of the second radius fits in it."""
-TILE, TILE_OVERLAP = 1280, 256
+TILE, TILE_OVERLAP = 1024, 256
 """In the network's pixels."""
 SIZED_CLUMPS, SIZING_ROUNDS = 15, 4
 SETTLED = 0.75
