@@ -258,7 +258,8 @@ class ImageAssignment:
     def object_sizes(self, page: int, task: Task) -> list[ObjectSize]:
         """Measured in the volume that holds this page."""
         slices = list(self._each_plain_page(_pieces, task, pages := self._volumes[page]))
-        return [*usual_sizes(slices, *self._splitting_guides(pages), background_of(self.model))]
+        (z_step, picture), options = self._splitting_guides(pages), self.model.recipe.options
+        return [*usual_sizes(slices, z_step, picture, background_of(self.model), options, task)]
 
     def each_volume(self, work: Callable[[Census, Task], Result], task: Task) -> Iterator[Result]:
         """The results for each of `volumes_of`, in order."""

@@ -126,6 +126,12 @@ def test_learned_outlines_part_a_sheet_whole_or_in_tiles(flat_sam, monkeypatch, 
     assert (len(flat_sam.encoded) > 1) == (tile == 320)
 
 
+def test_sam_tells_the_size_in_a_sheet_that_the_watershed_takes_for_one(flat_sam):
+    truth, values = tiles(6, 6)
+    assert ids_of(truth > 0, values).max() == 1
+    assert is_like(ids_of(truth > 0, values, split_by="learned"), truth)
+
+
 def test_objects_that_stand_alone_cost_no_run_of_the_network(flat_sam):
     mask = discs((100, 100), 12, (20, 20), (20, 60), (70, 40))
     assert ids_of(mask, 20 + 150 * mask, split_by="learned").max() == 3
@@ -134,6 +140,7 @@ def test_objects_that_stand_alone_cost_no_run_of_the_network(flat_sam):
 
 def test_objects_are_published_as_they_are_found_until_the_work_is_cancelled(flat_sam, monkeypatch):
     monkeypatch.setattr(finding, "PUBLISHED_EVERY", -1)
+    monkeypatch.setenv("GMMSTUDIO_THREADS", "1")
     truth, values = (np.tile(each, (1, 4)) for each in tiles(2, 2))
     counts = []
 
@@ -145,7 +152,7 @@ def test_objects_are_published_as_they_are_found_until_the_work_is_cancelled(fla
     task = Task(on_partial=watch)
     with pytest.raises(Cancelled):
         objects_of(truth > 0, values, task=task, split_by="learned", object_size=32)
-    assert counts == [0, 4, 8]
+    assert counts == [0, 8]
 
 
 def test_only_asking_for_learned_splitting_fetches_its_weights(hub):

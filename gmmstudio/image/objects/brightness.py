@@ -19,8 +19,11 @@ CORE_LEVELS = (0.35, 0.55, 0.75)
 """Shares of the brightest value nearby, so that dim and bright objects have cores alike."""
 EDGE_LEVELS = (0.7, 1.1)
 """Canny's upper thresholds, as shares of the gradient along the clump's own outline."""
-TEXTURE = 3
-"""That gradient is taken to be at least this many times the median one within the clump."""
+TEXTURE = (3, 6)
+"""That gradient is held between these multiples of the median one within the clump, so that a
+rough texture makes no edges, and a faint edge in a smooth one counts."""
+FAINTEST_EDGE = 0.05
+"""It never falls below this share of itself, for a drawing that has no noise."""
 SHORTEST_EDGE = 0.5
 """A share of a usual object's width. A shorter edge is texture."""
 
@@ -82,12 +85,12 @@ def without_edges(
     inner = depths > 2 * sigma
     if not inner.any():
         return [mask]
-    # Canny takes 16-bit gradients.
-    unit = 1000 / max(outline, np.median(strengths[inner]) * TEXTURE, 1e-3)
-    dx, dy = ((each * unit).clip(-2e4, 2e4).astype(np.int16) for each in (dx, dy))
+    least, most = np.multiply(TEXTURE, np.median(strengths[inner]))
+    unit = max(np.clip(outline, least, most), FAINTEST_EDGE * outline, 1e-3) / 100
+    dx, dy = ((each / unit).clip(-2e4, 2e4).astype(np.int16) for each in (dx, dy))  # for Canny
     parted = []
     for level in EDGE_LEVELS:
-        edges = cv2.Canny(dx, dy, 500 * level, 1000 * level, L2gradient=True) * inner
+        edges = cv2.Canny(dx, dy, 50 * level, 100 * level, L2gradient=True) * inner
         _, numbers, boxes, _ = cv2.connectedComponentsWithStats(edges)
         is_long = np.hypot(boxes[:, 2], boxes[:, 3]) > SHORTEST_EDGE * width
         if not crowded:

@@ -108,7 +108,7 @@ def find_objects(
 
     ground = runs[classes[runs.owner] == background]
     parts = [(replace(ground, owner=ground.owner + DEBRIS + 1), background)]
-    known = {size.number: size for size in sizes}
+    known, learned = {size.number: size for size in sizes}, options.split_by == "learned"
 
     def found_so_far() -> Objects:
         runs, classes = _pooled(
@@ -130,10 +130,10 @@ def find_objects(
         if options.object_size:
             known[number] = splitter.size_of(options.object_size)
         elif number not in known:
-            known[number] = splitter.usual_size()
+            known[number] = splitter.usual_size(step, learned=learned)
         widths[number] = known[number].width
-        for own in splitter.split(known[number], step, learned=options.split_by == "learned"):
-            parts.append((own, number))
+        for batch in splitter.split(known[number], step, learned=learned):
+            parts += [(own, number) for own in batch]
             if task.on_partial and time.monotonic() - shown > PUBLISHED_EVERY:
                 task.publish(found_so_far())
                 shown = time.monotonic()
@@ -141,7 +141,12 @@ def find_objects(
 
 
 def usual_sizes(
-    slices: Sequence[Pieces], z_step: float, picture: Picture | None, background: int | None
+    slices: Sequence[Pieces],
+    z_step: float,
+    picture: Picture | None,
+    background: int | None,
+    options: ImageOptions,
+    task: Task,
 ) -> Iterator[ObjectSize]:
     """Of each class of objects that the volume has."""
     from gmmstudio.image.objects.splitting import Splitter
@@ -150,7 +155,8 @@ def usual_sizes(
     ground = surrounding_class(runs, classes) if background is None else background
     for number in np.setdiff1d(classes, [ground]).tolist():
         own = runs[classes[runs.owner] == number]
-        yield Splitter(own, number, len(slices), z_step, picture).usual_size()
+        splitter = Splitter(own, number, len(slices), z_step, picture)
+        yield splitter.usual_size(task, learned=options.split_by == "learned")
 
 
 def surrounding_class(runs: Runs, classes: Array) -> int:

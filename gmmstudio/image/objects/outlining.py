@@ -6,6 +6,7 @@ its masks, those that look most like one object are laid down first.
 
 import math
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import cv2
@@ -32,9 +33,11 @@ BATCH = 8
 SOLIDITY_POWER, AREA_SPREAD = 3, 0.8
 """A mask's score is SAM's estimate of its quality, times its solidity to this power, times a
 Gaussian of this deviation in the log of its area over the usual one."""
-LEAST_SCORE = 0.2
+LEAST_SCORE, SURE_SCORE = 0.2, 0.7
 LEAST_INSIDE, MOST_OVERLAP = 0.6, 0.25
 """Shares of a mask: what must lie in the clump, and what better masks may have taken."""
+SURVEYED_OBJECTS, SURVEYED_SIDE = 50, 1024
+"""With no size to go by, a clump is prompted as if it held so many, in so many pixels at most."""
 
 
 class Prompts(NamedTuple):
@@ -58,24 +61,70 @@ def magnification(area: float) -> float:
 
 def outlined(clump: Clump, parts: Array, area: float, task: Task) -> Array:
     """Each cell's object, from 1 up, or 0 where SAM finds none. `area` is a usual object's."""
-    side, zoom = math.sqrt(area) / clump.step, magnification(area) * clump.step
-    rgb, padding = _view(clump, math.ceil(CONTEXT * side), zoom)
-    mask, parts = np.pad(clump.mask, padding), np.pad(parts * clump.mask, padding)
-    embedding = sam.pretrained().encode(rgb, task.quiet())
-    cover = resize(mask.astype(np.float32), (len(rgb) // sam.CELL, rgb.shape[1] // sam.CELL))
-
-    def candidates(batch: Prompts) -> list[Candidate]:
-        task.check()
-        return list(_candidates(embedding, cover, batch, side * zoom))
-
-    batches = list(_prompts(parts, clump.depths(mask) / clump.step, side))
-    found = [each for own in parallel_map(candidates, batches) for each in own]
-    (top, _), (left, _) = padding
-    numbers = _laid_down(found, cover.shape, mask.shape)
+    view = _View(clump, area, magnification(area), task)
+    found = view.candidates(np.pad(parts * clump.mask, view.padding), AREA_SPREAD)
+    (top, _), (left, _) = view.padding
+    numbers = _laid_down(found, view.cover.shape, view.mask.shape)
     return numbers[top : top + len(clump.mask), left : left + clump.mask.shape[1]]
 
 
-def _view(clump: Clump, margin: int, zoom: float) -> tuple[Array, list[tuple[int, int]]]:
+def typical_area(clump: Clump, task: Task) -> float | None:
+    """Of the objects that SAM sees in a clump, with no size to go by, if they fill most of it."""
+    area = clump.runs.lengths.sum() / SURVEYED_OBJECTS
+    zoom = min(magnification(area), SURVEYED_SIDE / (max(clump.mask.shape) * clump.step))
+    view = _View(clump, area, zoom, task)
+    found = view.candidates(np.zeros(view.mask.shape, np.int32), np.inf)
+    sure = [each for each in found if each.score > SURE_SCORE]
+    numbers = _laid_down(sure, view.cover.shape, view.mask.shape)[view.mask]
+    if 2 * np.count_nonzero(numbers) < len(numbers):
+        return None
+    return float(np.median(np.bincount(numbers)[numbers[numbers > 0]])) * clump.step**2
+
+
+class _View:
+    """A clump with its surroundings, encoded at `zoom` times the picture's size."""
+
+    def __init__(self, clump: Clump, area: float, zoom: float, task: Task) -> None:
+        self._side, self._zoom, self._task = math.sqrt(area) / clump.step, zoom * clump.step, task
+        rgb, self.padding = _cropped(clump, math.ceil(CONTEXT * self._side), self._zoom)
+        self.mask = np.pad(clump.mask, self.padding)
+        self._depths = clump.depths(self.mask) / clump.step
+        self._embedding = sam.pretrained().encode(rgb, task.quiet())
+        cells = len(rgb) // sam.CELL, rgb.shape[1] // sam.CELL
+        self.cover = resize(self.mask.astype(np.float32), cells)
+        """The share of each of the network's cells that is in the clump."""
+
+    def candidates(self, parts: Array, spread: float) -> list[Candidate]:
+        batches = list(_prompts(parts, self._depths, self._side))
+        return [*chain(*parallel_map(lambda own: [*self._answers(own, spread)], batches))]
+
+    def _answers(self, prompts: Prompts, spread: float) -> Iterator[Candidate]:
+        self._task.check()
+        (points, roles, window), side = prompts, self._side * self._zoom
+        tokens = np.array(self._embedding.tokens.shape[:2])
+        size = np.minimum(tokens, math.ceil(window * side / sam.TOKEN))
+        middles = points.mean(axis=1)[:, ::-1] * tokens
+        corners = (middles - size / 2).round().clip(0, tokens - size).astype(int)
+        crops = [self._embedding.crop(*corner, *size) for corner in corners]
+        masks = sam.pretrained().decode(crops, points, np.tile(roles, (len(points), 1)))
+        for corner, rivals, qualities in zip(corners, *masks, strict=True):
+            top, left = corner * sam.TOKEN // sam.CELL
+            box = np.s_[top : top + rivals.shape[1], left : left + rivals.shape[2]]
+            # A mask that reaches a side of its window, within the picture, may go on beyond it.
+            is_open = np.append(corner > 0, corner + size < tokens)
+            for logits, quality in zip(rivals[1:], qualities[1:], strict=True):
+                if quality <= LEAST_SCORE or logits.max() <= 0:
+                    continue
+                shape, solidity = _main_shape(logits > 0)
+                sides = [each.any() for each in (shape[0], shape[:, 0], shape[-1], shape[:, -1])]
+                unusual = math.log(shape.sum() / (side / sam.CELL) ** 2) / spread
+                score = quality * solidity**SOLIDITY_POWER * math.exp(-(unusual**2) / 2)
+                is_inside = self.cover[box][shape].mean() > LEAST_INSIDE
+                if score > LEAST_SCORE and is_inside and not (is_open & sides).any():
+                    yield Candidate(score, box, np.where(shape, abs(logits), -abs(logits)))
+
+
+def _cropped(clump: Clump, margin: int, zoom: float) -> tuple[Array, list[tuple[int, int]]]:
     """The clump with its surroundings, for the network; and the cells added on each side."""
     assert clump.picture is not None
     lines, padding = [], []
@@ -108,33 +157,6 @@ def _prompts(parts: Array, depths: Array, side: float) -> Iterator[Prompts]:
         for window, own in ((WINDOW, points[~is_large]), (2 * WINDOW, points[is_large])):
             for first in range(0, len(own), BATCH):
                 yield Prompts(own[first : first + BATCH] / parts.shape[::-1], roles, window)
-
-
-def _candidates(
-    embedding: sam.Embedding, cover: Array, prompts: Prompts, side: float
-) -> Iterator[Candidate]:
-    """`side` is in the network's pixels, and `cover` is the share of each cell in the clump."""
-    (points, roles, window), tokens = prompts, np.array(embedding.tokens.shape[:2])
-    size = np.minimum(tokens, math.ceil(window * side / sam.TOKEN))
-    middles = points.mean(axis=1)[:, ::-1] * tokens
-    corners = (middles - size / 2).round().clip(0, tokens - size).astype(int)
-    crops = [embedding.crop(*corner, *size) for corner in corners]
-    masks = sam.pretrained().decode(crops, points, np.tile(roles, (len(points), 1)))
-    for (top, left), rivals, qualities in zip(corners * sam.TOKEN // sam.CELL, *masks, strict=True):
-        box = np.s_[top : top + rivals.shape[1], left : left + rivals.shape[2]]
-        # A mask that reaches a side of its window may go on beyond it.
-        is_open = [top > 0, box[0].stop < len(cover), left > 0, box[1].stop < cover.shape[1]]
-        for logits, quality in zip(rivals[1:], qualities[1:], strict=True):
-            if quality > LEAST_SCORE and logits.max() > 0:
-                shape, solidity = _main_shape(logits > 0)
-                if (
-                    np.append(shape[[0, -1]].any(axis=1), shape.T[[0, -1]].any(axis=1)) & is_open
-                ).any():
-                    continue
-                unusual = math.log(shape.sum() / (side / sam.CELL) ** 2) / AREA_SPREAD
-                score = quality * solidity**SOLIDITY_POWER * math.exp(-(unusual**2) / 2)
-                if score > LEAST_SCORE and cover[box][shape].mean() > LEAST_INSIDE:
-                    yield Candidate(score, box, np.where(shape, abs(logits), -abs(logits)))
 
 
 def _main_shape(mask: Array) -> tuple[Array, float]:

@@ -4,14 +4,14 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
 import scipy
 
 from gmmstudio.image.features.picture import Picture
 from gmmstudio.image.objects.brightness import Brightness
-from gmmstudio.image.objects.outlining import magnification, outlined
+from gmmstudio.image.objects.outlining import magnification, outlined, typical_area
 from gmmstudio.image.objects.runs import Runs, connected
 from gmmstudio.image.objects.shapes import solidity
 from gmmstudio.image.objects.touching import Clump
@@ -71,7 +71,16 @@ class Splitter:
         slices = max(1, width / self._z_step * 2 / 3) if self._depth > 1 else 1
         return ObjectSize(self._number, width, max(1, np.pi / 4 * width**2 * slices))
 
-    def usual_size(self) -> ObjectSize:
+    def usual_size(self, task: Task, *, learned: bool) -> ObjectSize:
+        size = self._size_by_watershed()
+        if learned and self._picture and 2 * self._areas.max() > self._areas.sum():
+            # In one dense sheet the watershed may find too few of the objects. SAM sees them.
+            area = typical_area(self._clump(self._piece(int(self._areas.argmax()))), task)
+            if area and LONE * area < size.area:
+                return self.size_of(2 * math.sqrt(area / np.pi))
+        return size
+
+    def _size_by_watershed(self) -> ObjectSize:
         """The median of the painted objects. With too few, that of all, weighted by area."""
         owners = np.argsort(self._areas)
         if self._strokes.owner.max(initial=0) + 1 >= FEW and self._is_painted.any():
@@ -84,14 +93,14 @@ class Splitter:
             if count >= FEW or crowd <= 2 * FEW:
                 return size
 
-    def split(self, size: ObjectSize, task: Task, *, learned: bool) -> Iterator[Runs]:
-        """Every pixel once: first the objects that stand alone, then the parts of each clump."""
+    def split(self, size: ObjectSize, task: Task, *, learned: bool) -> Iterator[list[Runs]]:
+        """Every pixel once, in batches: the objects that stand alone, then the parts of clumps."""
         is_clump = self._areas > max(8, (NEAREST_CENTERS * size.width) ** 2)
         may_be_alone = is_clump & ~self._is_painted & (self._areas < LONE * size.area)
         for owner in np.flatnonzero(may_be_alone & (self._depth == 1)).tolist():
             is_clump[owner] = solidity(self._piece(owner)) < CONVEX
         alone = self._runs[~is_clump[self._runs.owner]]
-        yield replace(alone, owner=alone.owner + DEBRIS + 1)
+        yield [replace(alone, owner=alone.owner + DEBRIS + 1)]
 
         def parts(owner: int) -> Iterator[Runs]:
             if learned and self._picture:
@@ -101,21 +110,21 @@ class Splitter:
                 numbers = _parts(clump, size) + DEBRIS
                 yield clump.runs_of(self._by_strokes(clump, numbers, size.area))
 
-        def in_turn() -> Iterator[Runs]:
+        def batches() -> Iterator[list[Runs]]:
             # Small clumps go side by side. A large one gives the network work for all cores.
             is_small = is_clump & (self._areas < SIZED_CLUMPS * size.area)
-            small, together = np.flatnonzero(is_small).tolist(), 8 * thread_count()
+            small = [*map(parts, np.flatnonzero(is_small).tolist())]
+            together = thread_count() * (2 if learned else 16)
             for first in range(0, len(small), together):
-                for own in parallel_map(list, [*map(parts, small[first : first + together])]):
-                    yield from own
+                yield [*chain(*parallel_map(list, small[first : first + together]))]
             for owner in np.flatnonzero(is_clump & ~is_small).tolist():
-                yield from parts(owner)
+                yield from ([tile] for tile in parts(owner))
 
         done, total = 0, self._areas[is_clump].sum()
-        for runs in in_turn():
-            done += int(runs.lengths.sum())
+        for batch in batches():
+            done += sum(int(runs.lengths.sum()) for runs in batch)
             task.report(done / total, "Splitting touching objects")
-            yield runs
+            yield batch
 
     def _piece(self, owner: int) -> Runs:
         return self._runs[self._order[self._starts[owner] : self._starts[owner + 1]]]

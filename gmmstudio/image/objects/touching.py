@@ -19,6 +19,8 @@ BLUR = 0.04
 """A share of a usual width: heights are blurred by it, so that a ragged edge makes no peaks."""
 WIDEST_HOLE = 0.3
 """Likewise. A smaller hole may be a nucleolus, and no sign of two objects."""
+DEEP, DEEP_SLOPE = 0.7, 0.1
+"""So many widths into a sheet, heights go on at this slope, or they would drown its edges."""
 MAX_VOXELS = 6_000_000
 """A larger clump is parted on a coarser grid, since a watershed takes about 60 bytes for each."""
 
@@ -86,13 +88,12 @@ class Clump:
         plain, cells = heights / self.step, min(width / self.step, max(inside.shape))
         if self.light:
             # The bright cores have necks where the mask, with its halo, may have none.
-            heights = self._mean_depths(self.light.cores(inside, self._values, cells))
+            cores = self.light.cores(inside, self._values, cells)
+            heights = np.mean([*map(self.depths, cores)], axis=0)
         if self.picture and edges:
-            crowded = edges == "all"
-            heights = (
-                heights
-                + self._mean_depths(without_edges(inside, plain, self._values, cells, crowded))
-            ) / 2
+            parted = without_edges(inside, plain, self._values, cells, edges == "all")
+            each = np.array([heights] * len(parted) + [*map(self.depths, parted)])
+            heights = np.minimum(each, DEEP * width + DEEP_SLOPE * each).mean(axis=0)
         if inside.ndim == 2:
             return inside, blur(heights, BLUR * cells)
         sigmas = BLUR * width / self.spacing
@@ -122,9 +123,6 @@ class Clump:
             full = plane[rows][:, columns]
             slices.append(Runs.of(np.multiply(full, self._slice(z), out=full), z))
         return Runs.joined(slices).moved(*self.corner)
-
-    def _mean_depths(self, masks: list[Array]) -> Array:
-        return np.asarray(sum(map(self.depths, masks)) / len(masks))
 
     def _slice(self, z: int) -> Array:
         runs = self.runs.on_slice(z)

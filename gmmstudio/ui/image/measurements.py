@@ -134,17 +134,17 @@ class MeasurementsPanel(Panel):
         counting.shown.connect(self._measure)
         counting.chosen.connect(self._select)
 
-    def _set_splitting(self, name: str, is_on: bool) -> None:
+    def _set_splitting(self, name: str, value: object) -> None:
         """A fit measures the objects' usual size, and keeps it in the model."""
-        if is_on and self.state.has_same_inputs and self.state.options.by != "regions":
-            self.controller.set_setting(name, is_on)
+        if value and self.state.has_same_inputs and self.state.options.by != "regions":
+            self.controller.set_setting(name, value)
         else:
-            set_without_refit(self.controller, name, is_on)
+            set_without_refit(self.controller, name, value)
 
     def _set_split_by(self, name: str, way: str) -> None:
         def change() -> None:
             if self.state.is_open("image"):
-                set_without_refit(self.controller, name, way)
+                self._set_splitting(name, way)
 
         if way == "learned":
             self._learned.ask(Request(weights.SAM, LEARNED_GAIN, change))
