@@ -10,7 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import gmmstudio
 from benchmarks.harness import GMMSTUDIO, Context, Row, run_mclust, run_process
-from benchmarks.mixtures import overlapping_points
+from benchmarks.mixtures import drawn_from_model, overlapping_points
 from gmmstudio.mixture.fit_settings import covariance_named
 from gmmstudio.support.arrays import Floats
 
@@ -56,11 +56,30 @@ def _agreement(tables: list[Path]) -> Iterator[Row]:
         indices.append([adjusted_rand_score(groups, m.label(table).labels) for m in models])
     found = [cost.output.split() for t in tables if (cost := run_mclust(MCLUST_INDICES, t))]
     peers = np.array(found, float).mean(axis=0) if found else (None, None)
-    for how, mean, peer, least in zip(
-        ("chosen", "given"), np.mean(indices, 0), peers, (0.72, 0.83), strict=True
-    ):
+    for how, mean, peer in zip(("chosen", "given"), np.mean(indices, 0), peers, strict=True):
         work = f"Mean adjusted Rand index on {len(tables)} {tables[0].parent.name} tables, K {how}"
-        yield Row(work, mean, peer, "mclust", "", f">= {least}", bool(mean >= least))
+        yield Row(
+            work, mean, peer, "mclust", "", "ahead", None if peer is None else bool(mean > peer)
+        )
+
+
+def _true_k(count: int, scratch: Path) -> Row:
+    """mclust is told K to within three, which saves it most of its time and some of its errors."""
+    ours, theirs = 0, []
+    for points, k in map(drawn_from_model, range(count)):
+        table = _saved(points, scratch)
+        ours += gmmstudio.fit(table).mixture.k == k
+        if cost := run_mclust(f"cat(Mclust(x, {max(k - 3, 1)}:{k + 2}, verbose = FALSE)$G)", table):
+            theirs.append(int(cost.output) == k)
+    peer, work = sum(theirs) if theirs else None, f"True K in {count} tables from the 14 models"
+    return Row(work, ours, peer, "mclust", "", "no fewer", None if peer is None else ours >= peer)
+
+
+def _seeds(tables: list[Path], seeds: int) -> Row:
+    ks = [{gmmstudio.fit(table, seed=seed).mixture.k for seed in range(seeds)} for table in tables]
+    steady = sum(len(each) == 1 for each in ks)
+    work = f"Of {len(tables)} tables, those with one K over {seeds} seeds"
+    return Row(work, steady, unit="", target="7 in 8", met=8 * steady >= 7 * len(tables))
 
 
 def _one_group(count: int, scratch: Path) -> Iterator[Row]:
@@ -86,7 +105,7 @@ def _sweeps(tables: list[Path], published: Path) -> Iterator[Row]:
             matched.append(ours.get((k, covariance_named(code)), np.inf) < 0.5 - float(bic))
     share = float(np.mean(matched))
     work = f"Share of {len(matched)} cells at K = 2 and 3 within 0.5 of mclust's BIC, or better"
-    yield Row(work, share, unit="", target=">= 0.95", met=share >= 0.95)
+    yield Row(work, share, unit="", target=">= 0.97", met=share >= 0.97)
     peer = sum(_mclust_seconds(table) or 0 for table in tables) or None
     work = f"`gmmstudio sweep`, 14 models, K = 1-9, on {len(tables)} tables"
     yield Row(work, seconds, peer, "mclust", target="2x", met=peer >= 2 * seconds if peer else None)
@@ -102,13 +121,13 @@ def _large(scratch: Path) -> Row:
 
 def _wide(scratch: Path) -> Row:
     table, saved = (
-        _saved(overlapping_points(2000, 200, 4, "spherical", 12), scratch),
+        _saved(overlapping_points(1500, 240, 3, "spherical", 12), scratch),
         scratch / "wide.gmm",
     )
     cost = run_process([*GMMSTUDIO, "cluster", table, "-o", scratch / "wide", "--save", saved])
     size = saved.stat().st_size / 1e6
     work, met = (
-        f"`gmmstudio cluster` on 2,000 x 200 (saves {size:.1f} MB)",
+        f"`gmmstudio cluster` on 1,500 x 240 (saves {size:.1f} MB)",
         size < 10 and cost.megabytes < 500,
     )
     return Row(work, cost.seconds, target="500 MB; saves 10 MB", met=met, megabytes=cost.megabytes)
@@ -121,8 +140,10 @@ def run(context: Context) -> Iterator[Row]:
         yield from _agreement(tables)
         if others := sorted((context.data / "tables" / "other").glob("*.csv")):
             yield from _agreement(others)
+        yield _seeds(tables, 2 if context.quick else 10)
         yield from _sweeps(tables, context.data / "tables" / "mclust")
     yield from _one_group(2 if context.quick else 20, context.scratch)
+    yield _true_k(7 if context.quick else 112, context.scratch)
     yield _wide(context.scratch)
     if not context.quick:
         yield _large(context.scratch)

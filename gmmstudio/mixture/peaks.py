@@ -16,7 +16,7 @@ from gmmstudio.support.arrays import Floats
 
 # Two peaks are one unless the density between them falls below this share of the lower. A peak
 # with a small share of the weight needs a deeper valley, since few points make its height unsure.
-DIP, SMALL_SHARE, SMALL_PEAK_DIP = 0.4, 0.05, 0.1
+DIP, SMALL_SHARE, SMALL_PEAK_DIP = 1 / 3, 0.05, 0.1
 RIDGELINE_POINTS = 41
 
 
@@ -26,13 +26,8 @@ def peaks_of(mixture: Mixture) -> list[tuple[int, ...]]:
     saddles = []
     for first, second in combinations(range(0 if mixture.levels else mixture.k), 2):
         heights = scoring.log_density(mixture, _ridgeline(mixture, first, second))
-        dips = np.minimum(
-            np.maximum.accumulate(heights), np.maximum.accumulate(heights[::-1])[::-1]
-        )
-        lowest = int(np.argmax(dips - heights) if (dips > heights).any() else heights.argmin())
-        tops[first,] = max(tops[first,], heights[: lowest + 1].max())
-        tops[second,] = max(tops[second,], heights[lowest:].max())
-        saddles.append((heights[lowest], first, second))
+        tops[first,], tops[second,] = heights[0], heights[-1]
+        saddles.append((heights.min(), first, second))
     for saddle, *ends in sorted(saddles, reverse=True):
         one, other = (next(peak for peak in tops if end in peak) for end in ends)
         lower = min(one, other, key=tops.__getitem__)

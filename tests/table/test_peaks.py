@@ -12,9 +12,9 @@ from gmmstudio.mixture.peaks import peaks_of
 PLAIN = {"family": "gaussian", "transform": "none"}
 
 
-@pytest.mark.parametrize(("distance", "count"), [(2, 1), (3.4, 1), (3.7, 2), (9, 2)])
+@pytest.mark.parametrize(("distance", "count"), [(2, 1), (3.6, 1), (4, 2), (9, 2)])
 def test_two_equal_gaussians_part_where_the_valley_is_deep(distance, count):
-    # Midway, the density is about 2 exp(-distance^2 / 8) of a peak's: 0.4 at a distance of 3.6.
+    # Midway, the density is about 2 exp(-distance^2 / 8) of a peak's: a third at a distance of 3.8.
     pair = Mixture.around(np.array([[0.0, 0], [distance, 0]]), np.ones(2), "full")
     assert len(peaks_of(pair)) == count
 
