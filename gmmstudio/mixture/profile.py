@@ -76,7 +76,10 @@ class DataProfile:
     def widths(self) -> Floats:
         """(d,): the sides of the box that holds the data."""
         points = self.data.measurements
-        return np.asarray(np.maximum(np.nanmax(points, 0) - np.nanmin(points, 0), self.spread))
+        widths = np.nanmax(points, 0) - np.nanmin(points, 0)
+        if self.strict:  # five answers take up five steps, and not four
+            widths = widths + self.rounding.steps * self.rounding.ratings
+        return np.asarray(np.maximum(widths, self.spread))
 
     @cached_property
     def rounding(self) -> Rounding:

@@ -45,7 +45,7 @@ def test_auto_counts_the_colors_of_a_noisy_flat_picture(count, side, noise):
     fitted = fit(array, "auto")
     assert len(fitted.model.classes) == count
     assert count == 1 or agreement(labels(fitted.model, array), truth) > 0.99
-    assert "Merging chooses" in fitted.notes[0]
+    assert "Components of one color are joined" in fitted.notes[1]
 
 
 def test_auto_keeps_thin_lines_in_colors_of_their_own():

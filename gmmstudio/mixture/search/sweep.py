@@ -380,7 +380,9 @@ class Sweeper:
             starts = [start for _, start in offers[: 4 if thorough else 1 + is_near]]
             if before and before.fit.mixture.k == k - 1 and (is_near or before.bic < self._reach):
                 is_lead = before is self._leader(k - 1, family)
-                starts += self._warm.splits(before.fit.mixture, 8 if is_lead else 2)
+                starts += self._warm.splits(
+                    before.fit.mixture, (8 if self._is_small else 4) if is_lead else 2
+                )
         for cell in self._siblings(key):
             self._used.add((key, cell))
             starts.append(self._warm.in_family(cell.fit.mixture, family))
