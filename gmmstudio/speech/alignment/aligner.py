@@ -1,7 +1,8 @@
 """Lay the words of an utterance over its frames."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -20,12 +21,15 @@ from gmmstudio.support.task import Task
 
 PAUSE_ODDS_WEIGHT = 0.1  # of a frame's log-odds of a pause, which its features partly repeat
 GATE_FLOOR = 0.02  # a border's weight where the spectrum is steady; at a typical change it is 0.4
-# Nats a frame below the best state, before scaling: the cost of speech that the transcript lacks.
-FILLER_COST = 14.0
+# Nats a frame, for taking sound as speech that the transcript lacks. In finding its way through a
+# long recording, the aligner must do so readily, or one omission would shift all that follows.
+FILLER_COST, CUTTING_FILLER_COST = 1.5, 0.4
 ANCHOR_COST = 5.0  # nats a frame, for contradicting a person's label
 WINDOW_FRAMES = 2000  # a longer utterance is aligned in pieces, which bounds the memory
 CUT_RANGE = (0.4, 0.75)  # of a window. Its end is unreliable, since no later word holds it
-FRAMES_PER_STATE = 1.3  # the fastest speech that a window is offered words for
+WORDS_BACK = 120  # that a window may find to be still unsaid: a minute of other speech
+JUMP_COST = 20  # nats, for a window to start elsewhere than where the last one left off
+FRAMES_PER_STATE = 1.6  # the fastest speech that a window is offered words for
 
 
 class Anchor(NamedTuple):
@@ -111,19 +115,22 @@ class Aligner:
     scale: float
     """The acoustic scale: the power to which densities are raised."""
 
-    def expect(self, network: Network, observed: Observed) -> Occupancy:
+    def expect(
+        self, network: Network, observed: Observed, filler_cost: float = FILLER_COST
+    ) -> Occupancy:
         """The columns of the result are `network.components`."""
         used, table = network.components, np.zeros((len(observed.gates), len(network.components)))
         if len(observed.frames):
             table[observed.frames] = emissions(self.mixture.select(used), observed.points)[0]
-        best = table.max(axis=1)
-        # A pause is as likely as any phone where the spectrum shows one. Elsewhere it may, at a
-        # cost, fill in for speech that the transcript lacks.
-        filler = best - FILLER_COST * (observed.pause_odds < MOST_ODDS)
-        table[:, PAUSE] = np.maximum(table[:, PAUSE], filler)
-        table[:, used == NOISE] = (best - FILLER_COST / 2)[:, None]
         table *= self.scale
-        table[:, PAUSE] += PAUSE_ODDS_WEIGHT * observed.pause_odds
+        best, weights = table.max(axis=1), self.mixture.weights[used]
+        anything = best + np.log(np.exp(table - best[:, None]) @ weights / weights.sum())
+        table[:, used == NOISE] = anything[:, None]
+        # Where the spectrum leaves no doubt of a pause, no phone may outdo it. Elsewhere a pause
+        # may also stand for speech that the transcript lacks, which is any mix of the states.
+        pause = np.where(observed.pause_odds < MOST_ODDS, table[:, PAUSE], best)
+        filler = anything - np.log(self.stays[PAUSE]) - filler_cost
+        table[:, PAUSE] = np.maximum(pause + PAUSE_ODDS_WEIGHT * observed.pause_odds, filler)
         for frames, components in observed.anchors:
             if (is_allowed := np.isin(used, components)).any():
                 table[frames, ~is_allowed] -= ANCHOR_COST
@@ -154,21 +161,50 @@ class Aligner:
         components = network.components[network.graph.columns[starts]]
         return Aligned(edges, components, network.words[starts], posteriors, log_density, shortfall)
 
-    def pieces(self, passage: Passage, task: Task) -> Iterator[Passage]:
+    def pieces(self, passage: Passage, task: Task, most_frames: float = np.inf) -> list[Passage]:
         """A long passage is cut at pauses, by aligning a window at a time with an open end."""
-        rest = passage
-        while len(rest) > WINDOW_FRAMES:
-            task.report(1 - len(rest) / len(passage), "Aligning")
-            needed = np.cumsum([word.least_frames for word in rest.words[:WINDOW_FRAMES]])
-            offered = rest.words[: int((needed < WINDOW_FRAMES / FRAMES_PER_STATE).sum()) + 1]
-            network = network_of(offered, is_open=True)
-            observed = observe(replace(rest, last=rest.first + WINDOW_FRAMES), self.recipe)
-            # Gates slow a path down, which matters where no end makes it keep pace.
-            found = self.expect(network, observed._replace(gates=np.ones(WINDOW_FRAMES)))
-            cut, count = _best_cut(network, found.states.sum(axis=0))
-            yield replace(rest, last=rest.first + cut, words=rest.words[:count])
-            rest = replace(rest, first=rest.first + cut, words=rest.words[count:])
-        yield rest
+        frames, counts = [passage.first], [0]
+        while passage.last - frames[-1] > WINDOW_FRAMES:
+            if frames[-1] - passage.first >= most_frames:
+                break
+            task.report((frames[-1] - passage.first) / min(len(passage), most_frames), "Aligning")
+            window = replace(passage, first=frames[-1], last=frames[-1] + WINDOW_FRAMES)
+            begun, cut, said = self._search(window, counts[-1])
+            # Words that this window starts with were given to earlier pieces by mistake.
+            counts = [
+                *(min(count, begun) for count in counts[:-1]),
+                begun if counts[1:] else 0,
+                said,
+            ]
+            frames.append(window.first + cut)
+        else:
+            frames.append(passage.last)
+            counts.append(len(passage.words))
+        return [
+            replace(passage, first=first, last=last, words=passage.words[start:end])
+            for (first, last), (start, end) in zip(pairwise(frames), pairwise(counts), strict=True)
+        ]
+
+    def _search(self, window: Passage, said: int) -> tuple[int, int, int]:
+        """The count of words before the window, a frame to cut at, and the count before that."""
+        first = max(said - WORDS_BACK, 0)
+        needed = np.cumsum(
+            [word.least_frames for word in window.words[said : said + WINDOW_FRAMES]]
+        )
+        last = said + int((needed < WINDOW_FRAMES / FRAMES_PER_STATE).sum()) + 1
+        network = network_of(window.words[first:last])
+        pauses = np.ravel(network.heads[::2])
+        initial = np.zeros(len(network.words))
+        initial[pauses] = np.where(np.arange(len(pauses)) == said - first, 1, np.exp(-JUMP_COST))
+        graph = network.graph._replace(initial=initial, final=np.ones(len(initial)))
+        # Gates slow a path down, which matters where no end makes it keep pace.
+        observed = observe(window, self.recipe)._replace(gates=np.ones(len(window)))
+        states = self.expect(network._replace(graph=graph), observed, CUTTING_FILLER_COST).states
+        begun, (cut, count) = (
+            int(states[0, pauses].argmax()),
+            _best_cut(network, states.sum(axis=0)),
+        )
+        return first + begun, cut, first + max(count, begun)
 
 
 def _best_cut(network: Network, lengths: Floats) -> tuple[int, int]:

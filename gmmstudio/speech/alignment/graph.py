@@ -115,13 +115,8 @@ class Network(NamedTuple):
         return network_of(chosen, [visits[head] > 0.5 for (head,) in self.heads[::2]])
 
 
-def network_of(
-    words: Sequence[Word], pauses: Sequence[bool] | None = None, *, is_open: bool = False
-) -> Network:
-    """A pause may lie before and after each word, unless `pauses` says where one does.
-
-    An open network may end in any state.
-    """
+def network_of(words: Sequence[Word], pauses: Sequence[bool] | None = None) -> Network:
+    """A pause may lie before and after each word, unless `pauses` says where one does."""
     are_phones = all(len(word.variants[0]) == 1 for word in words)
     shortest, usual = (SHORTEST_GAP, GAP_CHANCE) if are_phones else (SHORTEST_PAUSE, PAUSE_CHANCE)
     chances = np.array(
@@ -156,7 +151,7 @@ def network_of(
     targets, sources, shares = map(np.array, zip(*arcs, strict=True))
     inner = sources >= 0
     initial: Array = np.bincount(targets[~inner], shares[~inner], len(states))
-    final: Array = np.ones(len(states)) if is_open else np.zeros(len(states))
+    final = np.zeros(len(states))
     for state, share in exits:
         final[state] += share * (state >= 0)
     first_arcs = np.searchsorted(targets[inner], np.arange(len(states) + 1))

@@ -4,7 +4,6 @@ import time
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import takewhile
 from pathlib import Path
 
 import msgspec
@@ -207,9 +206,8 @@ def _sample(
     share = budget / sum(map(len, chosen))
 
     def beginning(passage: Passage, task: Task) -> list[Passage]:
-        end = passage.first + share * len(passage)
-        pieces = takewhile(lambda piece: piece.first < end, aligner.pieces(passage, task))
-        return [piece for piece in pieces if not piece.is_too_short]
+        pieces = aligner.pieces(passage, task, share * len(passage))
+        return [piece for piece in pieces if piece.words and not piece.is_too_short]
 
     return [piece for own in for_each(beginning, chosen, task, "Aligning") for piece in own]
 
