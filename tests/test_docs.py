@@ -40,7 +40,7 @@ def samples(tmp_path, monkeypatch):
     for name in ("chelsea.png", "coffee.png"):
         with Image.open(name) as photo:
             photo.reduce(3).save(f"photos/{name}")
-    for recording in resource("samples").glob("*.flac"):
+    for recording in resource("samples").glob("austen-*"):
         shutil.copy(recording, "recordings")
     save_labelled(Path("labelled", "a.wav"))
 

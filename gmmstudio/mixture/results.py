@@ -13,7 +13,7 @@ from gmmstudio.support.arrays import Floats
 from gmmstudio.support.words import counted
 
 StopReason = Literal[
-    "running", "likelihood", "parameters", "limit", "stopped", "dropped", "diverged"
+    "running", "likelihood", "parameters", "limit", "annealed", "stopped", "dropped", "diverged"
 ]
 Criterion = Literal["bic", "aic", "icl", "held_out"]
 COLLAPSED = "a component collapsed onto repeated values"
@@ -100,6 +100,7 @@ class Fit(msgspec.Struct, frozen=True, eq=False):
             "likelihood": f"Converged in {steps} (the likelihood settled)",
             "parameters": f"Converged in {steps} (the parameters settled)",
             "limit": f"Reached the limit of {steps}",
+            "annealed": f"Annealed in {steps}",
             "diverged": f"Diverged after {steps} (lower the learning rate)",
         }.get(self.stop_reason, f"Stopped after {steps}")
         return f"{outcome}, {max(self.seconds, 0.01):.2f} s"

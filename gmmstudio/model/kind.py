@@ -301,7 +301,7 @@ class Kind(ABC, Generic[SourceT, AssignmentT, OptionsT, RecipeT, LabelerT, Marks
         """The files that must be labelled together."""
         return [[path] for path in paths]
 
-    def companions(self, path: Path) -> list[Path]:
+    def companions(self, path: Path, options: OptionsT) -> list[Path]:
         """The files beside an input that change its result."""
         return []
 

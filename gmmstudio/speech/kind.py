@@ -108,8 +108,9 @@ class SpeechKind(
             speakers[speaker].append(path)
         return list(speakers.values())
 
-    def companions(self, path: Path) -> list[Path]:
-        return label_files_beside(path)
+    def companions(self, path: Path, options: SpeechOptions) -> list[Path]:
+        dictionary = Path(options.dictionary or "")
+        return [*label_files_beside(path), *filter(Path.is_file, [dictionary])]
 
     def locate(self, labelled: LabelledSpeech, indices: Array) -> dict[str, Array]:
         times = labelled.assignment.times

@@ -76,7 +76,7 @@ class SpeechOptions(Struct, frozen=True, kw_only=True, tag="speech"):
         Shown(
             "Dictionary",
             "A file with a word and then its phones on each line. By default, letters are used.",
-            unset="None: spell the words",
+            unset="None (letters)",
             is_file=True,
             stage="reading",
         ),

@@ -36,8 +36,6 @@ class Lexicon(msgspec.Struct, frozen=True, eq=False):
     states: tuple[UnitState, ...]
     text: str = ""
     """The pronouncing dictionary, whole, so that the model needs no other file."""
-    path: str | None = None
-    """Where that was read from."""
 
 
 class SpectralRecipe(msgspec.Struct, frozen=True, eq=False, kw_only=True):

@@ -52,7 +52,7 @@ KINDS = {
         "Tables",
         ".csv .tsv .xlsx .sav .zsav .dta",
         "clusters imputed probabilities profiles bootstrap classes measurements objects "
-        "outcomes covariates units summary",
+        "outcomes covariates units vowels words summary",
         TableOptions,
         loose_suffixes=".txt .tab .dat",
     ),

@@ -130,7 +130,7 @@ class Applier:
     def companions(self, path: Path) -> list[Path]:
         """The other files that change an input's result."""
         regions = [within_file(self.within, path)] if self.within else []
-        return [*self.kind.companions(path), *regions]
+        return [*self.kind.companions(path, self.options), *regions]
 
     def note_for(self, labelled: Labelled[Any, Any]) -> str:
         change = "" if labelled.model is self.own else self.note

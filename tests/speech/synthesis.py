@@ -4,12 +4,16 @@ from pathlib import Path
 
 import av
 import numpy as np
+from click.testing import CliRunner
 from scipy.signal import lfilter
 
+from gmmstudio.cli import cli
 from gmmstudio.mixture.fit_settings import FitSettings
 from gmmstudio.model.kind import Input
 from gmmstudio.model.settings import Settings
 from gmmstudio.speech.kind import KIND
+from gmmstudio.speech.labels.textgrid import parse_textgrid, textgrid_text
+from gmmstudio.speech.labels.tiers import Annotation, Tier, with_blanks
 from gmmstudio.speech.options import SpeechOptions
 from gmmstudio.support.task import UNWATCHED
 from gmmstudio.workflow.label import label_inputs
@@ -93,3 +97,46 @@ def fit(paths, k=None, *, covariance=None, settings=None, **options):
 
 def label(model, *paths):
     return list(label_inputs(KIND, model, inputs_of(paths), model.recipe.options, UNWATCHED))
+
+
+WORDS = ("sai", "use", "isa", "ea", "sui", "ase", "aus", "ie")
+
+
+def sentence(seed=0, count=8, tract=1.0):
+    """The samples, and each word as (start, end, text). A word's letters are its phones."""
+    rng = np.random.default_rng(seed)
+    parts, words = [phone("sil", 0.3, rng)], []
+    while len(words) < count:
+        text, start = str(rng.choice(WORDS)), sum(map(len, parts)) / RATE
+        if words and words[-1][1] == start and words[-1][2][-1] == text[0]:
+            continue  # nothing would show where they meet
+        parts += [phone(name, rng.integers(7, 15) / 100, rng, tract) for name in text]
+        words.append((start, sum(map(len, parts)) / RATE, text))
+        if rng.random() < 0.3 or len(words) == count:
+            parts.append(phone("sil", 0.3, rng))
+    return np.concatenate(parts), words
+
+
+def save_transcribed(path: Path, seed=0, count=8, tract=1.0):
+    """A recording with its words in a .lab file. Returns their times."""
+    samples, words = sentence(seed, count, tract)
+    save(path, samples).with_suffix(".lab").write_text(" ".join(text for *_, text in words))
+    return words
+
+
+def tier_of(name, entries):
+    return Tier(name, 0, entries[-1][1], tuple(Annotation(*entry) for entry in entries))
+
+
+def save_with_tiers(path, samples, *tiers):
+    text = textgrid_text([with_blanks(tier) for tier in tiers], len(samples) / RATE)
+    save(path, samples).with_suffix(".TextGrid").write_text(text, "utf-8")
+    return path
+
+
+def tiers_in(path):
+    return {tier.name: tier for tier in parse_textgrid(path.read_text("utf-8"))}
+
+
+def run(*arguments):
+    return CliRunner().invoke(cli, list(map(str, arguments)), catch_exceptions=False)

@@ -6,37 +6,19 @@ from itertools import cycle
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 import gmmstudio
-from gmmstudio.cli import cli
 from gmmstudio.model.kind import Input
 from gmmstudio.speech.audio.recording import Recording
 from gmmstudio.speech.labels.phones import phone_tiers, reference_phones
 from gmmstudio.speech.labels.scores import Agreement
-from gmmstudio.speech.labels.textgrid import parse_textgrid, textgrid_text
-from gmmstudio.speech.labels.tiers import Annotation, Tier
+from gmmstudio.speech.labels.textgrid import parse_textgrid
 from gmmstudio.speech.marks import Correction, Marks
 from gmmstudio.speech.options import SpeechOptions
 from gmmstudio.speech.units.teaching import retaught
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.task import UNWATCHED
-from tests.speech.synthesis import PHONES, RATE, save, utterance
-
-
-def tier_of(name, entries):
-    return Tier(name, 0, entries[-1][1], tuple(Annotation(*entry) for entry in entries))
-
-
-def save_with_tiers(path, samples, *tiers):
-    save(path, samples).with_suffix(".TextGrid").write_text(
-        textgrid_text(tiers, len(samples) / RATE), "utf-8"
-    )
-    return path
-
-
-def run(*arguments):
-    return CliRunner().invoke(cli, list(map(str, arguments)))
+from tests.speech.synthesis import PHONES, RATE, run, save, save_with_tiers, tier_of, utterance
 
 
 def share_right(path, phones):

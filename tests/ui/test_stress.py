@@ -19,6 +19,7 @@ from gmmstudio.support.task import UNWATCHED
 from gmmstudio.ui.image.object_tools import TOOLS
 from gmmstudio.ui.widgets.controls import commands_in
 from tests.image.plates import CENTERS, plate
+from tests.speech.synthesis import save_transcribed
 from tests.ui.files import blobs, stripes, tones
 
 FIRST, _, LAST = os.environ.get("GMMSTUDIO_STRESS_SEEDS", "0-1").partition("-")
@@ -38,6 +39,7 @@ class Monkey:
             *(blobs(folder / f"{i}.csv", i) for i in range(2)),
             *(tones(folder / f"{i}.wav", i, count=10 + i) for i in range(2)),
         ]
+        save_transcribed(folder / "spoken.wav")
 
     def act(self):
         moves = {self.open: 1, self.favorite: 5, self.any_command: 5, self.set_k: 1}
@@ -106,6 +108,11 @@ class Monkey:
         QTest.mousePress(workspace.canvas, Qt.MouseButton.LeftButton, pos=start)
         QTest.mouseRelease(workspace.canvas, Qt.MouseButton.LeftButton, pos=end)
 
+    def correct(self):
+        self.studio.strip.reveal(self.rng.choice(("Words", "Vowels")))
+        self.studio.workspace.timeline.move_cursor(self.rng.uniform(0, 4))
+        self.rng.choice(self.studio.workspace.editor.commands[1:]).trigger()
+
     def fiddle(self):
         widgets = [*map(self.studio.window.findChildren, (QComboBox, QSlider))]
         widget = self.rng.choice([w for each in widgets for w in each if w.isVisible()])
@@ -148,6 +155,28 @@ def test_random_edits_of_objects_show_what_a_fresh_labelling_gives(studio, tmp_p
             fresh = state.kind.assign(state.model, [state.input], UNWATCHED)[0].census(0, UNWATCHED)
             assert np.array_equal(seen.objects.ids, fresh.objects.ids)
             assert np.array_equal(seen.kinds(UNWATCHED), fresh.kinds(UNWATCHED))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.usefixtures("short_sweeps", "tiny_weights")
+def test_random_actions_on_an_alignment_show_what_a_fresh_one_gives(studio, tmp_path, seed):
+    monkey = Monkey(studio, tmp_path, seed)
+    monkey.files = [tmp_path / "spoken.wav"]
+    studio.open(*monkey.files)
+    studio.controller.set_setting("align", True)
+    moves = [monkey.correct] * 4 + [monkey.favorite, monkey.any_command, monkey.edit, monkey.fiddle]
+    for step in range(1, STEPS // 3 + 1):
+        if not studio.state.is_open("speech"):
+            studio.open(*monkey.files[:1])
+        monkey.rng.choice(moves)()
+        QApplication.processEvents()
+        if step % 5 == 0:
+            studio.controller.stop()
+            studio.settle()
+            assert_shows_its_model(studio.state)
+            if studio.state.is_open("speech") and not studio.state.options.teach:
+                studio.controller.set_setting("align", True)
+            studio.settle()
 
 
 def assert_shows_its_model(state):

@@ -24,7 +24,8 @@ GATE_FLOOR = 0.02  # a border's weight where the spectrum is steady; at a typica
 # Nats a frame, for taking sound as speech that the transcript lacks. In finding its way through a
 # long recording, the aligner must do so readily, or one omission would shift all that follows.
 FILLER_COST, CUTTING_FILLER_COST = 1.5, 0.4
-ANCHOR_COST = 5.0  # nats a frame, for contradicting a person's label
+ANCHOR_COST = 1000.0  # nats a frame, for contradicting a person's label: more than any sound says
+ANCHOR_GATE = 1e8  # the weight of a border at either end of that label
 WINDOW_FRAMES = 2000  # a longer utterance is aligned in pieces, which bounds the memory
 CUT_RANGE = (0.4, 0.75)  # of a window. Its end is unreliable, since no later word holds it
 WORDS_BACK = 120  # that a window may find to be still unsaid: a minute of other speech
@@ -78,15 +79,15 @@ def observe(passage: Passage, recipe: SpeechRecipe) -> Observed:
         points = points_at(recipe, signal, rows)
     odds, gates = np.full(len(passage), MOST_ODDS), np.ones(len(passage))
     odds[frames], gates[frames] = signal.take(rows).odds_for(recipe), signal.switches[rows]
+    gates += GATE_FLOOR
+    gates /= gates[frames].mean() if len(frames) else 1
     anchors = []
     for start, end, components in passage.anchors:
         first, last = (max(round(time * per_second) - passage.first, 0) for time in (start, end))
         if first < min(last, len(passage)):
             anchors.append((slice(first, last), components))
-    gates += GATE_FLOOR
-    return Observed(
-        points, frames, odds, gates / np.mean(gates[frames] if len(frames) else 1), anchors
-    )
+            gates[first : first + 1] = gates[last : last + 1] = ANCHOR_GATE
+    return Observed(points, frames, odds, gates, anchors)
 
 
 class Aligned(NamedTuple):

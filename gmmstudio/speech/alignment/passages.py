@@ -11,18 +11,19 @@ from gmmstudio.speech.alignment.aligner import Anchor, Passage
 from gmmstudio.speech.alignment.dictionary import parsed, read_dictionary
 from gmmstudio.speech.alignment.graph import PAUSE, Pronouncer, Word
 from gmmstudio.speech.audio.recording import Recording
-from gmmstudio.speech.features.corpus import adapt_speakers
+from gmmstudio.speech.features.corpus import SpeechInput, adapt_speakers
 from gmmstudio.speech.features.spectra import Signal, signals_of, strided
 from gmmstudio.speech.labels.phones import PAUSE_LABEL
 from gmmstudio.speech.labels.tiers import Annotation, Tier
-from gmmstudio.speech.labels.transcripts import Talker
-from gmmstudio.speech.marks import Correction
-from gmmstudio.speech.options import RATE
+from gmmstudio.speech.labels.transcripts import Talker, hand_labelled_phones
+from gmmstudio.speech.marks import Correction, Marks, ReadBack, overlaid
+from gmmstudio.speech.options import RATE, SpeechOptions
 from gmmstudio.speech.recipe import SpeechRecipe
 from gmmstudio.speech.units.labelling import ADAPTATION_FILES
 from gmmstudio.support.parallel import for_each
 from gmmstudio.support.task import Task
 
+KNOWN_SHARE = 0.8  # of reference labels. With fewer among the units, they are another alphabet's
 Adaptations = dict[tuple[str, int], object]
 """By a talker's name and channel."""
 
@@ -30,18 +31,26 @@ Adaptations = dict[tuple[str, int], object]
 class Handwork(NamedTuple):
     """What people have said of one talker's track."""
 
-    phones: Sequence[Correction]
-    words: Sequence[Correction] = ()
+    references: Sequence[Correction]
+    corrections: Sequence[Correction]
+    words: Sequence[Correction]
+
+    def on_track(self, track: int) -> "Handwork":
+        return Handwork(*([each for each in own if each.track == track] for own in self))
+
+
+def handwork_on(
+    item: SpeechInput, options: SpeechOptions, talkers: Sequence[Talker], beside: ReadBack
+) -> Handwork:
+    references = hand_labelled_phones(item.source, options, talkers)
+    return Handwork(references, beside.with_marks(item.marks or Marks()), beside.words)
 
 
 def pronouncer_of(recipe: SpeechRecipe) -> Pronouncer:
     """With the model's own dictionary, unless it is applied with another."""
     lexicon, path = recipe.lexicon, recipe.options.dictionary
     assert lexicon is not None
-    is_own = path is None or path == lexicon.path
-    return Pronouncer(
-        lexicon.states, parsed(lexicon.text if is_own else read_dictionary(Path(path or "")))
-    )
+    return Pronouncer(lexicon.states, parsed(read_dictionary(Path(path)) if path else lexicon.text))
 
 
 def adapt_talkers(
@@ -79,8 +88,10 @@ def anchors_of(handwork: Handwork, names: Sequence[str], pronouncer: Pronouncer)
     for component, name in enumerate(names):
         exact[name] = (*exact.get(name, ()), component)
         alike[stem_of(name)] = (*alike.get(stem_of(name), ()), component)
-    anchors = []
-    for each in handwork.phones:
+    anchors, references = [], handwork.references
+    if sum(stem_of(each.name) in alike for each in references) < KNOWN_SHARE * len(references):
+        references = ()
+    for each in overlaid(references, handwork.corrections):
         pause = (PAUSE,) if PAUSE_LABEL.fullmatch(each.name) else ()
         own = pause or exact.get(each.name) or alike.get(stem_of(each.name), ())
         anchors.append(Anchor(each.start, each.end, own))

@@ -7,7 +7,7 @@ from gmmstudio.speech.audio.sound import Example
 from gmmstudio.speech.units.assignment import LabelledSpeech, speaker_name
 from gmmstudio.support.spreadsheet import Spreadsheet
 
-HEADER = ("file", "speaker", "word", "start", "end", "misfit")
+HEADER = ("file", "speaker", "word", "start", "end", "spelled_out", "misfit")
 UNTRANSCRIBED = "(not in the transcript)"
 SHORTEST_UNTRANSCRIBED = 0.15  # seconds of speech in a pause: a short word
 
@@ -37,14 +37,31 @@ def words_of(labelled: LabelledSpeech) -> Iterator[AlignedWord]:
                     )
 
 
+def words_lacking(labelled: LabelledSpeech) -> list[str]:
+    tracks = labelled.assignment.tracks
+    return list(dict.fromkeys(word for each in tracks if each.words for word in each.words.lacking))
+
+
 def least_likely_first(words: Iterable[AlignedWord]) -> list[AlignedWord]:
     return sorted(words, key=lambda word: -word.misfit)
 
 
 def word_table(labelled: LabelledSpeech) -> Spreadsheet:
+    lacking = set(words_lacking(labelled))
     words, name = least_likely_first(words_of(labelled)), labelled.source.path.name
     return Spreadsheet(
-        HEADER, ((name, w.speaker, w.text, *w.place[2:4], round(w.misfit, 1)) for w in words)
+        HEADER,
+        (
+            (
+                name,
+                w.speaker,
+                w.text,
+                *w.place[2:4],
+                "yes" if w.text in lacking else "",
+                round(w.misfit, 1),
+            )
+            for w in words
+        ),
     )
 
 

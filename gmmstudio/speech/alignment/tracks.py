@@ -13,6 +13,7 @@ from gmmstudio.speech.alignment.passages import (
     Handwork,
     adapt_talkers,
     anchors_of,
+    handwork_on,
     passage_of,
     pronouncer_of,
 )
@@ -20,8 +21,8 @@ from gmmstudio.speech.features.corpus import SpeechInput, extractor_for
 from gmmstudio.speech.features.spectra import Signal, signals_of
 from gmmstudio.speech.labels.round_trip import read_back
 from gmmstudio.speech.labels.tiers import Annotation
-from gmmstudio.speech.labels.transcripts import Talker, hand_labelled_phones, talkers_of
-from gmmstudio.speech.marks import Correction, Marks, overlaid
+from gmmstudio.speech.labels.transcripts import Talker, talkers_of
+from gmmstudio.speech.marks import Correction, Marks
 from gmmstudio.speech.options import RATE
 from gmmstudio.speech.recipe import SpeechModel
 from gmmstudio.speech.units import labelling
@@ -38,6 +39,8 @@ from gmmstudio.support.errors import InputError
 from gmmstudio.support.notices import option
 from gmmstudio.support.parallel import for_each
 from gmmstudio.support.task import UNWATCHED, Task
+
+SAME_BORDER = 0.003  # seconds: by how little a refit moves a border that was not in doubt
 
 
 @single_threaded()
@@ -60,15 +63,12 @@ def assign(
     def tracks(item: SpeechInput, task: Task) -> tuple[Track, ...]:
         own, marks, beside = talkers[item.source], item.marks or Marks(), read_back(item.source)
         signals, found = signals_of(item.source, recipe, task.quiet()), []
-        references = hand_labelled_phones(item.source, recipe.options, own)
-        known = references, beside.with_marks(marks), beside.words
+        handwork = handwork_on(item, recipe.options, own, beside)
         for number, (talker, step) in enumerate(task.each(own)):
             signal = replace(signals[talker.channel], adaptation=adaptations[talker[:2]])
             if talker.utterances and not (preview and len(signal) > labelling.PREVIEW_ROWS):
-                given, moved, words = ([c for c in each if c.track == number] for each in known)
-                track = _Alignment(model, pronouncer, signal).track(
-                    talker, given, moved, words, step
-                )
+                alignment = _Alignment(model, pronouncer, signal)
+                track = alignment.track(talker, handwork.on_track(number), step)
             else:
                 track = labelling.free_track(model, signal, step, preview)
             track = replace(track, number=number, speaker=talker.name, read_back=beside)
@@ -103,34 +103,32 @@ class _Alignment:
         """Each phone's start, end and class number, and its place in `_words`."""
         self._words: list[str] = []
 
-    def track(
-        self,
-        talker: Talker,
-        references: Sequence[Correction],
-        corrections: Sequence[Correction],
-        words: Sequence[Correction],
-        task: Task,
-    ) -> Track:
-        def anchors(corrections: Sequence[Correction]) -> Handwork:
-            return Handwork(overlaid(references, corrections), words)
-
-        pronouncer, names = self._pronouncer, self._names
-        every = anchors_of(anchors(corrections), names, pronouncer)
+    def track(self, talker: Talker, handwork: Handwork, task: Task) -> Track:
+        pronouncer = self._pronouncer
+        anchors = anchors_of(handwork, self._names, pronouncer)
         for utterance, step in task.each(talker.utterances):
             said = [*map(pronouncer.word, pronouncer.dictionary.words_in(utterance.text))]
-            for piece in self._aligner.pieces(
-                passage_of(self._signal, self._hop, utterance, said, every), step
-            ):
-                step.check()
-                start, end = np.multiply((piece.first, piece.last), self._hop / RATE)
-                if own := [c for c in corrections if c.start < end and c.end > start]:
-                    # Calling a phone by another name must not drag a neighbor of that name onto it.
-                    plain = replace(piece, anchors=anchors_of(anchors(()), names, pronouncer))
-                    edges = self._seconds(plain, self._aligner.align(plain))
-                    moving = [c for c in own if not _is_one_interval(c, edges)]
-                    piece = replace(piece, anchors=anchors_of(anchors(moving), names, pronouncer))
-                self._add(piece, self._aligner.align(piece), utterance)
-        return self._finished(np.ravel([each[:2] for each in every]))
+            whole = passage_of(self._signal, self._hop, utterance, said, anchors)
+            pieces = self._aligner.pieces(whole, step.part(0, 0.6))
+            for piece in step.part(0.6, 1).tracked(pieces, "Aligning"):
+                self._add(piece, self._corrected(piece, handwork), utterance)
+        return self._finished(np.ravel([each[:2] for each in anchors]))
+
+    def _corrected(self, piece: Passage, handwork: Handwork) -> Aligned:
+        """Calling a phone by another name must not drag a neighbor of that name onto it."""
+
+        def aligned(corrections: Sequence[Correction]) -> Aligned:
+            anchors = anchors_of(
+                handwork._replace(corrections=corrections), self._names, self._pronouncer
+            )
+            return self._aligner.align(replace(piece, anchors=anchors))
+
+        start, end = np.multiply((piece.first, piece.last), self._hop / RATE)
+        if not (own := [c for c in handwork.corrections if c.start < end and c.end > start]):
+            return self._aligner.align(piece)
+        plain = aligned(())
+        moving = [each for each in own if not _is_one_interval(each, self._seconds(piece, plain))]
+        return aligned(moving) if moving else plain
 
     def _seconds(self, passage: Passage, aligned: Aligned) -> Floats:
         return np.asarray((passage.first + aligned.edges) * self._hop / RATE)
@@ -170,13 +168,19 @@ class _Alignment:
         misfit = np.add.reduceat(self._shortfall, frames) / np.sqrt(lengths)
         heard = np.add.reduceat(self._shortfall > 0, frames, dtype=float) * self._hop / RATE
         texts = [self._words[owners[first]] if owners[first] >= 0 else "" for first in firsts]
-        return replace(track, words=Words(np.append(times[firsts], duration), texts, misfit, heard))
+        dictionary = self._pronouncer.dictionary
+        lacking = [
+            w for w in dict.fromkeys(self._words) if dictionary and not dictionary.variants(w)
+        ]
+        return replace(
+            track, words=Words(np.append(times[firsts], duration), texts, misfit, heard, lacking)
+        )
 
 
 def _is_one_interval(correction: Correction, edges: Floats) -> bool:
     distances = np.abs(edges[:, None] - (correction.start, correction.end))
     first, last = distances.argmin(axis=0)
-    return bool(last == first + 1 and distances.min(axis=0).max() < SAME_TIME)
+    return bool(last == first + 1 and distances.min(axis=0).max() < SAME_BORDER)
 
 
 def _snapped(edges: Floats, marked: Floats) -> Floats:

@@ -31,9 +31,9 @@ from gmmstudio.speech.alignment.graph import (
     states_for,
 )
 from gmmstudio.speech.alignment.passages import (
-    Handwork,
     adapt_talkers,
     anchors_of,
+    handwork_on,
     passage_of,
     pronouncer_of,
     stem_of,
@@ -50,7 +50,6 @@ from gmmstudio.speech.labels.round_trip import read_back
 from gmmstudio.speech.labels.sound_classes import is_sibilant, vowels_among
 from gmmstudio.speech.labels.tiers import Annotation
 from gmmstudio.speech.labels.transcripts import Talker, hand_labelled_phones, talkers_of
-from gmmstudio.speech.marks import Marks, overlaid
 from gmmstudio.speech.options import RATE, SpeechOptions
 from gmmstudio.speech.recipe import (
     FittedSpeech,
@@ -97,10 +96,11 @@ def extract(inputs: Sequence[SpeechInput], options: SpeechOptions, task: Task) -
     said = [u.text for own in talkers for talker in own for u in talker.utterances]
     if not (words := [word for each in said for word in dictionary.words_in(each)]):
         raise InputError(NO_TRANSCRIPTS)
-    lexicon = Lexicon(states_for(words, dictionary), text, options.dictionary)
+    lexicon = Lexicon(states_for(words, dictionary), text)
     whole = [replace(item, marks=None) for item in inputs]  # no transcript is of a stretch
     features = corpus.extract(whole, options, task.part(0.1, 0.8))
-    recipe = msgspec.structs.replace(features.recipe, lexicon=lexicon)
+    own = msgspec.structs.replace(features.recipe.options, dictionary=None)  # it is in the lexicon
+    recipe = msgspec.structs.replace(features.recipe, options=own, lexicon=lexicon)
     notes = [note for note in features.notes if not note.startswith("Fitted on")]
     if bare := [
         i.source.path.name for i, own in zip(inputs, talkers, strict=True) if not own[0].utterances
@@ -112,8 +112,8 @@ def extract(inputs: Sequence[SpeechInput], options: SpeechOptions, task: Task) -
         count = counted(len(lacking), "word")
         notes.append(f"The dictionary lacks {count}, spelled out instead: {listed(lacking, 30)}.")
     passages = _passages(inputs, talkers, recipe, task.part(0.8, 1))
-    own = replace(features, recipe=recipe, notes=tuple(notes))
-    return TranscribedFeatures(**vars(own), passages=passages)
+    features = replace(features, recipe=recipe, notes=tuple(notes))
+    return TranscribedFeatures(**vars(features), passages=passages)
 
 
 def _passages(
@@ -138,15 +138,12 @@ def _passages(
         adaptations = adapt_talkers(recipe, {inputs[i].source: talkers[i] for i in group}, task)
         passages = []
         for index in group:
-            recording, marks = inputs[index].source, inputs[index].marks or Marks()
-            signals, beside = signals_of(recording, recipe, task.quiet()), read_back(recording)
-            known = overlaid(labelled[index], beside.with_marks(marks))
+            item = inputs[index]
+            signals = signals_of(item.source, recipe, task.quiet())
+            handwork = handwork_on(item, options, talkers[index], read_back(item.source))
             for track, talker in enumerate(talkers[index]):
                 signal = replace(signals[talker.channel], adaptation=adaptations[talker[:2]])
-                handwork = Handwork(
-                    *([c for c in own if c.track == track] for own in (known, beside.words))
-                )
-                anchors = anchors_of(handwork, names, pronouncer)
+                anchors = anchors_of(handwork.on_track(track), names, pronouncer)
                 for each in talker.utterances:
                     words = [*map(pronouncer.word, pronouncer.dictionary.words_in(each.text))]
                     passages.append(passage_of(signal, options.hop, each, words, anchors))
@@ -193,6 +190,8 @@ def fit(features: TranscribedFeatures, settings: SpeechSettings, task: Task) -> 
         last.report(run.iterations / iterations, f"Training the aligner: step {run.iterations}")
 
     run = Run(bare_steps(), size).advance(iterations, 0, last, show)
+    if run.iterations == iterations:
+        run.stop_reason = "annealed"
     model = aligner_model(recipe, run.mixture, aligners[0].stays)
     return Fitted(model, fit_from([run], run, size, began))
 

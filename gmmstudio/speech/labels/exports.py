@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gmmstudio.model.kind import Export
-from gmmstudio.speech.alignment.review import by_misfit, word_table
+from gmmstudio.speech.alignment.review import by_misfit, word_table, words_lacking
 from gmmstudio.speech.features.spectra import Signal
 from gmmstudio.speech.labels.references import UNITS_SUFFIX, reference_tiers
 from gmmstudio.speech.labels.round_trip import REFERENCE_ENDING, read_back, record_tier, returned
@@ -27,6 +27,7 @@ from gmmstudio.support.errors import InputError
 from gmmstudio.support.notices import tell
 from gmmstudio.support.spreadsheet import Spreadsheet
 from gmmstudio.support.task import Task
+from gmmstudio.support.words import listed
 
 CSV_HEADER = ("start", "end", "duration", "unit", "name", "confidence", "log_density")
 MEASURES_HEADER = ("F1", "F2", "F3", "pitch", "intensity")
@@ -51,6 +52,13 @@ def write_textgrid(labelled: LabelledSpeech, path: Path, task: Task) -> None:
     except InputError as error:
         tell(f"{error} It is labelled without them.")
         references = ()
+    if (
+        labelled.history is None and labelled.model.labeler.stays is not None
+    ):  # else the fit said it
+        if lacking := words_lacking(labelled):
+            tell(f"The dictionary lacks {listed(lacking)}, spelled out instead.")
+        if not any(track.words for track in labelled.assignment.tracks):
+            tell(f"No transcript lies beside {source.path.name}. Its phones are only guessed.")
     while any(tier.name.startswith(name) for tier in references):
         name = f"new {name}"
     # The window may have labelled the recording before the latest edits in Praat.

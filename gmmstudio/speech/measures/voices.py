@@ -11,6 +11,7 @@ from cachetools import LRUCache, cached
 from gmmstudio.speech.audio.recording import Recording
 from gmmstudio.speech.audio.sound import Sound, load_sound
 from gmmstudio.speech.features.spectra import strided
+from gmmstudio.speech.labels.references import SUFFIXES
 from gmmstudio.speech.labels.transcripts import Talker, labelled_talkers, talkers_of
 from gmmstudio.speech.measures.acoustics import (
     Measures,
@@ -22,6 +23,7 @@ from gmmstudio.speech.measures.acoustics import (
 )
 from gmmstudio.speech.options import SpeechOptions
 from gmmstudio.support.arrays import Floats
+from gmmstudio.support.checksums import stamp_of
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.task import Task
 
@@ -89,9 +91,9 @@ def _key(
     siblings: Sequence[Recording], name: str, channel: int, options: SpeechOptions, _: Task
 ) -> object:
     """The labels are part of it, since they say when the speaker speaks."""
-    sampled = [siblings[index] for index in strided(len(siblings), SAMPLED_FILES)]
-    spoken = [tuple(_talkers(each, options)) if name else () for each in sampled]
-    return (*(each.key for each in siblings), *spoken, name, channel, options)
+    paths = (siblings[index].path for index in strided(len(siblings), SAMPLED_FILES))
+    labels = (file for path in paths for file in map(path.with_suffix, SUFFIXES) if file.is_file())
+    return (*(each.key for each in siblings), *map(stamp_of, labels), name, channel, options)
 
 
 @cached(LRUCache(256), key=_key, condition=Condition())
@@ -111,7 +113,10 @@ def _range_of(
     heard = [heard[index] for index in strided(len(heard), SAMPLED_FILES)]
     pitches, widths = [np.empty(0)], [np.empty((len(CEILINGS), 0))]
     for recording, talker in heard:
-        sound = load_sound(recording, options.channel, channel, task)
+        try:
+            sound = load_sound(recording, options.channel, channel, task)
+        except InputError:  # it is reported where it is labelled
+            continue
         times, hertz = _vowel_like(sound, talker, SAMPLED_TIMES // len(heard), task)
         pitches.append(hertz)
         if options.formant_ceiling is None:

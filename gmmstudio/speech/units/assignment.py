@@ -66,6 +66,8 @@ class Words(NamedTuple):
     """How much better other phones than the transcript's would suit the sound."""
     heard: Floats
     """The seconds of speech in each."""
+    lacking: Sequence[str]
+    """Those that were spelled out, since the dictionary lacks them."""
 
 
 @dataclass(frozen=True, eq=False)

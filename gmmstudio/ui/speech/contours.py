@@ -49,7 +49,7 @@ class Contours(NamedTuple):
 def draw_contours(
     painter: QPainter, waveform: LaneArea, picture: LaneArea, contours: Contours, top_frequency: int
 ) -> None:
-    """Where there is voice: formants on the spectrogram's scale, and pitch on a logarithmic one."""
+    """Where there is voice: formants on the spectrogram's scale, and log pitch in its top half."""
     times, measures = contours.times, contours.measures
     is_shown = np.isfinite(measures.pitch) & (times > picture.start) & (times < picture.end)
     floor, ceiling = (
@@ -57,7 +57,9 @@ def draw_contours(
         max(v.pitch_ceiling for _, v in contours.voices),
     )
     heights = [(hertz / top_frequency, FORMANT_COLOR) for hertz in measures[:3]]
-    heights.append((np.log(measures.pitch / floor) / np.log(ceiling / floor), PITCH_COLOR))
+    heights.append(
+        ((1 + np.log(measures.pitch / floor) / np.log(ceiling / floor)) / 2, PITCH_COLOR)
+    )
     box = picture.box
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     for shares, color in heights:
@@ -69,8 +71,8 @@ def draw_contours(
         f"{name} {voice.formant_ceiling:,} Hz".strip() for name, voice in contours.voices
     )
     legend = (
-        (f"Formants below {ceilings}", FORMANT_COLOR),
-        (f"Pitch, {floor:.0f} to {ceiling:.0f} Hz", PITCH_COLOR),
+        (f"Formant ceiling: {ceilings}", FORMANT_COLOR),
+        (f"Pitch: {floor:.0f} to {ceiling:.0f} Hz", PITCH_COLOR),
     )
     right = waveform.box.right() - 4
     for text, color in reversed(legend):

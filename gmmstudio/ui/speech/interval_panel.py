@@ -27,7 +27,7 @@ from gmmstudio.ui.widgets.drawing_view import DrawingView
 from gmmstudio.ui.widgets.forms import ChoiceBox
 
 NORMALIZED = object()
-ALL_SPEAKERS = {"": "All speakers", NORMALIZED: "All speakers, normalized (Lobanov)"}
+ALL_SPEAKERS = {"": "All speakers", NORMALIZED: "All, normalized (Lobanov)"}
 TIP = (
     "Click a point to hear it and go there. Drag to move, scroll to zoom, double-click to go back. "
     "An ellipse spans one standard deviation."

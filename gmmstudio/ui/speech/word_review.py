@@ -28,6 +28,7 @@ class WordReview(InventoryPanel):
         self.table = Grid("Words", "Click one to hear it and go there")
         self.table.setSelectionBehavior(Grid.SelectionBehavior.SelectRows)
         self.table.selectionModel().currentRowChanged.connect(self._choose)
+        self.table.horizontalHeader().setStretchLastSection(True)
         self.table.doubleClicked.connect(self._choose)
         self.summary = plain_label(role="muted", wrap=True)
         self.setLayout(row(self.table, side_column(self.summary, None), margin=6))
