@@ -110,7 +110,7 @@ def fits_table(cells: list[SweepCell]) -> Spreadsheet:
         return {
             "K": cell.k,
             "Model": cell.fit.mixture.code,
-            "Family": ", ".join(cell.family.traits) or "Gaussian",
+            "Family": ", ".join(cell.family.traits) or ("Gaussian" if cell.fit.mixture.d else ""),
             **{name: round(float(score), 1) for name, score in scores.items()},
             "Entropy": cell.relative_entropy and round(cell.relative_entropy, 3),
             "Smallest": round(cell.smallest),

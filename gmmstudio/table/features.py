@@ -95,7 +95,7 @@ def table_features(tables: Sequence[Table], columns: Columns) -> TableFeatures:
         weights=weights,
         levels=columns.levels,
         variance_floor=rating_floor(points[:, :d]),
-        sweep_covariances=models_for(d, factors=False),
+        sweep_covariances=models_for(d, factors=False) if d else ("diag",),
         notes=tuple(dict.fromkeys(notes)),
         origins=tuple(zip(tables, drawn, strict=True)),
     )

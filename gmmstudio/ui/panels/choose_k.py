@@ -145,6 +145,7 @@ class ChooseKPanel(Panel):
             ks |= set(features.sweep_ks)
         self.low.show_value(min(ks))
         self.high.show_value(max(ks))
+        self._models.setEnabled(features.d > 0)
         usual = features.sweep_covariances if sweep.searched or not sweep.cells else ()
         offered = (*sweep.covariances, *COVARIANCE_TYPES, *features.sweep_covariances)
         for name, each in self.types.items():
