@@ -23,8 +23,9 @@ from gmmstudio.model.verdict import verdict
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.task import Task
 
-ANSWERS_TOLERANCE = 1e-7
-"""Latent classes have a flat likelihood, which papers print to two decimals."""
+ANSWERS_TOLERANCE, ANSWERS_ROWS = 1e-7, 5_000
+"""Latent classes have a flat likelihood, which papers print to two decimals. For more rows than
+these, that precision would take minutes and change no choice."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -84,10 +85,11 @@ def choose_k(
             plan, features, settings, is_named=bool(covariances or settings.covariance)
         )
         plan = plan._replace(criterion=criterion or features.criterion or plan.criterion)
+    is_precise = not features.d and len(features.points) <= ANSWERS_ROWS
     sweep = run_sweep(
         features.points,
         plan,
-        settings.fit.with_defaults(tolerance=ANSWERS_TOLERANCE) if not features.d else settings.fit,
+        settings.fit.with_defaults(tolerance=ANSWERS_TOLERANCE) if is_precise else settings.fit,
         weights=features.weights,
         levels=features.levels,
         variance_floor=features.variance_floor,
