@@ -221,3 +221,12 @@ def test_pages_without_any_value_have_no_objects(options):
         numbers = tifffile.imread(f"{axes}/n.objects.tif")
         assert not numbers[1].any()
         assert numbers.max() == len(objects_in(f"{axes}/n.measurements.csv"))
+
+
+def test_depths_are_exact_so_that_every_run_breaks_ties_alike():
+    for side in range(20, 70):
+        clump = touching.Clump(
+            runs.Runs.of(balls((side, 70), side / 2, (9, 30)).view("u1")), 1, 1.0
+        )
+        exact = ndimage.distance_transform_edt(clump.mask).astype(np.float32)
+        np.testing.assert_array_equal(clump.depths(clump.mask), exact)

@@ -68,9 +68,9 @@ class Clump:
         """The distance to the mask's outside, in full-size pixels."""
         if mask.ndim == 3:
             return np.asarray(scipy.ndimage.distance_transform_edt(mask, self.spacing), np.float32)
-        return cv2.distanceTransform(
-            mask.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE
-        ) * np.float32(self.step)
+        found = cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+        # OpenCV's last digit varies from call to call, and would break ties. The squares are whole.
+        return np.asarray(np.sqrt(np.rint(found * found)) * np.float32(self.step))
 
     def _landscape(self, width: float, edges: Edges) -> tuple[Array, Array]:
         """The mask without its small holes, and heights with a peak in each of its objects."""
