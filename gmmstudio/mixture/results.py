@@ -213,9 +213,15 @@ class Sweep(msgspec.Struct, frozen=True, eq=False):
         """
         places = {name: place for place, name in enumerate(COVARIANCE_TITLES)}
 
-        def place(cell: SweepCell) -> tuple[bool, bool, float, int]:
+        def place(cell: SweepCell) -> tuple[bool, bool, float, float, int]:
             score = round(cell.score(criterion or self.criterion), 4)
-            return cell.fit.collapsed, bool(cell.flaw), score, places[cell.covariance]
+            return (
+                cell.fit.collapsed,
+                bool(cell.flaw),
+                score,
+                round(cell.bic, 4),
+                places[cell.covariance],
+            )
 
         return sorted(self.cells, key=place)
 

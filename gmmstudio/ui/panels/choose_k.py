@@ -224,8 +224,8 @@ class ChooseKPanel(Panel):
         self.plot.show_drawing(self._drawing(), (len(sweep.cells), self.criterion.value))
         self._list_fits(sweep)
         self.words.say(self._explain(state, sweep))
-        for part in (self.plot, self.fits):
-            part.setVisible(bool(sweep.cells))
+        self.plot.setVisible(self.plot.drawing is not None)
+        self.fits.setVisible(bool(sweep.cells))
         self._fit_words()
 
     def resizeEvent(self, _: object) -> None:
@@ -251,6 +251,6 @@ class ChooseKPanel(Panel):
             lines.insert(1, OTHER_ON_SHOW)
         elif state.model and (count := len(state.model.classes) - shown.family.noise) != shown.k:
             lines.insert(1, f"Its components are grouped into {counted(count, 'class')}.")
-        if not all(cell.eligible for cell in sweep.cells):
+        if self.plot.drawing and not all(cell.eligible for cell in sweep.cells):
             lines.append(HOLLOW)
         return " ".join(filter(None, [*lines, features.sweep_note if features else ""]))

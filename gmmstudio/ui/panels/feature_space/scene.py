@@ -23,6 +23,7 @@ MOVING_POINTS = 30_000  # drawn while the mixture moves; all of them once it res
 ELLIPSE_DEVIATIONS = 2
 CONTOUR_SHARES = (0.25, 0.5, 0.75, 0.95)  # each contour holds this much of the mixture
 NAMED_GROUPS = 12  # of a text column, in the histogram
+HANDLE_HEIGHT = 0.04  # of a histogram
 CURVE_POINTS = 300
 _TURN = np.linspace(0, 2 * np.pi, 65)
 NEUTRAL, ANOMALY_COLOR = "#8b93a1", "#eb1e4b"
@@ -149,18 +150,21 @@ def compose(request: Request, last: Scene | None, task: Task) -> Scene:
     else:
         layers, tallest = _histogram(request, projection, coloring, limits[0])
         y = Scale("Density", (0.0, 1.25 * tallest or 1.0))
-    layers += [*_handles(request, projection), *_keys(request)]
+    layers += [*_handles(request, projection, y), *_keys(request)]
     drawing = Drawing("Feature space", x, y, layers, (7.0, 4.8), projection.has_equal_units)
     return Scene(request, projection, stride, coloring, drawing)
 
 
-def _handles(request: Request, projection: Projection) -> list[Markers]:
-    """In a histogram, they lie on the axis."""
+def _handles(request: Request, projection: Projection, up: Scale) -> list[Markers]:
+    """In a histogram, they lie just above the axis."""
     if request.mixture is None or not request.has_handles:
         return []
     markers, owners = [], class_places(request.mixture, request.classes)
     for component, (x, *y) in enumerate(projection.of(request.mixture).means):
-        at, color = ([x], y or [0.0]), request.classes[owners[component]].color
+        at, color = (
+            ([x], y or [HANDLE_HEIGHT * max(up.limits or (0,))]),
+            request.classes[owners[component]].color,
+        )
         markers.append(Markers(*at, "ink", 18, "d", items=[Handle(component)], draggable=True))
         markers.append(Markers(*at, color, 12, "d"))
     return markers
