@@ -1,57 +1,75 @@
-"""How much a picture is like those that a model was fitted on: 1 is alike, and 0 nothing like."""
+"""How far to trust a picture's mask: near 1 where the model is sure, and near 0 where it is lost.
+
+It is the Dice overlap that the model expects between its mask and the truth, times the share of
+the pixels that are like anything it knows. A model can be sure of what it has never seen.
+"""
+
+from itertools import product
 
 import numpy as np
 
 from gmmstudio.image.assignment import ImageAssignment, PageAssignment
-from gmmstudio.image.features.catalog import even_points, extractor_of
-from gmmstudio.image.features.working_grid import gaussian_of, scatter
+from gmmstudio.image.features.catalog import even_points
+from gmmstudio.image.features.working_grid import as_table
+from gmmstudio.image.recipe import Everywhere, Independent, background_of
 from gmmstudio.support.arrays import Array, even_sample
 from gmmstudio.support.blas import single_threaded
 from gmmstudio.support.task import UNWATCHED
 
 COLUMN = "familiarity"
 UNFAMILIAR = 0.5
-HALVING_DISTANCE = 0.33
-"""Times the root of the number of features. Fields of one specimen lie closer, and others not."""
-RIDGE = 0.1
-"""A share of each feature's variance in the fitted pictures: a smaller change is no news."""
+STRANGE_DEVIATIONS = 4.0
+"""A pixel is unlike a Gaussian this far beyond the usual distance, the root of the dimension."""
+FEW_PIXELS = 0.001
+"""This share of a picture counts as rightly labelled, so that a rightly empty mask scores well."""
 SAMPLE_SIZE = 400
-SAMPLED_PAGES = 4
+SAMPLED_PAGES, SAMPLED_TILES, TILE_SIDE = 4, 4, 256
 
 
 @single_threaded()
-def of_page(page: PageAssignment) -> float | None:
-    """By the distance between Gaussians of the features. None: the model cannot tell."""
-    if (usual := page.model.labeler.usual) is None:
+def of_pages(pages: list[PageAssignment]) -> float | None:
+    """None: the model belongs to one picture, or these have no pixels."""
+    model = pages[0].model
+    if not isinstance(model.labeler, Independent | Everywhere):
         return None
-    points = even_points(page.picture, page.model.recipe, SAMPLE_SIZE, usual.d, UNWATCHED)
+    points = np.vstack(
+        [even_points(p.picture, model.recipe, SAMPLE_SIZE, UNWATCHED) for p in pages]
+    )
     if not len(points):
         return None
-    recipe = page.model.recipe
-    center = usual.weights @ usual.means
-    spread = usual.matrices().mean(axis=0) + scatter(usual.means - center)
-    ridge, own = np.diag(RIDGE * np.diagonal(spread)), gaussian_of(points)
-    distance = _distances(center - own.means, spread + ridge, own.covariances + ridge)[0]
-    distance += extractor_of(recipe).strangeness(page.picture, recipe)
-    # Where the fitted pictures differ among themselves, another may differ as much.
-    taught = usual.matrices() + ridge
-    among = _distances(usual.means - usual.means[0], taught[0], taught).max()
-    return float(0.5 ** (max(distance, 0) / (HALVING_DISTANCE * np.sqrt(usual.d) + among)))
+    mixture = model.mixture.in_data_units()
+    gaps = points.T - mixture.means[..., None]
+    distances = (gaps * (np.linalg.inv(mixture.matrices()) @ gaps)).sum(axis=1).min(axis=0)
+    known = np.mean(distances < (np.sqrt(mixture.d) + STRANGE_DEVIATIONS) ** 2)
+    shares = np.vstack([_sampled_probabilities(page) for page in pages])
+    background = background_of(model) if len(model.classes) > 1 else None
+    is_object = [each.number != background for each in model.classes]
+    return float(known * _expected_dice(shares)[is_object].mean())
 
 
-def _distances(gaps: Array, first: Array, others: Array) -> Array:
-    """Bhattacharyya's, from one Gaussian to n others whose means differ by (n, d) gaps."""
-    between = (first + others) / 2
-    apart = (gaps * np.linalg.solve(between, gaps[..., None])[..., 0]).sum(axis=1)
-    volumes = [np.linalg.slogdet(each).logabsdet for each in (between, first, others)]
-    return np.asarray(apart / 8 + volumes[0] / 2 - (volumes[1] + volumes[2]) / 4)
+def _sampled_probabilities(page: PageAssignment) -> Array:
+    """(n, classes), of full-size tiles that are spread over the picture."""
+    ends = (max(1, side - TILE_SIDE // 2) for side in page.picture.shape)
+    windows = list(
+        product(*([np.s_[at : at + TILE_SIDE] for at in range(0, end, TILE_SIDE)] for end in ends))
+    )
+    chosen = [windows[index] for index in even_sample(len(windows), SAMPLED_TILES)]
+    tiles = [page.picture.patch(rows, columns) for rows, columns in chosen]
+    return np.vstack([as_table(page.probabilities(tile)[::2, ::2]) for tile in tiles])
+
+
+def _expected_dice(shares: Array) -> Array:
+    """(classes,): of the likeliest labels with the truth, if these probabilities are right."""
+    is_chosen = (shares == shares.max(axis=1)[:, None]) & (shares > 0)
+    few = FEW_PIXELS * len(shares)
+    overlap, sizes = (shares * is_chosen).sum(axis=0), shares.sum(axis=0) + is_chosen.sum(axis=0)
+    return np.asarray((2 * overlap + few) / (sizes + few))
 
 
 def familiarity_of(assignment: ImageAssignment) -> float | None:
-    """For a stack, the least of a few pages that are spread over it."""
+    """For a stack, of a few pages together."""
     pages = even_sample(assignment.source.pages, SAMPLED_PAGES).tolist()
-    figures = (of_page(assignment.page(index)) for index in pages)
-    return min((figure for figure in figures if figure is not None), default=None)
+    return of_pages([assignment.page(index) for index in pages])
 
 
 def warning(familiarity: float | None) -> str:

@@ -15,7 +15,6 @@ from gmmstudio.image.assignment import ImageAssignment
 from gmmstudio.image.entry import ENTRY
 from gmmstudio.image.features.catalog import EXTRACTORS, extractor_of
 from gmmstudio.image.features.picture import Picture
-from gmmstudio.image.features.working_grid import gaussian_of
 from gmmstudio.image.io.region_files import read_regions
 from gmmstudio.image.io.source import ImageSource, image_from_array
 from gmmstudio.image.io.stroke_files import read_strokes, strokes_beside
@@ -23,7 +22,6 @@ from gmmstudio.image.marks import Marks
 from gmmstudio.image.methods.color import Color, ColorFeatures, background_component
 from gmmstudio.image.methods.method import ImageFit, Method, PictureFeatures, model_for
 from gmmstudio.image.methods.regions import Regions
-from gmmstudio.image.methods.selection.by_embeddings import LearnedStrokes
 from gmmstudio.image.methods.strokes import Strokes
 from gmmstudio.image.methods.texture import Texture
 from gmmstudio.image.options import By, ImageOptions
@@ -44,14 +42,11 @@ METHODS: dict[By, Method[Any]] = {
     "texture": Texture(),
     "strokes": Strokes(),
 }
-LEARNED_STROKES = LearnedStrokes()
 
 
 def method_of(recipe: Recipe) -> Method[Any]:
     if recipe.options.by is None:
         raise InputError("The model does not say how it segments.")
-    if (recipe.options.by, recipe.options.features) == ("strokes", "learned"):
-        return LEARNED_STROKES
     return METHODS[recipe.options.by]
 
 
@@ -93,10 +88,8 @@ class ImageKind(Kind[ImageSource, ImageAssignment, ImageOptions, Recipe, Labeler
         settings = replace(settings, options=features.recipe.options)
         fitted = method_of(features.recipe).fit(features, settings, task)
         model, options = fitted.model, settings.options
-        if options.by in ("color", "texture"):
-            labeler = replace(model.labeler, usual=gaussian_of(features.points))
-            if isinstance(features, ColorFeatures):
-                labeler = replace(labeler, background=background_component(model, features))
+        if isinstance(features, ColorFeatures):
+            labeler = replace(model.labeler, background=background_component(model, features))
             model = replace(model, labeler=labeler)
         if options.split_touching and options.split_by == "learned":
             download_for_fit(weights.SAM, task)
@@ -168,11 +161,6 @@ class ImageKind(Kind[ImageSource, ImageAssignment, ImageOptions, Recipe, Labeler
         method.validate(model)
         if model.labeler.kinds is not None:
             model.labeler.kinds.validate()
-        for labeler in (model.labeler, method.for_other_files(model)[0].labeler):
-            if (usual := labeler.usual) is not None:
-                usual.validate()
-                if usual.d not in extractor_of(recipe).levels(recipe):
-                    raise InputError("The model's usual features do not fit the rest of it.")
 
     def feature_names(self, recipe: Recipe) -> tuple[str, ...]:
         return method_of(recipe).feature_names(recipe)

@@ -57,8 +57,8 @@ class ImageOptions(Struct, frozen=True, kw_only=True):
         Literal["classic", "learned"],
         Shown(
             "Features",
-            "Classic: color, edges and texture. Learned: also what a pretrained network sees in a "
-            "photo, which takes a download of 88 MB, once.",
+            "Classic: color, edges and texture. Learned: also what a pretrained network sees in "
+            "the picture, which takes a download of 88 MB, once.",
             titles={"classic": "Classic", "learned": "Learned"},
         ),
     ] = "classic"
@@ -76,6 +76,15 @@ class ImageOptions(Struct, frozen=True, kw_only=True):
             "Fixed intensity scale",
             "Judge painted classes by their values as they are. By default, each image's exposure, "
             "stain and uneven light are corrected first.",
+            stage="marking",
+        ),
+    ] = False
+    from_threshold: Annotated[
+        bool,
+        Shown(
+            "Start from threshold",
+            "Painted classes start as the automatic Background and Objects, which the strokes "
+            "correct. For objects on a plain ground.",
             stage="marking",
         ),
     ] = False

@@ -15,7 +15,6 @@ from gmmstudio.image.features.working_grid import (
     gaussian_of,
     interpolated_cells,
     to_colors,
-    weighted_sums,
 )
 from gmmstudio.image.recipe import Borders
 from gmmstudio.image.spatial import smoothing
@@ -35,14 +34,9 @@ SMOOTHING_SIGMAS = (4.0, 60.0)
 SMOOTHING_PULL = 8.0
 SURE_ODDS = 10.0
 """In nats. Far tails of Gaussians say nothing more, and must not outweigh a pixel's neighbors."""
-LEAST_VARIANCE, LEAST_ODDS_VARIANCE = 0.001, 0.1
+LEAST_VARIANCE, LEAST_ODDS_VARIANCE = 0.001, 0.3
 """A local mixture's floors: a share of a color's variance in the picture, and one for log-odds."""
 VARIANCE_SAMPLE = 1000
-LOCAL_MIXTURES: dict[Borders, LocalMixture] = {
-    "colors": LocalMixture(sigma=12.0, rounds=2, pull=1.2, trust=0.05),
-    "odds": LocalMixture(sigma=8.0, rounds=1, pull=0.8, trust=0.1),
-    "neighbors": LocalMixture(sigma=2.0, rounds=1, pull=1.5, trust=1.0),
-}
 GUIDE_SIGMA = 0.7
 """In pixels. It keeps noise from fraying a border."""
 
@@ -97,27 +91,6 @@ class PixelPosterior(Posterior):
         points = as_table(self._reader.on(pixels))
         return scoring.log_density(self._mixture, points).reshape(pixels.shape)
 
-    @single_threaded()
-    def scores(self, pixels: Pixels, halvings: int = 0) -> Array:
-        """(classes, h, w): the log-odds of each class's likeliest component, against the best.
-
-        They are sums of a pixel's features and their products, and so need no compiled code.
-        """
-        mixture, origin = self._mixture, self._mixture.weights @ self._mixture.means
-        precisions, means = np.linalg.inv(mixture.matrices()), mixture.means - origin
-        slopes = np.einsum("kij,kj->ki", precisions, means)
-        rows, columns = np.triu_indices(mixture.d)
-        bends = precisions[:, rows, columns] * np.where(rows == columns, -0.5, -1)
-        heights = np.log(mixture.weights + 1e-300) + np.linalg.slogdet(precisions).logabsdet / 2
-        axes = np.column_stack([heights - (slopes * means).sum(axis=1) / 2, slopes, bends])
-        planes = (
-            np.moveaxis(self._reader.on(pixels), 2, 0) - origin.astype(np.float32)[:, None, None]
-        )
-        terms = np.concatenate([np.ones_like(planes[:1]), planes, planes[rows] * planes[columns]])
-        joint = weighted_sums(axes.astype(np.float32), terms)
-        scores = _class_maxima(joint, self._owners, len(self.numbers))
-        return np.asarray(np.maximum(scores - scores.max(axis=0), -SURE_ODDS))
-
     def _bounded(self, features: Array) -> Array:
         points = as_table(features.copy() if self.bounds else features)
         for feature, (low, high) in zip(points.T, self.bounds, strict=False):
@@ -125,28 +98,35 @@ class PixelPosterior(Posterior):
         return points
 
 
-class TiedPosterior(PixelPosterior):
+class ScoredPosterior(PixelPosterior):
+    """One that gives each class a score, to which `mends` on a grid may add."""
+
+    mends: Array | None = None
+
+    def scores(self, pixels: Pixels) -> Array:
+        """(classes, h, w) log-odds."""
+        scores = self._own_scores(pixels)
+        if self.mends is not None:
+            scores += np.moveaxis(interpolated_cells(self.mends, pixels), 2, 0)
+        return scores
+
+    def probabilities(self, pixels: Pixels) -> Array:
+        return _probabilities(self.scores(pixels))
+
+    def labels(self, pixels: Pixels) -> Array:
+        return _best(self.scores(pixels), self.numbers)
+
+    def _own_scores(self, pixels: Pixels) -> Array:
+        shares = as_table(super().probabilities(pixels))
+        planes = smoothing.as_planes(shares, pixels.shape)
+        return np.asarray(np.log(planes + np.exp(np.float32(-SURE_ODDS))))
+
+
+class TiedPosterior(ScoredPosterior):
     """Under one covariance the odds are weighted sums, so no pixel's features are ever gathered.
 
     A patch that is too coarse to show some features is judged by the marginal of the others.
     """
-
-    def probabilities(self, pixels: Pixels) -> Array:
-        shares = self._class_shares(self._log_odds(pixels))
-        return np.ascontiguousarray(np.moveaxis(shares, 0, 2))
-
-    def labels(self, pixels: Pixels) -> Array:
-        return _best(self._class_shares(self._log_odds(pixels)), self.numbers)
-
-    def scores(self, pixels: Pixels, halvings: int = 0) -> Array:
-        """(classes, h, w): the log-odds of each class's likeliest component."""
-        return _class_maxima(self._log_odds(pixels, halvings), self._owners, len(self.numbers))
-
-    def _class_shares(self, odds: Array) -> Array:
-        shares = np.zeros((len(self.numbers), *odds.shape[1:]), np.float32)
-        for owner, share in zip(self._owners, smoothing.softmax(odds), strict=True):
-            shares[owner] += share
-        return shares
 
     @single_threaded()
     def log_density(self, pixels: Pixels) -> Array:
@@ -156,9 +136,9 @@ class TiedPosterior(PixelPosterior):
         return scoring.log_density(marginal, points).reshape(pixels.shape)
 
     @single_threaded()
-    def _log_odds(self, pixels: Pixels, halvings: int = 0) -> Array:
-        """(K, h, w): of each component against the first."""
-        mixture, visible = self._mixture, self._reader.visible(pixels, halvings)
+    def _own_scores(self, pixels: Pixels) -> Array:
+        """By each class's likeliest component, against the first component."""
+        mixture, visible = self._mixture, self._reader.visible(pixels)
         axes, means = np.zeros(mixture.means.shape), mixture.means[:, visible]
         covariance = mixture.covariances[np.ix_(visible, visible)]
         axes[:, visible] = np.linalg.solve(covariance, means.T).T
@@ -167,26 +147,27 @@ class TiedPosterior(PixelPosterior):
         if mixture.k > 1:
             sums = self._reader.weighted_sums(pixels, axes[1:] - axes[0])
             np.add(sums, (constants[1:] - constants[0]).astype(np.float32)[:, None, None], odds[1:])
-        return odds
+        return _class_maxima(odds, self._owners, len(self.numbers))
 
 
 class LocalPosterior(Posterior):
     """Another's scores, after a mixture was fitted anew around every pixel."""
 
     def __init__(
-        self, posterior: PixelPosterior, model: AnyModel, picture: Picture, borders: Borders
+        self, posterior: ScoredPosterior, model: AnyModel, picture: Picture, borders: Borders
     ) -> None:
         super().__init__(model)
         self._posterior, self._picture, self._borders = posterior, picture, borders
-        local = LOCAL_MIXTURES[borders]
-        self._local = local._replace(pull=local.pull * model.recipe.smoothing)
+        self._local = LocalMixture(
+            borders.sigma, borders.pull * model.recipe.smoothing, borders.trust
+        )
         self._color_axes = model.recipe.color_axes
         sample = picture.features_at(picture.sample_positions(VARIANCE_SAMPLE))
         variances = np.diagonal(gaussian_of(to_colors(sample, self._color_axes)).covariances[0])
-        self._floor = LEAST_VARIANCE * variances + picture.scale.step**2 / 12
+        self._color_floor = LEAST_VARIANCE * variances + picture.scale.step**2 / 12
 
     def probabilities(self, pixels: Pixels) -> Array:
-        return np.ascontiguousarray(np.moveaxis(smoothing.softmax(self._scores(pixels)), 0, 2))
+        return _probabilities(self._scores(pixels))
 
     def labels(self, pixels: Pixels) -> Array:
         return _best(self._scores(pixels), self.numbers)
@@ -203,27 +184,20 @@ class LocalPosterior(Posterior):
         top, left = (max(0, at // CELL * CELL - local.margin) for at in (pixels.top, pixels.left))
         bottom, right = pixels.top + height + local.margin, pixels.left + width + local.margin
         wide = self._picture.patch(slice(top, bottom), slice(left, right), pixels.grid)
-        if self._borders == "colors":
+        scores, guide, floor = self._posterior.scores(wide), [], []
+        if self._borders.by_colors:
             colors = color_planes(smoothing.filled(wide.values, wide.valid), self._color_axes)
-            guide, floor = [smoothing.blur(plane, GUIDE_SIGMA) for plane in colors], self._floor
-            scores = self._rough_scores(wide)
-        else:
-            scores = self._posterior.scores(wide)
-            guide = list(scores[1:] - scores[0]) if self._borders == "odds" else []
-            floor = np.full(len(guide), LEAST_ODDS_VARIANCE)
-        refined = local.refined(scores, guide, floor, wide.valid)
+            guide += [smoothing.blur(plane, GUIDE_SIGMA) for plane in colors]
+            floor += [*self._color_floor]
+        if self._borders.by_odds:
+            guide += [*scores[1:] - scores[0]]
+            floor += [LEAST_ODDS_VARIANCE] * (len(scores) - 1)
+        refined = local.refined(scores, guide, np.array(floor), wide.valid)
         return refined[:, pixels.top - top :, pixels.left - left :][:, :height, :width]
 
-    def _rough_scores(self, pixels: Pixels) -> Array:
-        """From the halved picture, at a third of the cost, where the colors add the detail."""
-        shape, (height, width) = self._picture.shape, pixels.shape
-        if pixels.grid != shape or min(shape) < 2 or not isinstance(self._posterior, TiedPosterior):
-            return self._posterior.scores(pixels)
-        top, left = pixels.top // 2, pixels.left // 2
-        window = slice(top, top + height // 2 + 1), slice(left, left + width // 2 + 1)
-        halved = self._picture.patch(*window, (shape[0] // 2, shape[1] // 2))
-        scores = self._posterior.scores(halved, halvings=1)
-        return np.array([smoothing.enlarged(plane, 2)[:height, :width] for plane in scores])
+
+def _probabilities(scores: Array) -> Array:
+    return np.ascontiguousarray(np.moveaxis(smoothing.softmax(scores), 0, 2))
 
 
 def _class_maxima(odds: Array, owners: Array, count: int) -> Array:

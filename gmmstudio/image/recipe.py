@@ -7,7 +7,6 @@ from typing import Annotated, Literal, TypeVar
 import msgspec
 import numpy as np
 
-from gmmstudio.encoders import weights as pretrained
 from gmmstudio.image.marks import BACKGROUND
 from gmmstudio.image.options import MAX_SIDE, ImageOptions, Index, Positive
 from gmmstudio.mixture.fit_settings import MAX_COMPONENTS, CovarianceType, FitSettings
@@ -25,7 +24,6 @@ Measure = Literal[
 SHAPES: tuple[Measure, ...] = ("edge", "valley", "crest", "roughness", "pit", "peak")
 """The measures that grow with the contrast, and so have a unit."""
 Octaves = Annotated[tuple[tuple[Measure, ...], ...], msgspec.Meta(max_length=12)]
-Borders = Literal["colors", "odds", "neighbors"]
 Extended = TypeVar("Extended", bound="Recipe")
 
 
@@ -117,8 +115,6 @@ class ObjectSize(msgspec.Struct, frozen=True):
 class Labeler(msgspec.Struct, frozen=True, kw_only=True, eq=False, tag=True):
     """The base of what a method learns besides its mixture."""
 
-    usual: Mixture | None = None
-    """Gaussians over the leading features of the fitted pictures, by which others are judged."""
     background: Index | None = None
     """A component of the class that holds no objects. None: each picture's surrounding class."""
     kinds: ObjectKinds | None = None
@@ -166,6 +162,17 @@ class TextureRecipe(ColorsRecipe, frozen=True, kw_only=True, eq=False, tag="text
     """The features are (measures - center) @ axes."""
 
 
+class PatchEmbedding(msgspec.Struct, frozen=True, eq=False):
+    """How DINOv2's patches become features: (the mean over the views - center) @ axes."""
+
+    weights: str
+    """Which weights: their repository, revision and checksum."""
+    views: Annotated[tuple[Positive, ...], msgspec.Meta(min_length=1, max_length=4)]
+    """For each magnification, about how many of a picture's pixels the network sees at once."""
+    center: Array
+    axes: Array
+
+
 class SurroundingsRecipe(ColorsRecipe, frozen=True, kw_only=True, eq=False, tag="strokes"):
     reduction: Reduction
     octaves: Octaves
@@ -174,30 +181,19 @@ class SurroundingsRecipe(ColorsRecipe, frozen=True, kw_only=True, eq=False, tag=
     """The painted pictures' colors and noise, to which another picture's lighting is matched."""
     units: Array
     """(octaves, shapes): what counts as 1 for each of the `SHAPES`."""
+    wavelengths: tuple[float, ...]
+    """Of the Gabor filters, in filtered pixels."""
     energies: Array
-    """The median response at each of the Gabor filters' wavelengths."""
+    """The median response at each of them."""
+    embedding: PatchEmbedding | None = None
 
 
-class PretrainedRecipe(ColorsRecipe, frozen=True, kw_only=True, eq=False):
-    """The base of features that also draw on DINOv2."""
-
+class LearnedRecipe(ColorsRecipe, frozen=True, kw_only=True, eq=False, tag="learned"):
     weights: str
-    """Which weights: their repository, revision and checksum."""
-
-    def validate(self, mixture: Mixture) -> None:
-        super().validate(mixture)
-        pretrained.DINOV2.check_used_by(self.weights)
-
-
-class LearnedRecipe(PretrainedRecipe, frozen=True, kw_only=True, eq=False, tag="learned"):
+    """As in `PatchEmbedding`."""
     center: Array
     axes: Array
     """The features are (patch - center) @ axes."""
-
-
-class PatchRecipe(PretrainedRecipe, frozen=True, kw_only=True, eq=False, tag="patches"):
-    axes: Array
-    """The features are patch @ axes."""
 
 
 class RegionSearch(Labeler, frozen=True, kw_only=True, eq=False, tag="region-search"):
@@ -221,11 +217,22 @@ class RegionTree(Labeler, frozen=True, kw_only=True, eq=False, tag="region-tree"
     """(pieces - 1, 2), in order: the region that holds the first piece takes in the second's."""
 
 
+class Borders(msgspec.Struct, frozen=True):
+    """How the mixture that is fitted around each pixel places the borders of painted classes."""
+
+    sigma: Annotated[float, msgspec.Meta(ge=1, le=64)] = 8.0
+    """A neighborhood's reach, in pixels."""
+    pull: Annotated[float, msgspec.Meta(ge=0, le=10)] = 1.0
+    """The weight of the log of a class's local share."""
+    trust: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.05
+    """The weight of the scores that it starts from."""
+    by_colors: bool = True
+    by_odds: bool = True
+    """Whether the colors, and the scores themselves, are among its features."""
+
+
 class Everywhere(Labeler, frozen=True, kw_only=True, eq=False, tag="everywhere"):
-    features: Count
-    """How many of the leading features it takes to tell the strokes apart."""
-    borders: Borders
-    """What a local mixture places the borders by."""
+    borders: Borders = Borders()
 
 
 class ClickSelection(Labeler, frozen=True, kw_only=True, eq=False, tag="click-selection"):
@@ -238,13 +245,11 @@ class ClickSelection(Labeler, frozen=True, kw_only=True, eq=False, tag="click-se
     labeler: Everywhere
     counterparts: tuple[Index, ...]
     """For each component of this mixture, a component of the model's in the same class."""
-    color_weight: Annotated[float, msgspec.Meta(ge=0, le=100)] = 0
-    """How much the model's own mixture counts in the cut. A fit leaves it at 0."""
+    mixture_weight: Annotated[float, msgspec.Meta(ge=0, le=100)] = 0
+    """How much the saved mixtures count in the cut. A fit leaves it at 0."""
 
 
-AnyRecipe = (
-    Recipe | PatchRecipe | RoughnessRecipe | SurroundingsRecipe | TextureRecipe | LearnedRecipe
-)
+AnyRecipe = Recipe | RoughnessRecipe | SurroundingsRecipe | TextureRecipe | LearnedRecipe
 AnyLabeler = Independent | RegionSearch | RegionTree | Everywhere | ClickSelection
 
 

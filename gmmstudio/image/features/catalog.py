@@ -2,17 +2,14 @@
 
 from typing import Any
 
-import numpy as np
-
 from gmmstudio.image.features.colors import Channels, Roughness
 from gmmstudio.image.features.extractor import ImageExtractor
-from gmmstudio.image.features.patch_embeddings import Learned, PatchComponents
+from gmmstudio.image.features.patch_embeddings import Learned
 from gmmstudio.image.features.picture import Picture
 from gmmstudio.image.features.surroundings import Surroundings
 from gmmstudio.image.features.texture_factors import TextureFactors
 from gmmstudio.image.recipe import (
     LearnedRecipe,
-    PatchRecipe,
     Recipe,
     RoughnessRecipe,
     SurroundingsRecipe,
@@ -27,7 +24,6 @@ EXTRACTORS: dict[type[Recipe], ImageExtractor[Any]] = {
     SurroundingsRecipe: Surroundings(),
     TextureRecipe: TextureFactors(),
     LearnedRecipe: Learned(),
-    PatchRecipe: PatchComponents(),
 }
 
 
@@ -35,18 +31,10 @@ def extractor_of(recipe: Recipe) -> ImageExtractor[Any]:
     return EXTRACTORS[type(recipe)]
 
 
-def even_points(
-    picture: Picture, recipe: Recipe, size: int, count: int, task: Task, shift: int = 0
-) -> Array:
-    """(size, count): the leading features of an even sample of the picture, which are kept.
-
-    With a `shift`, they are of the pixels that lie so far down and across from those.
-    """
+def even_points(picture: Picture, recipe: Recipe, size: int, task: Task) -> Array:
+    """(size, d): the features of an even sample of the picture, which are kept."""
 
     def make() -> Array:
-        places = np.add(np.unravel_index(picture.sample_positions(size), picture.shape), shift)
-        positions = np.ravel_multi_index(tuple(places), picture.shape, "clip")
-        return extractor_of(recipe).reader(picture, recipe, count, task).at(positions)
+        return extractor_of(recipe).at(picture, recipe, picture.sample_positions(size), task)
 
-    key = "even points", recipe.key, recipe.options.fixed_scale, size, count, shift
-    return picture.memo(key, make)
+    return picture.memo(("even points", recipe.key, recipe.options.fixed_scale, size), make)

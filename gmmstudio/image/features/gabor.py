@@ -1,7 +1,7 @@
 """How much a picture varies at each wavelength and direction, around each cell of a grid."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 
 import cv2
@@ -32,7 +32,6 @@ MAX_ENLARGED_PIXELS = 16_000_000
 BAND_PIXELS = 1_000_000
 HALO = 12
 """In cells: more than the reach of the widest filter."""
-TEXTURES = 2 * len(WAVELENGTHS)
 POOLING = 2.5
 """The sigma, in cells, over which `textures` pools."""
 KEPT_TEXTURES, HALF_CELLS = 400_000, 3_000_000
@@ -62,7 +61,11 @@ def filter_cells(picture: Picture, color_axes: Array, reduction: float) -> Cells
 
 
 def energies(
-    picture: Picture, reduction: float, task: Task, summary: Callable[[Array], Array] | None = None
+    picture: Picture,
+    reduction: float,
+    task: Task,
+    wavelengths: Sequence[float] = WAVELENGTHS,
+    summary: Callable[[Array], Array] | None = None,
 ) -> Array:
     """(h, w, wavelengths * angles): the mean amplitude of each filter's response in each cell.
 
@@ -81,7 +84,7 @@ def energies(
         first, last = max(0, top - halo), top + rows + halo
         own = lines[first * CELL : last * CELL]
         plane = lightness(pixels.crop(slice(own[0], own[-1] + 1))).take(own - own[0], 0)
-        planes = parallel_map(partial(_amplitudes, plane.take(columns, 1)), WAVELENGTHS)
+        planes = parallel_map(partial(_amplitudes, plane.take(columns, 1)), wavelengths)
         band = filled(np.concatenate(planes, axis=2), valid[first:last])
         band = summary(band) if summary else band
         if result is None:
@@ -90,8 +93,8 @@ def energies(
     return np.asarray(result)
 
 
-def textures(picture: Picture, reduction: float, task: Task) -> Array:
-    """(h, w, TEXTURES): over the angles, the mean and the spread of each wave's log energy."""
+def textures(picture: Picture, reduction: float, waves: tuple[float, ...], task: Task) -> Array:
+    """(h, w, 2 * waves): over the angles, the mean and the spread of each wave's log energy."""
     cells = math.prod(cell_grid(picture, reduction))
 
     def summary(amplitudes: Array) -> Array:
@@ -104,13 +107,13 @@ def textures(picture: Picture, reduction: float, task: Task) -> Array:
             planes, axis=2, dtype=np.float16 if cells > HALF_CELLS else np.float32
         )
 
-    make = partial(energies, picture, reduction, task, summary)
-    return picture.memo(("textures", reduction), make) if cells <= KEPT_TEXTURES else make()
+    make = partial(energies, picture, reduction, task, waves, summary)
+    return picture.memo(("textures", reduction, waves), make) if cells <= KEPT_TEXTURES else make()
 
 
 def usual_energies(textures: Array) -> Array:
     table = as_table(textures)
-    sample = table[even_sample(len(table), ENERGY_SAMPLE), : len(WAVELENGTHS)]
+    sample = table[even_sample(len(table), ENERGY_SAMPLE), : table.shape[1] // 2]
     return np.asarray(np.exp(np.median(sample, axis=0), dtype=np.float64))
 
 

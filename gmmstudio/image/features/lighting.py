@@ -6,7 +6,6 @@ objects for a brighter one, and would find objects in a blank frame.
 """
 
 from collections.abc import Sequence
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -21,8 +20,8 @@ from gmmstudio.support.arrays import Array
 
 BLOCKS, BLOCK_SIDE = 1000, 5
 """A picture is judged by so many squares of pixels, whatever its size."""
-MIN_TONES, MAX_TONES = 3, 8
-"""One for each class, within these. More would fit accidents of the painted pictures."""
+TONES = 5
+"""Fixed, so that a new class leaves the lighting as it is."""
 TONE_FLOOR = 0.003
 """A share of a color's variance over the pictures."""
 NOISE_FLOOR = 0.1
@@ -109,10 +108,6 @@ class Blocks(NamedTuple):
         within = np.exp(2 * self.tones[-1]).mean()
         return bool(max(colors) < FEATURELESS[0] * within and noise < FEATURELESS[1] ** 2)
 
-    def under(self, lighting: Lighting) -> Array:
-        colors = lighting.corrected(self.tones[:-1], self.y, self.x)
-        return np.vstack([colors, self.tones[-1] + np.log(lighting.detail_gain)])
-
 
 def centered(places: Array, size: int) -> Array:
     """Pixel coordinates, from -1 to 1 across the picture."""
@@ -137,16 +132,6 @@ def blocks_of(picture: Picture, color_axes: Array) -> Blocks:
         return Blocks(tones, centered(rows, height), centered(columns, width))
 
     return picture.memo(("blocks", color_axes.tobytes()), make)
-
-
-def learn_tones(pictures: Sequence[Blocks], as_given: Sequence[bool], classes: int) -> Mixture:
-    """The tones of some pictures as they are, and of the others once they are lit like those."""
-    count = min(max(classes, MIN_TONES), MAX_TONES)
-    samples = [blocks.tones for blocks in compress(pictures, as_given)]
-    tones = _fit_tones(np.hstack(samples), count)
-    others = [blocks for blocks, given in zip(pictures, as_given, strict=True) if not given]
-    lit = [blocks.under(fit_lighting(blocks, tones)) for blocks in others]
-    return _fit_tones(np.hstack(samples + lit), count) if lit else tones
 
 
 def _center_and_spread(tones: Mixture) -> tuple[Array, Array]:
@@ -267,10 +252,11 @@ def _expect(lit: Array, weights: Array, means: Array, variances: Array) -> tuple
     return shares, shares * power / distances, likelihood
 
 
-def _fit_tones(sample: Array, count: int) -> Mixture:
+def learn_tones(pictures: Sequence[Blocks]) -> Mixture:
+    sample = np.hstack([blocks.tones for blocks in pictures])
     ridge = np.append(TONE_FLOOR * (sample[:-1].var(axis=1) + 1), NOISE_FLOOR)
     em, data = ClassEM("diag", ridge), [Dataset(np.ascontiguousarray(sample.T))]
-    return run_with_state(em.steps(em.start(data, count), data), sample.shape[1], STEPS)[1].mixture
+    return run_with_state(em.steps(em.start(data, TONES), data), sample.shape[1], STEPS)[1].mixture
 
 
 def _power(places: Array, power: int) -> Array:

@@ -65,10 +65,9 @@ class Octave(FeatureGroup):
     def _has_hollows(self) -> bool:
         return "pit" in self.measures or "peak" in self.measures
 
-    def is_visible(self, pixels: Pixels, halvings: int = 0) -> bool:
+    def is_visible(self, pixels: Pixels) -> bool:
         """In a zoomed-out view of a large picture, the fine octaves would cost seconds."""
-        is_cheap = math.prod(self.grid) <= max(KEPT_CELLS, 2 * math.prod(pixels.grid))
-        return is_cheap and self.halvings >= halvings
+        return math.prod(self.grid) <= max(KEPT_CELLS, 2 * math.prod(pixels.grid))
 
     def at(self, rows: Array, columns: Array) -> Array:
         if not len(rows):

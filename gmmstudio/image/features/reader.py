@@ -1,7 +1,7 @@
 """The one way to read a picture's features: at scattered pixels, or on any patch at any zoom."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,8 +28,8 @@ class FeatureGroup(ABC):
     def on(self, pixels: Pixels, axes: Array | None = None) -> Array:
         """(count, h, w) planes. With (m, count) weights, their m weighted sums, which is faster."""
 
-    def is_visible(self, pixels: Pixels, halvings: int = 0) -> bool:
-        """Whether to read it on this patch, leaving out detail that so many halvings would lose."""
+    def is_visible(self, pixels: Pixels) -> bool:
+        """Whether it can be read on this patch at a cost that follows the patch's size."""
         return True
 
 
@@ -78,45 +78,37 @@ class GridValues(FeatureGroup):
 
 
 class FeatureReader:
-    """The first `count` features of groups that stand side by side. Later groups are never made."""
+    """The features of groups that stand side by side."""
 
-    def __init__(self, picture: Picture, groups: Iterable[FeatureGroup], count: int) -> None:
-        self._width, self._count = picture.shape[1], count
-        self._groups: list[FeatureGroup] = []
-        for group in groups:
-            self._groups.append(group)
-            if sum(each.count for each in self._groups) >= count:
-                break
-        self._sizes = [group.count for group in self._groups]
+    def __init__(self, picture: Picture, groups: Sequence[FeatureGroup]) -> None:
+        self._width, self._groups = picture.shape[1], groups
+        self._sizes = [group.count for group in groups]
 
     def at(self, positions: Array) -> Array:
-        """(n, count) at flat positions in the full-size picture."""
+        """(n, d) at flat positions in the full-size picture."""
         places = np.divmod(positions, self._width)
-        return np.hstack(parallel_map(lambda g: g.at(*places), self._groups))[:, : self._count]
+        return np.hstack(parallel_map(lambda g: g.at(*places), self._groups))
 
     @single_threaded()
     def on(self, pixels: Pixels) -> Array:
-        """(h, w, count), with 0 for the features that are not `visible`."""
+        """(h, w, d), with 0 for the features that are not `visible`."""
         parts = [
             group.on(pixels) if group.is_visible(pixels) else np.zeros((size, *pixels.shape), "f")
             for group, size in zip(self._groups, self._sizes, strict=True)
         ]
         planes = parts[0] if len(parts) == 1 else np.concatenate(parts)
-        return np.moveaxis(planes[: self._count], 0, 2)
+        return np.moveaxis(planes, 0, 2)
 
     @single_threaded()
     def weighted_sums(self, pixels: Pixels, axes: Array) -> Array:
-        """(m, h, w), by (m, count) weights. A group whose weights are all 0 is not computed."""
-        padded = np.zeros((len(axes), sum(self._sizes)), np.float32)
-        padded[:, : self._count] = axes
+        """(m, h, w), by (m, d) weights. A group whose weights are all 0 is not computed."""
         sums = np.zeros((len(axes), *pixels.shape), np.float32)
-        weights = np.split(padded, np.cumsum(self._sizes[:-1], dtype=int), axis=1)
+        weights = np.split(axes.astype(np.float32), np.cumsum(self._sizes[:-1], dtype=int), axis=1)
         for group, own in zip(self._groups, weights, strict=True):
             if own.any():
                 sums += group.on(pixels, own)
         return sums
 
-    def visible(self, pixels: Pixels, halvings: int = 0) -> Array:
-        """(count,): which features can be read on this patch. See `FeatureGroup.is_visible`."""
-        each = [group.is_visible(pixels, halvings) for group in self._groups]
-        return np.repeat(each, self._sizes)[: self._count]
+    def visible(self, pixels: Pixels) -> Array:
+        """(d,): which features can be read on this patch."""
+        return np.repeat([group.is_visible(pixels) for group in self._groups], self._sizes)

@@ -1,13 +1,15 @@
 """The features of painted classes: a pixel's own color, and what lies around it."""
 
-import math
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
+from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
 
-from gmmstudio.image.features import gabor, lighting
+from gmmstudio.image.features import gabor, lighting, patch_embeddings
 from gmmstudio.image.features import working_grid as working
 from gmmstudio.image.features.colors import Channels
 from gmmstudio.image.features.extractor import ImageExtractor
@@ -16,7 +18,7 @@ from gmmstudio.image.features.octaves import Octave
 from gmmstudio.image.features.picture import Picture, in_turn
 from gmmstudio.image.features.reader import FeatureGroup, GridValues, PixelValues
 from gmmstudio.image.recipe import SHAPES, Octaves, Recipe, SurroundingsRecipe, check_array
-from gmmstudio.image.spatial.drawing import numbers_in
+from gmmstudio.image.spatial.drawing import flattened, numbers_in
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.support.arrays import Array, Floats
 from gmmstudio.support.blas import single_threaded
@@ -30,38 +32,49 @@ MEASURES: Octaves = (("valley", "crest", "pit", "peak"), *_COARSE * 4)
 UNIT_SAMPLE = 400
 LEEWAY = 1.3
 """By this factor a picture's detail may be rescaled beyond what its lighting explains."""
-STRANGENESS = 4.0
-"""Nats, for detail whose strength differs between the sizes by a factor of e."""
-TELLING_CELLS = 250
-"""An octave of few cells says more about where things lie than about what they are."""
+WAVELENGTHS = gabor.WAVELENGTHS[2:]
+"""The finer waves would take three times as long, and the octaves tell as much."""
+RIDGE_GROWTH = 2**0.75
+"""For each octave: a stroke holds fewer independent samples of a large feature."""
+COLOR_RIDGE_FACTOR = 0.1
+"""Each pixel of a stroke is a sample of its own color, which also gives the sharpest borders."""
+LEARNED_RIDGE = 0.15
+"""For each of DINOv2's components, of which the first ten have a mean variance of 1."""
+CLICKED_RIDGE_FACTOR = 100.0
+"""On the classic features' ridge, for a clicked object: others of its kind need not share its
+color or its surroundings."""
+REFERENCE_SHARE = 0.25
+"""A picture with less than this share of the most painted one's marks only holds corrections."""
 COLOR_FLOOR, FLOOR = 4.0, 0.02
 """In color units, and for all else. Strokes show less variety than a class has."""
 
 
 class Surroundings(ImageExtractor[SurroundingsRecipe]):
-    """The pixel's color, then each octave's features, then its cell's color and Gabor texture."""
+    """The pixel's color, each octave's features, its cell's color and texture, and DINOv2's."""
 
     @single_threaded()
     def learn(self, signals: Sequence[Picture], start: Recipe, task: Task) -> SurroundingsRecipe:
-        axes = working.learn_color_axes(signals, CHROMA_WEIGHT)
-        reduction = gabor.reduction_for(signals[0], start.options.texture_scale)
-        blocks = [lighting.blocks_of(picture, axes) for picture in signals]
-        # A picture that brings a new class may differ by that class, and not by its light.
-        marked, is_fixed = [numbers_in(p.marks) for p in signals], start.options.fixed_scale
-        fullest, classes = max(marked, key=len), max(lighting.MIN_TONES, len(set().union(*marked)))
-        given = [is_fixed or own is fullest or bool(own - fullest) for own in marked]
+        pictures, options = _references(signals), start.options
+        axes = working.learn_color_axes(pictures, CHROMA_WEIGHT)
+        reduction = gabor.reduction_for(pictures[0], options.texture_scale)
+        blocks = [lighting.blocks_of(picture, axes) for picture in pictures]
 
         def learn() -> tuple[Mixture, Array, Array]:
-            tones, units, energies = lighting.learn_tones(blocks, given, classes), [], []
-            for picture, part in in_turn(signals, task):
-                gain = 1 if is_fixed else lighting.lighting_of(picture, axes, tones).gain
-                units.append(gain * _usual_sizes(picture, axes, MEASURES))
-                textures = gabor.textures(picture, reduction, part)
-                energies.append(gain * gabor.usual_energies(textures))
-            return tones, np.mean(units, axis=0), np.mean(energies, axis=0)
+            units, energies = [], []
+            for picture, part in in_turn(pictures, task.part(0, 0.1)):
+                units.append(_usual_sizes(picture, axes, MEASURES))
+                textures = gabor.textures(picture, reduction, WAVELENGTHS, part)
+                energies.append(gabor.usual_energies(textures))
+            return lighting.learn_tones(blocks), np.mean(units, axis=0), np.mean(energies, axis=0)
 
-        key = *(crc32(b.tones.tobytes()) for b in blocks), *given, classes, is_fixed, reduction
-        tones, units, energies = signals[0].memo(("lighting statistics", key), learn)
+        key = tuple(crc32(own.tones.tobytes()) for own in blocks)
+        tones, units, energies = pictures[0].memo(("lighting statistics", key, reduction), learn)
+        embedding = None
+        if options.features == "learned":
+            embed = partial(patch_embeddings.learn_embedding, pictures, options, task.part(0.1, 1))
+            embedding = pictures[0].memo(
+                ("embedding", key, options.reach, options.fixed_scale), embed
+            )
         return start.extended(
             SurroundingsRecipe,
             color_axes=axes,
@@ -69,12 +82,13 @@ class Surroundings(ImageExtractor[SurroundingsRecipe]):
             octaves=MEASURES,
             tones=tones,
             units=units,
+            wavelengths=WAVELENGTHS,
             energies=energies,
+            embedding=embedding,
         )
 
     def points(self, signal: Picture, recipe: SurroundingsRecipe, task: Task) -> Array:
-        reader = self.reader(signal, recipe, len(self.names(recipe)), task)
-        return reader.on(signal.reduced(4 * working.WORKING_PIXELS))
+        return self.reader(signal, recipe, task).on(signal.reduced(4 * working.WORKING_PIXELS))
 
     def groups(
         self, picture: Picture, recipe: SurroundingsRecipe, task: Task
@@ -82,45 +96,30 @@ class Surroundings(ImageExtractor[SurroundingsRecipe]):
         axes, light = recipe.color_axes, _lighting(picture, recipe)
         yield _CorrectedColors(picture, axes, light)
         own = _usual_sizes(picture, axes, recipe.octaves)
-        units, light = (
-            _held_near(own, recipe.units, picture, recipe),
-            light.standardized(recipe.tones),
-        )
+        units = _held_near(own, recipe.units, picture, recipe)
+        light = light.standardized(recipe.tones)
         for halvings, measures in enumerate(recipe.octaves):
             yield Octave(picture, halvings, axes, measures, light, units[halvings], _key(recipe))
-        yield GridValues(_cells(picture, recipe, task), picture.shape)
-
-    def levels(self, recipe: SurroundingsRecipe) -> tuple[int, ...]:
-        colors, before = recipe.colors, _before_cells(recipe)
-        return colors, before, before + colors + gabor.TEXTURES
+        if recipe.wavelengths:
+            yield GridValues(_cells(picture, recipe, task), picture.shape)
+        if recipe.embedding is not None:
+            patches = patch_embeddings.embedded(picture, recipe.embedding, recipe.options, task)
+            yield GridValues(patches, picture.shape)
 
     def names(self, recipe: SurroundingsRecipe) -> tuple[str, ...]:
-        colors = working.color_names(recipe)
-        waves = [f"{wavelength * recipe.reduction:.3g} px" for wavelength in gabor.WAVELENGTHS]
-        names = [*colors]
-        for halvings, measures in enumerate(recipe.octaves):
-            names += [f"{name} over {2**halvings} px" for name in (*colors, *measures)]
-        names += [f"{name} nearby" for name in colors]
-        return (*names, *(f"{name} at {wave}" for name in ("roughness", "grain") for wave in waves))
+        return tuple(column.name for column in _columns(recipe))
 
     def variance_floor(self, recipe: SurroundingsRecipe) -> Floats:
-        counts = recipe.colors, _before_cells(recipe) - recipe.colors, recipe.colors, gabor.TEXTURES
-        return np.repeat([COLOR_FLOOR, FLOOR] * 2, counts)
+        return np.array([column.floor for column in _columns(recipe)])
 
-    def ridge_factors(self, recipe: SurroundingsRecipe) -> Array:
-        """A stroke holds fewer independent samples of a large feature than of a small one."""
-        factors = [1.0] * recipe.colors
-        for halvings, measures in enumerate(recipe.octaves):
-            factors += [2 ** (halvings / 2)] * (recipe.colors + len(measures))
-        return np.append(factors, np.ones(recipe.colors + gabor.TEXTURES))
+    def ridge(self, recipe: SurroundingsRecipe, sample: Array) -> Floats:
+        classic = super().ridge(recipe, sample) * [own.ridge_factor for own in _columns(recipe)]
+        if recipe.embedding is not None and recipe.options.reach == "near":
+            classic *= CLICKED_RIDGE_FACTOR
+        return np.where(self.is_learned(recipe), LEARNED_RIDGE, classic)
 
-    def strangeness(self, picture: Picture, recipe: SurroundingsRecipe) -> float:
-        """How differently its detail is spread over the sizes, which the units even out."""
-        own = _usual_sizes(picture, recipe.color_axes, recipe.octaves)
-        count = max(1, round(math.log(math.prod(picture.shape) / TELLING_CELLS, 4)))
-        ratios = own / recipe.units
-        is_measured = np.array([np.isin(SHAPES, m) for m in recipe.octaves])
-        return float(STRANGENESS * np.log(ratios[:count][is_measured[:count]]).std())
+    def is_learned(self, recipe: SurroundingsRecipe) -> Array:
+        return np.array([column.is_learned for column in _columns(recipe)])
 
     def looks_blank(self, picture: Picture, recipe: SurroundingsRecipe) -> bool:
         if recipe.options.fixed_scale:
@@ -141,7 +140,11 @@ class Surroundings(ImageExtractor[SurroundingsRecipe]):
             if not all(needs) or len(set(measures)) < len(measures):
                 raise InputError("The model's octaves do not fit the rest of it.")
         check_array("units", recipe.units, (len(recipe.octaves), len(SHAPES)))
-        check_array("energies", recipe.energies, (len(gabor.WAVELENGTHS),))
+        if [w for w in gabor.WAVELENGTHS if w in recipe.wavelengths] != [*recipe.wavelengths]:
+            raise InputError("The model's wavelengths are not those of its filters.")
+        check_array("energies", recipe.energies, (len(recipe.wavelengths),))
+        if recipe.embedding is not None:
+            patch_embeddings.validate(recipe.embedding)
         sizes = recipe.tones.variances(), recipe.tones.weights, recipe.units, recipe.energies
         if not all(((each > 1e-9) & (each < 1e9)).all() for each in sizes):
             raise InputError("The model's usual sizes are not valid.")
@@ -163,8 +166,42 @@ class _CorrectedColors(PixelValues):
         return self.light.corrected(working.color_planes(values, self.color_axes), y, x)
 
 
-def _before_cells(recipe: SurroundingsRecipe) -> int:
-    return recipe.colors + sum(recipe.colors + len(own) for own in recipe.octaves)
+class _Column(NamedTuple):
+    name: str
+    floor: float = FLOOR
+    ridge_factor: float = 1.0
+    is_learned: bool = False
+
+
+def _columns(recipe: SurroundingsRecipe) -> Iterator[_Column]:
+    colors = working.color_names(recipe)
+    yield from (_Column(name, COLOR_FLOOR, COLOR_RIDGE_FACTOR) for name in colors)
+    for halvings, measures in enumerate(recipe.octaves):
+        for name in (*colors, *measures):
+            yield _Column(f"{name} over {2**halvings} px", FLOOR, RIDGE_GROWTH**halvings)
+    if recipe.wavelengths:
+        yield from (_Column(f"{name} nearby", COLOR_FLOOR) for name in colors)
+    for name, wavelength in product(("roughness", "grain"), recipe.wavelengths):
+        yield _Column(f"{name} at {wavelength * recipe.reduction:.3g} px")
+    for index in range(0 if recipe.embedding is None else recipe.embedding.axes.shape[1]):
+        yield _Column(f"learned {index + 1}", is_learned=True)
+
+
+def _references(pictures: Sequence[Picture]) -> list[Picture]:
+    """Those to which all others are matched, so that a correction changes no picture's features.
+
+    They are the first well-painted picture, and any that brings a new class: that one may differ
+    by the class, and not by its light.
+    """
+    runs = [flattened(picture.marks, picture.shape) for picture in pictures]
+    areas = np.array([(own[:, 2] - own[:, 1]).sum() for own in runs])
+    numbers = [numbers_in(picture.marks) for picture in pictures]
+    painted = np.flatnonzero(areas >= REFERENCE_SHARE * areas.max()).tolist()
+    chosen = [max(painted, key=lambda index: len(numbers[index]))]
+    for index, own in enumerate(numbers):
+        if own.difference(*(numbers[each] for each in chosen)):
+            chosen.append(index)
+    return [pictures[index] for index in chosen]
 
 
 def _lighting(picture: Picture, recipe: SurroundingsRecipe) -> Lighting:
@@ -207,7 +244,7 @@ def _cells(picture: Picture, recipe: SurroundingsRecipe, task: Task) -> Array:
     """(h, w, m): each cell's mean color, and the texture around it."""
 
     def make() -> Array:
-        textures = gabor.textures(picture, recipe.reduction, task)
+        textures = gabor.textures(picture, recipe.reduction, recipe.wavelengths, task)
         colors = gabor.filter_cells(picture, recipe.color_axes, recipe.reduction).colors
         y, x = map(lighting.centered, np.indices(colors.shape[:2], sparse=True), colors.shape)
         planes = _lighting(picture, recipe).corrected(np.moveaxis(colors, 2, 0), y, x)

@@ -135,7 +135,8 @@ def background_component(model: AnyModel, features: ColorFeatures) -> int:
     if (number := background_of(model)) is None:
         pixels, mixture = features.picture.reduced(OVERVIEW_PIXELS), model.mixture
         groups = class_numbers(model.classes, mixture.component_count)
-        labels = scoring.labels(mixture, pixels.values.reshape(-1, mixture.d), groups)
+        reader = extractor_of(model.recipe).reader(features.picture, model.recipe, UNWATCHED)
+        labels = scoring.labels(mixture, reader.on(pixels).reshape(-1, mixture.d), groups)
         labels = labels.reshape(pixels.shape) * (True if pixels.valid is None else pixels.valid)
         number = surrounding_class(*pieces_of(labels, UNWATCHED)) or model.classes[0].number
     return model.class_numbered(number).members[0]
@@ -146,7 +147,7 @@ class ColorPosterior(PixelPosterior):
 
     def __init__(self, model: AnyModel, picture: Picture, task: Task) -> None:
         recipe, mixture = model.recipe, model.mixture
-        reader = extractor_of(recipe).reader(picture, recipe, mixture.d, task)
+        reader = extractor_of(recipe).reader(picture, recipe, task)
         super().__init__(model, reader, mixture, class_indices(model))
         self.bounds = _intensity_bounds(mixture, picture.scale)
         self._by_value: Array | None = None

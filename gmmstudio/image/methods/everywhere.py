@@ -1,148 +1,142 @@
-"""All that looks like the strokes: by color where that will do, and else by every feature."""
+"""All that looks like the strokes, in this picture or any other."""
 
 import time
 from typing import Any
 
 import numpy as np
-from msgspec.structs import replace
 
 from gmmstudio.image.features.catalog import extractor_of
 from gmmstudio.image.features.picture import ALL, Picture
-from gmmstudio.image.features.working_grid import WORKING_PIXELS, as_table, gaussian_of
+from gmmstudio.image.features.working_grid import WORKING_PIXELS, as_table
 from gmmstudio.image.marks import BACKGROUND
-from gmmstudio.image.methods.method import TOLERANCE
-from gmmstudio.image.methods.stroke_designs import StrokeDesigns
+from gmmstudio.image.methods.mending import mends_of
+from gmmstudio.image.methods.stroke_mixture import (
+    CORRECTION_WEIGHT,
+    MarkedPoints,
+    balanced_ridge,
+    fit_strokes,
+    log_odds,
+)
 from gmmstudio.image.posterior import (
     CoarsePosterior,
     LocalPosterior,
-    PixelPosterior,
     Posterior,
+    ScoredPosterior,
+    SmoothedPosterior,
     TiedPosterior,
 )
 from gmmstudio.image.recipe import Everywhere
 from gmmstudio.image.upsampling import Upsampler
-from gmmstudio.mixture import scoring
 from gmmstudio.mixture.optimizers.run import fit_from
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.results import Fit
 from gmmstudio.model.classes import class_indices
-from gmmstudio.model.discriminant import prior_steps
+from gmmstudio.model.discriminant import Design, prior_steps
 from gmmstudio.model.kind import Features
 from gmmstudio.model.model import NO_CLASS, AnyModel
 from gmmstudio.model.supervised import ClassMixture, run_with_state
-from gmmstudio.support.arrays import Array
+from gmmstudio.support.arrays import Array, Floats
 from gmmstudio.support.task import Task
 
-PRIOR_POWER = 0.4
-"""One shrunk Gaussian a class understates the odds, so the shares count for less too."""
-PRIOR_STEPS = 30
-BORDER_REACH, THIN_SHARE = 3, 0.38
-"""Classes are thin if pixels so far apart differ in class this often, as a share of chance."""
-LOCAL_CLASSES = 16
-"""With more, the borders go by the neighbors alone, since each class costs several planes."""
+ASSUMED_STROKES = 3
+"""Until the background has so many strokes, what is unlike the objects makes up the rest."""
+SHADES, UNLIKE_ODDS = 0.1, -3.0
+"""A color is unlike the objects' below these log-odds. Their variances are first widened by this
+share of the pictures', for the shades that a click misses."""
+LEAST_BACKGROUND = 0.5
+"""With no background painted, at least this share of the pictures is taken for it."""
+LOCAL_CLASSES = 8
+"""More are only smoothed, since a local mixture's cost grows with their square."""
+MANY_CLASSES_SMOOTHING = 0.5
+"""At this strength, neighbors never outvote a sure pixel, so small objects stay."""
 BLANK_SHARE = 0.02
 """If more than this share of a picture that looks blank is labelled as objects, it is noise."""
 TAIL_WEIGHT = 1e-3
-"""Each component has a wide, faint twin, so that what is unlike all strokes goes to the nearest
-class and not to the one that varies most."""
-UNLIKE_ODDS = 20.0
-"""An unmarked pixel is a sample of background if it is this much less likely under any object."""
-SHADES_VARIANCE = 225.0
-"""Nor is a rare color this close to an object's: it is a shade that the click missed."""
+"""Each component with its own covariance gets a wide, faint twin, so that what is unlike them all
+goes to the nearest class and not to the one that varies most."""
 
 
-def fit_everywhere(
-    features: Features[Any], known: Array, beside: Array
-) -> tuple[ClassMixture, Everywhere, Fit]:
-    """The fit is that of the classes' shares. An unmarked background is all unlike the objects.
+def fit_everywhere(features: Features[Any], strokes: Array) -> tuple[ClassMixture, Fit]:
+    """The points of no class are an even sample. `strokes` numbers the others' strokes.
 
-    `beside` holds the features of a pixel `BORDER_REACH` away from each unmarked one.
+    The fit that it returns is the step that finds the classes' shares.
     """
-    began, points, unmarked = time.perf_counter(), features.points, known == NO_CLASS
-    extractor = extractor_of(features.recipe)
-    levels, floor = extractor.levels(features.recipe), extractor.variance_floor(features.recipe)
-    classes, sample = [points[known == n] for n in np.unique(known[~unmarked])], points[unmarked]
-    # Each picture's sample follows its marks.
-    pictures = np.split(sample, np.flatnonzero(np.diff(np.flatnonzero(unmarked)) > 1) + 1)
-    variances = points.var(axis=0) + floor
-    designs = StrokeDesigns(levels, floor, variances * extractor.ridge_factors(features.recipe))
-    if BACKGROUND in known:
-        design = designs.best(classes, sample, len(pictures))
-    else:
-        design = designs.by_color
-        objects, overall = (designs.colors_of(each).mixture for each in (classes, [sample]))
-        classes.insert(0, sample[_unlike(objects, overall, sample[:, : design.features])])
-    fitted = designs.fit(design, classes, sample, designs.colors_of(classes))
-    run, fitted = run_with_state(
-        prior_steps(_widened(fitted, sample, variances), sample),
-        len(sample),
-        PRIOR_STEPS,
-        TOLERANCE / 10,
+    began, recipe = time.perf_counter(), features.recipe
+    known, weights = np.asarray(features.known), np.asarray(features.weights)
+    extractor, is_marked = extractor_of(recipe), known != NO_CLASS
+    sample = features.points[~is_marked]
+    ridge = extractor.ridge(recipe, sample)
+    classes = np.searchsorted(np.union1d(known[is_marked], BACKGROUND), known[is_marked])
+    strokes = np.unique(strokes[is_marked], return_inverse=True)[1]
+    marked = MarkedPoints(features.points[is_marked], classes, strokes, weights[is_marked])
+    marked = _with_assumed_background(marked, sample, ridge, recipe.colors)
+    ridge = balanced_ridge(marked, ridge, extractor.is_learned(recipe))
+    fitted = fit_strokes(marked, sample, ridge, recipe.colors)
+    run, fitted = run_with_state(prior_steps(fitted, sample), len(sample), limit=1)
+    return fitted, fit_from([run], run, len(sample), began)
+
+
+def _with_assumed_background(
+    marked: MarkedPoints, sample: Array, ridge: Floats, colors: int
+) -> MarkedPoints:
+    """It keeps the first strokes from flooding the picture, and fades as the user paints more."""
+    objects = marked.by_class(marked.points)[1:]
+    missing = ASSUMED_STROKES - len(np.unique(marked.strokes[marked.classes == 0]))
+    if missing <= 0 or not objects:
+        return marked
+    shades = Design("diag", SHADES * sample[:, :colors].var(axis=0) + ridge[:colors])
+    is_unlike = (
+        log_odds([own[:, :colors] for own in objects], sample[:, :colors], shades) < UNLIKE_ODDS
     )
-    if not design.has_shades:
-        fitted = fitted.with_priors(fitted.priors**PRIOR_POWER)
-    judged = levels[:2][-1]
-    usual = ClassMixture.joining([gaussian_of(own[:, :judged]) for own in pictures]).mixture
-    labeler = Everywhere(features=design.features, usual=usual, borders="colors")
-    if design != designs.by_color and _border_share(fitted, sample, beside) > THIN_SHARE:
-        labeler = replace(labeler, borders="odds")
-    elif design == designs.by_color and design.features > 1:
-        labeler = replace(labeler, borders="neighbors")  # hue does not fade at a border
-    return fitted, labeler, fit_from([run], run, len(sample), began)
+    if missing == ASSUMED_STROKES and is_unlike.mean() < LEAST_BACKGROUND:
+        odds = log_odds(objects, sample, Design("tied", ridge))
+        is_unlike |= odds <= np.quantile(odds, LEAST_BACKGROUND)
+    if not len(points := sample[is_unlike]):
+        return marked
+    weight = missing * np.median(np.bincount(marked.strokes, marked.weights)) / len(points)
+    strokes = marked.strokes.max() + 1 + np.arange(len(points))
+    assumed = points, np.zeros(len(points), int), strokes, np.full(len(points), weight)
+    return MarkedPoints(*map(np.concatenate, zip(marked, assumed, strict=True)))
 
 
-def _border_share(fitted: ClassMixture, sample: Array, beside: Array) -> float:
-    here, there = (scoring.labels(fitted.mixture, own, fitted.owners) for own in (sample, beside))
-    chance = 1 - ((np.bincount(here) / len(here)) ** 2).sum()
-    return float((here != there).mean() / (chance + 1e-9))
-
-
-def _widened(fitted: ClassMixture, sample: Array, variances: Array) -> ClassMixture:
-    """Over all the sample's features. In the added ones, all components are alike."""
-    mixture, count = fitted.mixture, fitted.mixture.d
-    if count == len(variances):
-        return fitted
-    means = np.tile(sample.mean(axis=0), (mixture.k, 1))
-    covariances = np.tile(np.diag(variances), (*mixture.covariances.shape[:-2], 1, 1))
-    means[:, :count], covariances[..., :count, :count] = mixture.means, mixture.covariances
-    return fitted._replace(mixture=replace(mixture, means=means, covariances=covariances))
-
-
-def _unlike(objects: Mixture, overall: Mixture, points: Array) -> Array:
-    """Which points look like no object. The least alike always counts."""
-    wide = replace(objects, covariances=objects.covariances + SHADES_VARIANCE * np.eye(objects.d))
-    anywhere, alike, shades = (scoring.log_density(m, points) for m in (overall, objects, wide))
-    odds = anywhere - np.maximum(alike + np.log(UNLIKE_ODDS), shades)
-    return np.asarray(odds >= min(0, odds.max()))
-
-
-def posterior_everywhere(model: AnyModel, picture: Picture, task: Task) -> Posterior:
-    recipe, labeler = model.recipe, model.labeler
-    if not isinstance(labeler, Everywhere):
-        labeler = Everywhere(features=model.mixture.d, borders="neighbors")
-    own = _own_posterior(model, labeler, picture, task)
+def posterior_everywhere(
+    model: AnyModel, picture: Picture, task: Task, *, preview: bool
+) -> Posterior:
+    own, strength = own_posterior(model, picture, task), model.recipe.smoothing
     if not picture.marks and _is_blank(model, picture, own):
         coarse = picture.reduced(WORKING_PIXELS)
         first = Upsampler.of_labels(np.zeros(coarse.shape), len(model.classes), picture)
         return CoarsePosterior(model, first, lambda: own.log_density(coarse))
-    borders = labeler.borders if len(model.classes) <= LOCAL_CLASSES else "neighbors"
-    return LocalPosterior(own, model, picture, borders) if recipe.smoothing else own
+    if picture.marks:
+        usual = own_posterior(model, picture, task, corrected=False)
+        own.mends = mends_of(usual, picture, preview=preview)
+    if not strength:
+        return own
+    if len(model.classes) <= LOCAL_CLASSES:
+        labeler = model.labeler if isinstance(model.labeler, Everywhere) else Everywhere()
+        return LocalPosterior(own, model, picture, labeler.borders)
+    strength *= MANY_CLASSES_SMOOTHING
+    return SmoothedPosterior(own, model, picture, strength, preview=preview)
 
 
-def _own_posterior(
-    model: AnyModel, labeler: Everywhere, picture: Picture, task: Task
-) -> PixelPosterior:
-    extractor, mixture, count = extractor_of(model.recipe), model.mixture, labeler.features
-    owners, narrow = class_indices(model)[: mixture.k], mixture.project(np.eye(mixture.d)[:count])
-    reader = extractor.reader(picture, model.recipe, count, task)
-    if mixture.covariance_type == "tied" and count > extractor.levels(model.recipe)[0]:
-        return TiedPosterior(model, reader, narrow.as_type("tied"), owners)
+def own_posterior(
+    model: AnyModel, picture: Picture, task: Task, *, corrected: bool = True
+) -> ScoredPosterior:
+    """Each pixel by its own features. A sweep's or a split's mixture may have any covariances."""
+    mixture, owners = model.mixture.in_data_units(), class_indices(model)[: model.mixture.k]
+    if not corrected:  # a correction's own Gaussian may win under its stroke and nowhere else
+        is_usual = (
+            mixture.weights > 2 * CORRECTION_WEIGHT * np.bincount(owners, mixture.weights)[owners]
+        )
+        mixture, owners = mixture.select(np.flatnonzero(is_usual)), owners[is_usual]
+    reader = extractor_of(model.recipe).reader(picture, model.recipe, task)
+    if mixture.storage.is_shared:
+        return TiedPosterior(model, reader, mixture, owners)
+    narrow = mixture.project(np.eye(mixture.d))
     spread = np.diag(narrow.variances().max(axis=0) + narrow.means.var(axis=0))
-    # A local mixture over the colors brings its own priors.
-    weights = np.full(narrow.k, 1 / narrow.k) if labeler.borders == "colors" else narrow.weights
-    wide = Mixture("tied", weights, narrow.means, spread)
+    wide = Mixture("tied", narrow.weights, narrow.means, spread)
     both = ClassMixture.joining([narrow, wide]).with_priors(np.array([1, TAIL_WEIGHT]))
-    return PixelPosterior(model, reader, both.mixture, np.tile(owners, 2))
+    return ScoredPosterior(model, reader, both.mixture, np.tile(owners, 2))
 
 
 def _is_blank(model: AnyModel, picture: Picture, posterior: Posterior) -> bool:

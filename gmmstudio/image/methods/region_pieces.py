@@ -14,7 +14,7 @@ from gmmstudio.image.features.working_grid import (
     cells_of,
     sample_cells,
 )
-from gmmstudio.image.recipe import ColorsRecipe, PretrainedRecipe
+from gmmstudio.image.recipe import ColorsRecipe, LearnedRecipe
 from gmmstudio.image.spatial import smoothing
 from gmmstudio.mixture.moments import weighted_moments
 from gmmstudio.mixture.optimizers.run import Step
@@ -68,7 +68,7 @@ def region_grid(picture: Picture, recipe: ColorsRecipe, task: Task) -> RegionGri
         points = as_table(np.dstack([looks, x, y]))
         floor = np.append(extractor.variance_floor(recipe), [POSITION_FLOOR] * POSITION_FEATURES)
         contrast = smoothing.gradient(smoothing.blur(cells.colors, CONTRAST_SIGMA)) + CONTRAST_FLOOR
-        patches = patches_of(picture, task) if isinstance(recipe, PretrainedRecipe) else None
+        patches = patches_of(picture, task) if isinstance(recipe, LearnedRecipe) else None
         return RegionGrid(cells.colors, cells.valid, points, floor, contrast, patches)
 
     return picture.memo(("regions", recipe.key), make)

@@ -1,35 +1,62 @@
 """Where each class starts from: its strokes, and the cores of its boxes."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
-from gmmstudio.image.features.picture import Picture
-from gmmstudio.image.features.working_grid import Cells, cell_centers, sample_cells
-from gmmstudio.image.marks import BACKGROUND, Box
+from gmmstudio.image.features.picture import PAINTED_GRID_PIXELS, Picture
+from gmmstudio.image.features.reader import GridValues
+from gmmstudio.image.features.working_grid import (
+    WORKING_PIXELS,
+    Cells,
+    cell_centers,
+    lightness,
+    sample_cells,
+)
+from gmmstudio.image.marks import BACKGROUND, FIRST_OBJECT, Box
 from gmmstudio.image.methods.selection.graph import Graph, graph_of
+from gmmstudio.image.small_objects import split_of
 from gmmstudio.image.spatial.drawing import flattened
 from gmmstudio.image.spatial.graphs import path_lengths
-from gmmstudio.support.arrays import Array, even_sample
+from gmmstudio.image.spatial.smoothing import blur, connected_parts
+from gmmstudio.support.arrays import Array
 
 BOX_CORE_SHARE = 0.15
 """The share of a box, farthest from its sides, that stands in for a stroke."""
+THRESHOLD_WEIGHT = 200.0
+"""Of each class that a threshold gives: that of about 16 strokes of 150 pixels."""
 
 
-def marked_positions(picture: Picture, color_axes: Array, count: int) -> tuple[Array, Array]:
-    """Flat positions under strokes and in the cores of boxes, and their class numbers.
+class Seeds(NamedTuple):
+    """Pixels of one class in one picture."""
 
-    Each class gets up to `count` from its strokes, and as many from its boxes.
-    """
-    runs, nothing = flattened(picture.marks, picture.shape), np.zeros(0, np.int64)
-    found = [(0, nothing)]
+    number: int
+    positions: Array
+    """Flat, in the full-size picture."""
+    strokes: Array
+    """Equal for pixels whose marks touch."""
+    weight: float
+    """Of them all. A stroke's is the root of its area, since its pixels are much alike."""
+
+
+def marked_seeds(picture: Picture, color_axes: Array, count: int) -> list[Seeds]:
+    """Each class gets up to `count` pixels from its strokes, and as many from its boxes' cores."""
+    runs, found = flattened(picture.marks, picture.shape), []
+    painted = picture.painted(picture.reduced(WORKING_PIXELS))
     for number in np.flatnonzero(np.bincount(runs[:, 3])).tolist():
         rows, starts, stops, _ = runs.compress(runs[:, 3] == number, axis=0).astype(np.int64).T
-        ends = np.cumsum(stops - starts)
-        chosen = even_sample(ends[-1], count)
-        run = np.searchsorted(ends, chosen, "right")
-        own = rows[run] * picture.shape[1] + stops[run] - (ends[run] - chosen)
+        parts = GridValues(connected_parts(painted == number, 8)[1][..., None], picture.shape)
+        strokes, lengths = parts.at(rows, starts)[:, 0], stops - starts
+        weights = lengths / np.sqrt(np.bincount(strokes, lengths))[strokes]
+        ends, size = np.cumsum(weights), min(count, lengths.sum())
+        places = (np.arange(size) + 0.5) * ends[-1] / size
+        run = np.searchsorted(ends, places)
+        back = ((ends[run] - places) / weights[run] * lengths[run]).astype(np.int64)
+        own = rows[run] * picture.shape[1] + np.maximum(stops[run] - 1 - back, starts[run])
         alpha = picture.source.page(picture.page).alpha
-        found.append((number, own if alpha is None else own[alpha.ravel()[own] > 0]))
+        kept = np.ones(size, bool) if alpha is None else alpha.ravel()[own] > 0
+        found.append(Seeds(number, own[kept], strokes[run][kept], ends[-1] * kept.mean()))
     for number in sorted({box.number for box in picture.boxes} - {0}):
         graph = graph_of(picture, color_axes)
         core = np.zeros(graph.cells.shape, bool)
@@ -37,9 +64,28 @@ def marked_positions(picture: Picture, color_axes: Array, count: int) -> tuple[A
             inside = inside_box(box, picture, graph.cells)
             core |= box_core(box, graph, inside)[graph.nodes] & inside
         core &= picture.painted(picture.at(core.shape)) == 0
-        found.append((number, cell_centers(picture, core.shape).take(sample_cells(core, count))))
-    numbers, positions = zip(*found, strict=True)
-    return np.concatenate(positions), np.repeat(numbers, [len(own) for own in positions])
+        found.append(_on_grid(picture, number, core, count, np.sqrt(core.sum())))
+    return [seeds for seeds in found if len(seeds.positions)]
+
+
+def threshold_seeds(picture: Picture, count: int) -> list[Seeds]:
+    """The automatic Background and Objects, where nothing is painted."""
+    if (split := picture.memo("threshold", lambda: split_of([picture], is_confined=True))) is None:
+        return []
+    pixels = picture.reduced(PAINTED_GRID_PIXELS)
+    plane = picture.memo("blurred lightness", lambda: blur(lightness(pixels), 1))
+    is_object = (plane > split.lightness) == split.objects_are_bright
+    is_open = (picture.painted(pixels) == 0) & picture.valid_on(plane.shape)
+    areas = {BACKGROUND: ~is_object & is_open, FIRST_OBJECT: is_object & is_open}
+    return [
+        _on_grid(picture, n, own, count, THRESHOLD_WEIGHT) for n, own in areas.items() if own.any()
+    ]
+
+
+def _on_grid(picture: Picture, number: int, area: Array, count: int, weight: float) -> Seeds:
+    cells = sample_cells(area, count)
+    positions = cell_centers(picture, area.shape).take(cells)
+    return Seeds(number, positions, connected_parts(area, 8)[1].take(cells), weight)
 
 
 def inside_box(box: Box, picture: Picture, cells: Cells) -> Array:

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from gmmstudio.image.features.working_grid import color_names
 from gmmstudio.image.marks import BACKGROUND, FIRST_OBJECT
 from gmmstudio.image.methods import everywhere
 from gmmstudio.image.methods.method import ImageFit, Method, PictureFeatures
-from gmmstudio.image.methods.seeds import marked_positions
+from gmmstudio.image.methods.seeds import Seeds, marked_seeds, threshold_seeds
 from gmmstudio.image.methods.selection.fitting import fit_colors
 from gmmstudio.image.methods.selection.select import selected_posterior
 from gmmstudio.image.posterior import Posterior
@@ -24,8 +23,6 @@ from gmmstudio.image.recipe import (
     Everywhere,
     ImageSettings,
     Independent,
-    Labeler,
-    Recipe,
     SurroundingsRecipe,
 )
 from gmmstudio.image.spatial.drawing import numbers_in
@@ -38,7 +35,7 @@ from gmmstudio.support.errors import InputError
 from gmmstudio.support.task import Task
 
 SAMPLE_SIZE = 600
-"""Pixels for each class. Twice as many stand for the pictures as a whole."""
+"""Pixels for each class. Four times as many stand for the pictures as a whole."""
 MAX_CLASSES = MAX_COMPONENTS // 4
 NAMES = {BACKGROUND: "Background", FIRST_OBJECT: "Object"}
 OTHER_FILES_NOTE = (
@@ -51,16 +48,16 @@ OTHER_FILES_NOTE = (
 class StrokeFeatures(PictureFeatures):
     """The points are an even sample of the pictures, whatever is marked."""
 
-    taught: Features[Any]
+    marked: Features[Any]
     """The sample and the marked points, with all the extractor's features and the known classes."""
-    beside: Array
-    """All the features of a pixel near each of the sample's, which tell how thin classes are."""
+    strokes: Array
+    """For each of those points that is marked, a number that its stroke's points share."""
 
 
 class Strokes(Method[StrokeFeatures]):
-    default_recipe: type[Recipe] = SurroundingsRecipe
-    base_recipe: type[Recipe] = ColorsRecipe
-    labelers: tuple[type[Labeler], ...] = (ClickSelection, Everywhere, Independent)
+    default_recipe = learned_recipe = SurroundingsRecipe
+    base_recipe = ColorsRecipe
+    labelers = (ClickSelection, Everywhere, Independent)
 
     def learns_from(self, pictures: Sequence[Picture]) -> Sequence[Picture]:
         return [picture for picture in pictures if picture.marks] or pictures[:1]
@@ -69,14 +66,21 @@ class Strokes(Method[StrokeFeatures]):
     def extract(self, pictures: Sequence[Picture], recipe: Any, task: Task) -> StrokeFeatures:
         extractor, count = extractor_of(recipe), max(100, SAMPLE_SIZE // len(pictures))
         names, floor = extractor.names(recipe), extractor.variance_floor(recipe)
-        samples, numbers, beside = [], [], []
+        samples, numbers, weights = [], [], []
+        strokes: list[Array] = []
         for picture, part in in_turn(pictures, task):
-            marked, own = marked_positions(picture, recipe.color_axes, count)
-            sample = partial(even_points, picture, recipe, 2 * count, len(names), part)
-            anywhere = sample()
-            beside.append(sample(shift=everywhere.BORDER_REACH))
-            samples += [extractor.at(picture, recipe, marked, part), anywhere]
-            numbers += [own, np.full(len(anywhere), NO_CLASS)]
+            seeds = marked_seeds(picture, recipe.color_axes, count)
+            if recipe.options.from_threshold and recipe.options.reach != "near":
+                seeds += threshold_seeds(picture, count)
+            samples.append(even_points(picture, recipe, 4 * count, part))
+            if seeds:
+                positions = np.concatenate([own.positions for own in seeds])
+                samples.append(extractor.at(picture, recipe, positions, part))
+            nothing = np.zeros(len(samples[-1 - bool(seeds)]), np.int64)
+            for own in (Seeds(NO_CLASS, nothing, nothing, 1), *seeds):
+                numbers.append(np.full(len(own.strokes), own.number))
+                strokes.append(own.strokes.astype(np.int64) + (len(strokes) << 32))
+                weights.append(np.full(len(own.strokes), own.weight / max(1, len(own.strokes))))
         points, known = np.concatenate(samples, dtype=np.float64), np.concatenate(numbers)
         d = len(self.feature_names(recipe))
         return StrokeFeatures(
@@ -86,23 +90,30 @@ class Strokes(Method[StrokeFeatures]):
             variance_floor=floor[:d],
             sweep_note="Your strokes set the classes. This counts the picture's own clusters.",
             pictures=pictures,
-            beside=np.concatenate(beside),
-            taught=Features(
-                recipe=recipe, points=points, names=names, variance_floor=floor, known=known
+            strokes=np.concatenate(strokes, dtype=np.int64),
+            marked=Features(
+                recipe=recipe,
+                points=points,
+                names=names,
+                variance_floor=floor,
+                known=known,
+                weights=np.concatenate(weights),
             ),
         )
 
     @single_threaded()
     def fit(self, features: StrokeFeatures, settings: ImageSettings, task: Task) -> ImageFit:
-        recipe, known = features.recipe, features.taught.known
-        numbers = class_numbers(features)
-        assert known is not None
-        looks, labeler, fit = everywhere.fit_everywhere(features.taught, known, features.beside)
+        recipe, numbers = features.recipe, class_numbers(features)
+        looks, fit = everywhere.fit_everywhere(features.marked, features.strokes)
         if recipe.options.reach != "near":
-            return Fitted(Model(recipe, looks.mixture, labeler, looks.classes(numbers, NAMES)), fit)
-        colors, fit = fit_colors(features.pictures, features.taught, numbers, task)
+            return Fitted(
+                Model(recipe, looks.mixture, Everywhere(), looks.classes(numbers, NAMES)), fit
+            )
+        colors, fit = fit_colors(features.pictures, features.marked, numbers, task)
         counterparts = tuple(np.searchsorted(colors.owners, looks.owners).tolist())
-        form = ClickSelection(mixture=looks.mixture, labeler=labeler, counterparts=counterparts)
+        form = ClickSelection(
+            mixture=looks.mixture, labeler=Everywhere(), counterparts=counterparts
+        )
         return Fitted(Model(recipe, colors.mixture, form, colors.classes(numbers, NAMES)), fit)
 
     @single_threaded()
@@ -111,21 +122,16 @@ class Strokes(Method[StrokeFeatures]):
         if isinstance(model.labeler, ClickSelection) and numbers_in(picture.marks) & set(numbers):
             return selected_posterior(model, picture, task)
         model = self.for_other_files(model)[0]
-        return everywhere.posterior_everywhere(model, picture, task)
+        return everywhere.posterior_everywhere(model, picture, task, preview=preview)
 
     def validate(self, model: AnyModel) -> None:
-        labeler, levels = model.labeler, extractor_of(model.recipe).levels(model.recipe)
-        sound = model.mixture.d in levels
-        if isinstance(labeler, ClickSelection):
-            labeler.mixture.validate()
-            sound &= model.mixture.d == model.recipe.colors and labeler.mixture.d == levels[-1]
-            sound &= (
-                len(labeler.counterparts) == labeler.mixture.k == labeler.mixture.component_count
-            )
-            sound &= all(each < model.mixture.k for each in labeler.counterparts)
-            sound &= labeler.labeler.features <= labeler.mixture.d
-        elif isinstance(labeler, Everywhere):
-            sound &= labeler.features <= model.mixture.d
+        super().validate(model)
+        if not isinstance(form := model.labeler, ClickSelection):
+            return
+        form.mixture.validate()
+        sound = form.mixture.d == len(extractor_of(model.recipe).names(model.recipe))
+        sound &= len(form.counterparts) == form.mixture.k == form.mixture.component_count
+        sound &= all(each < model.mixture.k for each in form.counterparts)
         if not sound:
             raise InputError("The model's mixtures do not fit its features.")
 
@@ -154,7 +160,7 @@ class Strokes(Method[StrokeFeatures]):
 
 def class_numbers(features: StrokeFeatures) -> list[int]:
     """The background's number, and then those of the marked classes."""
-    known = features.taught.known
+    known = features.marked.known
     if known is None or not known.any():
         raise InputError("Nothing is marked yet. Click on an object, or paint over it.")
     numbers = sorted({BACKGROUND, *np.unique(known).tolist()} - {NO_CLASS})

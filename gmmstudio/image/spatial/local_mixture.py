@@ -2,7 +2,7 @@
 
 Strokes keep away from borders, and one rule serves a whole picture. So a mask from them is too fat
 around a bright object and too thin around a dim one. Here each neighborhood gets its own share
-and mean for each class, by classification EM, and a border falls halfway between its two sides.
+and mean for each class, and a border falls halfway between its two sides.
 """
 
 import math
@@ -24,18 +24,16 @@ MEAN_PRIOR = 0.02
 
 
 class LocalMixture(NamedTuple):
+    """The fields are those of `recipe.Borders`, with `sigma` in the patch's own pixels."""
+
     sigma: float
-    """A neighborhood's reach, in pixels."""
-    rounds: int
     pull: float
-    """The weight of the log of a class's local share."""
     trust: float
-    """The weight of the scores that it starts from."""
 
     @property
     def margin(self) -> int:
         """In pixels, and whole cells: how far off a pixel can change another's result."""
-        return self.rounds * (self._reach + 1) * CELL
+        return (self._reach + 1) * CELL
 
     @property
     def _reach(self) -> int:
@@ -46,18 +44,15 @@ class LocalMixture(NamedTuple):
     ) -> Array:
         """New (classes, h, w) log-odds, by (h, w) planes whose least variances are `floor`."""
         sampled = [_sampled(plane) for plane in guide]
-        given = current = np.array([_sampled(plane) for plane in scores]) * np.float32(self.trust)
+        given = np.array([_sampled(plane) for plane in scores])
         counts = np.float32(1) if valid is None else _sampled(valid).astype(np.float32)
+        members = (given == given.max(axis=0)) * counts
+        shares = np.array([self._pooled(own) for own in members])
+        sums = np.array([[self._pooled(own * plane) for plane in sampled] for own in members])
         squares = np.array([self._pooled(plane * plane * counts) for plane in sampled])
-        for rounds_left in reversed(range(self.rounds)):
-            members = (current == current.max(axis=0)) * counts
-            shares = np.array([self._pooled(own) for own in members])
-            sums = np.array([[self._pooled(own * plane) for plane in sampled] for own in members])
-            sums = sums.reshape(len(shares), len(guide), *shares.shape[1:])
-            terms = self._discriminants(shares, sums, squares.reshape(sums.shape[1:]), floor)
-            if rounds_left:
-                current = _evaluated(terms, sampled, given.copy(), CELL // STRIDE)
-        return _evaluated(terms, guide, scores * np.float32(self.trust), CELL)
+        sums = sums.reshape(len(shares), len(guide), *shares.shape[1:])
+        terms = self._discriminants(shares, sums, squares.reshape(sums.shape[1:]), floor)
+        return _evaluated(terms, guide, scores * np.float32(self.trust))
 
     def _pooled(self, plane: Array) -> Array:
         size, side = CELL // STRIDE, 2 * self._reach + 1
@@ -84,12 +79,12 @@ def _sampled(plane: Array) -> Array:
     )
 
 
-def _evaluated(terms: Array, guide: list[Array], scores: Array, cell: int) -> Array:
+def _evaluated(terms: Array, guide: list[Array], scores: Array) -> Array:
     """The scores, to which each class's discriminant is added in place."""
     height, width = scores.shape[1:]
     for score, own in zip(scores[1:], terms, strict=True):
         offset, *slopes = (
-            cv2.resize(term, None, fx=cell, fy=cell)[:height, :width] for term in own
+            cv2.resize(term, None, fx=CELL, fy=CELL)[:height, :width] for term in own
         )
         score += offset
         for slope, plane in zip(slopes, guide, strict=True):

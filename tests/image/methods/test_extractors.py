@@ -29,12 +29,11 @@ def test_points_names_and_floor_agree(recipe_type):
     assert extractor.points(picture, recipe, UNWATCHED).shape[2] == d
     assert extractor.variance_floor(recipe).shape == (d,)
     assert extractor.at(picture, recipe, np.arange(5), UNWATCHED).shape == (5, d)
-    for count in extractor.levels(recipe):
-        reader = extractor.reader(picture, recipe, count, UNWATCHED)
-        patch, axes = picture.patch(slice(3, 9)), np.random.default_rng(0).normal(size=(2, count))
-        assert reader.on(patch).shape == (6, 180, count)
-        sums = np.moveaxis(reader.weighted_sums(patch, axes), 0, 2)
-        np.testing.assert_allclose(sums, reader.on(patch) @ axes.T, atol=1e-3)
+    reader = extractor.reader(picture, recipe, UNWATCHED)
+    patch, axes = picture.patch(slice(3, 9)), np.random.default_rng(0).normal(size=(2, d))
+    assert reader.on(patch).shape == (6, 180, d)
+    sums = np.moveaxis(reader.weighted_sums(patch, axes), 0, 2)
+    np.testing.assert_allclose(sums, reader.on(patch) @ axes.T, atol=1e-3)
     assert all(image.ndim == 2 for image in extractor.images(picture, recipe).values())
 
 

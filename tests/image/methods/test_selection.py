@@ -98,7 +98,7 @@ def test_learned_features_run_through_the_encoder(tiny_weights, monkeypatch):
     item = as_input(discs()[0], Box(2, 10, 10, 70, 70), click(2, 40, 40))
     model = fit(item, features="learned")
     mask = labels(model, item)
-    assert KIND.feature_names(model.recipe)[0] == "learned 1"
+    assert KIND.feature_names(KIND.for_other_files(model)[0].recipe)[-1] == "learned 64"
     assert [mask[40, 40], mask[85, 90]] == [2, 1]
 
 
@@ -107,7 +107,7 @@ def mock_encoder(tiny_weights, monkeypatch):
     """It takes red and yellow for one kind of thing, which no mixture of colors would."""
     colors = np.array([scenes.GREEN, scenes.BLUE, scenes.RED, scenes.YELLOW])
 
-    def patches_of(picture, task):
+    def patches_of(picture, task, tiles=1):
         seen = picture.at((30, 45)).stored.values[..., None, :]
         return np.eye(128, dtype=np.float32)[
             abs(seen - colors).sum(axis=3).argmin(axis=2).clip(0, 2)

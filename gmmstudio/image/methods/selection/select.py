@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from gmmstudio.image.features.catalog import extractor_of
 from gmmstudio.image.features.picture import Picture
 from gmmstudio.image.features.working_grid import (
     WORKING_PIXELS,
@@ -20,7 +21,7 @@ from gmmstudio.image.methods.selection.outline import refined
 from gmmstudio.image.methods.selection.semantics import semantics_of
 from gmmstudio.image.methods.specks import PosteriorWithSpecks, Speck, take_specks
 from gmmstudio.image.posterior import CoarsePosterior, Posterior
-from gmmstudio.image.recipe import ColorsRecipe, PretrainedRecipe
+from gmmstudio.image.recipe import ColorsRecipe
 from gmmstudio.image.spatial.smoothing import outlines, parts_touching, pinholes
 from gmmstudio.image.upsampling import RANGE_SIGMA, Upsampler
 from gmmstudio.mixture.scoring import responsibilities
@@ -69,12 +70,22 @@ def selected_posterior(model: AnyModel, picture: Picture, task: Task) -> Posteri
     """The marks and the pixels decide the labels. The model's color mixture gives the densities."""
     recipe, numbers = model.recipe, [c.number for c in model.classes]
     graph = graph_of(picture, recipe.color_axes)
-    if weight := model.labeler.color_weight:
-        shares = responsibilities(model.mixture, graph.colors, class_indices(model)).T
+    if weight := model.labeler.mixture_weight:
+        shares = _saved_shares(model, picture, graph, task).T
         selection = select(picture, recipe, numbers, task, priors=weight * logit(shares, 0.01))
     else:
         selection = marked_selection(picture, recipe, numbers, task)
     return selection.posterior(model, picture, graph.cells.colors)
+
+
+def _saved_shares(model: AnyModel, picture: Picture, graph: Graph, task: Task) -> Array:
+    """(nodes, classes): by the learned features if the model has them, and else by the colors."""
+    recipe, form, owners = model.recipe, model.labeler, class_indices(model)
+    if recipe.embedding is None:
+        return responsibilities(model.mixture, graph.colors, owners)
+    rows, columns = (graph.places * picture.shape).astype(np.intp).T
+    points = extractor_of(recipe).at(picture, recipe, rows * picture.shape[1] + columns, task)
+    return responsibilities(form.mixture, points, owners[[*form.counterparts]])
 
 
 def marked_selection(
@@ -101,7 +112,7 @@ def select(
     `priors` are (classes, nodes) log-odds, to which the marks' evidence is added.
     """
     graph = graph_of(picture, recipe.color_axes)
-    learned = isinstance(recipe, PretrainedRecipe)
+    learned = recipe.options.features == "learned" and priors is None
     semantics = semantics_of(picture, graph, task) if learned else None
     canvas, specks = _painted(picture, graph, numbers)
     marks, allowed = _marked_nodes(picture, graph, canvas, numbers, hints)

@@ -14,5 +14,5 @@ def upgrade(document: Record, version: int) -> bool:
     by_distances: bool = labeler["type"] == "near"
     labeler.update(type="click-selection", counterparts=labeler.pop("twins"))
     if by_distances:
-        labeler["color_weight"] = COLOR_WEIGHT
+        labeler["mixture_weight"] = COLOR_WEIGHT
     return by_distances
