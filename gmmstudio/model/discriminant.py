@@ -5,7 +5,6 @@ Strokes, phone labels and a table's column of classes all come here. Each kind c
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -34,9 +33,6 @@ class Design(NamedTuple):
     """The most Gaussians of a class. Several cannot be `semi_supervised`."""
     semi_supervised: bool = False
     """Whether the unlabelled points take part in EM, and so move the means."""
-    unlabelled_share: float = 0.0
-    """The share of the covariance that is measured on the unlabelled points. They show variety
-    that a few strokes miss."""
 
 
 class LabelledPoints:
@@ -87,12 +83,6 @@ class LabelledPoints:
                 if design.semi_supervised and unlabelled:
                     moments = _with_unlabelled(moments, fitted.mixture, unlabelled)
                 fitted = _pooled(em.maximize(moments), design.pooling)
-        if design.unlabelled_share and unlabelled:
-            mixture = fitted.mixture
-            _, adapted = next(islice(prior_steps(fitted, unlabelled.points), EM_STEPS, None))
-            seen = unlabelled.expect(adapted.mixture).moments.to_mixture(em.ridge).covariances
-            blend = mixture.covariances + design.unlabelled_share * (seen - mixture.covariances)
-            fitted = fitted._replace(mixture=replace(mixture, covariances=blend).constrained())
         return fitted
 
 

@@ -3,8 +3,6 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
-
 from gmmstudio.mixture.fit_settings import COVARIANCE_TITLES
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.results import Sweep, SweepCell
@@ -39,10 +37,7 @@ def cell_of(sweep: Sweep, mixture: Mixture | None) -> SweepCell | None:
         return None
     model = mixture.covariance_type, mixture.family
     alike = (cell for cell in sweep.cells if (cell.covariance, cell.family) == model)
-    centers = mixture.expected_points()
-    return next(
-        (c for c in alike if np.array_equal(c.fit.mixture.expected_points(), centers)), None
-    )
+    return next((cell for cell in alike if cell.fit.mixture.is_like(mixture)), None)
 
 
 def curves_of(sweep: Sweep, shown: SweepCell | None = None) -> list[Curve]:

@@ -33,16 +33,7 @@ def test_each_class_is_pooled_as_far_as_it_is_asked():
     np.testing.assert_allclose(fitted.mixture.covariances, expected)
 
 
-def test_unlabelled_points_widen_the_covariance_and_leave_the_means():
-    rng = np.random.default_rng(0)
-    centers = np.array([[0.0, 0], [100, 0]])
-    strokes = [
-        center + rng.normal(0, 1, (n, 2)) for center, n in zip(centers, (40, 400), strict=True)
-    ]
-    others = [center + rng.normal(1, 3, (300, 2)) for center in centers]
-    labelled = LabelledPoints(strokes, np.concatenate(others), balanced=True)
-    fitted = labelled.fit(Design(ridge=0.1, unlabelled_share=0.6))
-    own, seen = (np.mean([np.cov(x.T, bias=True) for x in xs], axis=0) for xs in (strokes, others))
-    np.testing.assert_allclose(fitted.mixture.covariances, 0.4 * own + 0.6 * seen + 0.1 * np.eye(2))
-    np.testing.assert_allclose(fitted.mixture.means, [own.mean(axis=0) for own in strokes])
-    np.testing.assert_allclose(fitted.priors, 0.5)
+def test_balanced_classes_count_alike_whatever_their_sizes():
+    fitted = LabelledPoints(CLASSES, balanced=True).fit(Design(ridge=0.1))
+    np.testing.assert_allclose(fitted.mixture.covariances, SCATTERS.mean(axis=0) + 0.1 * np.eye(4))
+    np.testing.assert_allclose(fitted.priors, 1 / 3)

@@ -1,6 +1,5 @@
 """SPSS and Stata files, with their value labels and their declared missing values."""
 
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,28 +8,18 @@ import numpy as np
 import polars as pl
 import pyreadstat
 
-from gmmstudio.support.arrays import Floats, Integers
+from gmmstudio.support.arrays import Integers
 from gmmstudio.support.errors import InputError, unreadable
 from gmmstudio.table.options import Reading
 from gmmstudio.table.reading.labels import Groups
 from gmmstudio.table.reading.limits import check_shape
 from gmmstudio.table.reading.numbers import without_codes
 from gmmstudio.table.reading.spelling import tidy_label
-from gmmstudio.table.reading.table import Column, Table
+from gmmstudio.table.reading.table import Table
 
 
-@dataclass(frozen=True, eq=False)
 class StatisticsTable(Table):
     """A column whose values all have labels shows those, and keeps its codes as its numbers."""
-
-    numbers: dict[str, Floats] = field(default_factory=dict)
-
-    @cached_property
-    def numeric(self) -> dict[str, Column]:
-        texts = {name: cells for name, cells in self.cells.items() if name not in self.numbers}
-        columns = Table(self.path, texts, self.reading).numeric if texts else {}
-        columns |= {name: Column(values) for name, values in self.numbers.items()}
-        return {name: columns[name] for name in self.cells if name in columns}
 
     @cached_property
     def summary_rows(self) -> Integers:

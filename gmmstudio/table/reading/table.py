@@ -79,6 +79,8 @@ class Table:
     separator: str = ","
     unnamed: frozenset[str] = frozenset()
     notes: tuple[str, ...] = ()
+    numbers: Mapping[str, Floats] = field(default_factory=dict)
+    """The columns that came as numbers, and need no parsing."""
     labelled: frozenset[str] = frozenset()
     """The columns whose numbers are codes for the labels in their cells."""
     _groups: dict[str, Groups] = field(default_factory=dict, init=False)
@@ -95,7 +97,9 @@ class Table:
     def numeric(self) -> dict[str, Column]:
         """The columns with no fewer numbers than words, among them the empty ones."""
         names = [name for name, sample in self._samples.items() if _is_numeric(sample)]
-        return dict(zip(names, parallel_map(self._read_column, names), strict=True))
+        columns = dict(zip(names, parallel_map(self._read_column, names), strict=True))
+        columns |= {name: Column(values) for name, values in self.numbers.items()}
+        return {name: columns[name] for name in self.names if name in columns}
 
     def find(self, wanted: Sequence[str]) -> tuple[str, ...]:
         """This table's names for these columns, whatever their case, spacing and order."""
@@ -211,6 +215,7 @@ class Table:
             name: read_evident(self.spread(name), self.reading.missing)
             or read_numbers(self.filled(name), ())
             for name in self.names
+            if name not in self.numbers
         }
 
     def _read_column(self, name: str) -> Column:
@@ -276,7 +281,7 @@ class MemoryTable(Table):
             if len(set(map(str, names))) < len(names):
                 raise InputError("Two columns have the same name. Rename one.")
             columns = {str(name): _series(np.asarray(data[name])) for name in names}
-            return cls(Path("DataFrame"), columns, reading)
+            return cls._holding("DataFrame", columns, reading)
         try:
             values = np.asarray(data, dtype=np.float64)
         except (TypeError, ValueError) as error:
@@ -285,15 +290,20 @@ class MemoryTable(Table):
         if values.ndim != 2:
             raise InputError("The array must be rows by columns.")
         columns = {f"column {n}": _series(column) for n, column in enumerate(values.T, 1)}
-        return cls(Path("array"), columns, reading, unnamed=frozenset(columns))
+        return cls._holding("array", columns, reading, frozenset(columns))
 
-    @cached_property
-    def numeric(self) -> dict[str, Column]:
-        texts = {name: cells for name, cells in self.cells.items() if cells.dtype == pl.String}
-        columns = Table(self.path, texts, self.reading).numeric if texts else {}
-        for name in self.cells.keys() - texts.keys():
-            columns[name] = Column(without_codes(self.cells[name], self.reading.missing))
-        return {name: columns[name] for name in self.cells if name in columns}
+    @classmethod
+    def _holding(
+        cls,
+        title: str,
+        cells: dict[str, pl.Series],
+        reading: Reading,
+        unnamed: frozenset[str] = frozenset(),
+    ) -> "MemoryTable":
+        numbers = {
+            n: without_codes(c, reading.missing) for n, c in cells.items() if c.dtype.is_float()
+        }
+        return cls(Path(title), cells, reading, unnamed=unnamed, numbers=numbers)
 
     @cached_property
     def summary_rows(self) -> Integers:
