@@ -166,7 +166,7 @@ class ImageOptions(Struct, frozen=True, kw_only=True):
         ),
     ] = ()
     axes: Annotated[
-        Annotated[str, Meta(pattern="^(?i:([TZCSP][0-9]{0,6}){0,4}YX[CS]?)$")] | None,
+        Annotated[str, Meta(max_length=24)] | None,
         Shown(
             "Pages are",
             "What a file's pages are, in place of what it says: ZYX for slices, TYX for time, CYX "

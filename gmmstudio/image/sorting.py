@@ -88,7 +88,7 @@ def with_kinds(
     ):
         fitted = cluster(table, None, np.where(np.isin(known, numbers), known, 0), task)
         classes = [replace(c, members=fitted.class_numbered(c.number).members) for c in old.classes]
-        kinds = ObjectKinds(tuple(table), fitted.mixture, tuple(classes), is_taught=True)
+        kinds = ObjectKinds(tuple(table), fitted.mixture, tuple(classes))
     else:
         fitted = cluster(table, options.kinds, None, task)
         kinds = ObjectKinds(

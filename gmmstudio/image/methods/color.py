@@ -94,10 +94,7 @@ class Color(Method[ColorFeatures]):
         covariance = settings.covariance or "full"
         found, fit = fit_classes(features, OBJECT_COMPONENTS, covariance, settings.fit, task)
         classes = found.classes(list(OBJECT_NAMES), OBJECT_NAMES)
-        note = (
-            "The picture shows objects on a plain ground, so it is divided by brightness. "
-            f"For regions, set {option('--by', 'Find')} to regions."
-        )
+        note = f"Divided by brightness. For regions, set {option('--by', 'Find')} to regions."
         model = with_classes(model_for(features.recipe, found.mixture), classes)
         return Fitted(model, fit, None, (note,))
 

@@ -71,7 +71,7 @@ def with_edit(
             add(rest, int(objects.classes[owner]), bool(objects.is_counted[owner]))
     number, options = _class_for(edit, beneath, objects, model), model.recipe.options
     for part in np.unique(parts[parts > 0]):
-        at_border = _touches_border(pieces[parts == part], len(objects.pages), shape)
+        at_border = pieces[parts == part].at_border(len(objects.pages), shape).any()
         add(parts == part, number, not (options.exclude_border and at_border))
 
     old_classes, changed = objects.classes[pieces.owner], replace(pieces, owner=owners)
@@ -114,12 +114,6 @@ def _class_for(edit: Edit, beneath: Runs, objects: Objects, model: ImageModel) -
         return edit.number
     peers = objects.classes[beneath.owner] if len(beneath) else objects.classes[objects.ids > 0]
     return int(np.bincount(peers).argmax()) if len(peers) else (*numbers, objects.background)[0]
-
-
-def _touches_border(runs: Runs, depth: int, shape: tuple[int, int]) -> bool:
-    at_ends = depth > 1 and (runs.z.min() == 0 or runs.z.max() == depth - 1)
-    at_sides = runs.start.min() == 0 or runs.stop.max() == shape[1]
-    return bool(at_ends or at_sides or runs.y.min() == 0 or runs.y.max() == shape[0] - 1)
 
 
 def _with_ground(objects: Objects) -> tuple[Objects, int]:

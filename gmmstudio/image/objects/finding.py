@@ -98,8 +98,7 @@ def find_objects(
         runs = replace(runs, owner=np.argsort(order).astype(np.int32)[runs.owner])
         is_counted = ~is_noise[order]
         if options.exclude_border:
-            at_ends = ((runs.z == 0) | (runs.z == len(pages) - 1)) & (len(pages) > 1)
-            is_counted[runs.owner[at_ends | (_rim_pixels(runs, shape) > 0)]] = False
+            is_counted[runs.owner[runs.at_border(len(pages), shape)]] = False
         return Objects(pages, runs, classes[order], is_counted, is_noise[order], background, widths)
 
     if not options.split_touching or (classes == background).all():
@@ -168,12 +167,6 @@ def surrounding_class(runs: Runs, classes: Array) -> int:
     highs = np.maximum.reduceat(np.stack([runs.y + 1, runs.stop], 1)[order], starts[:-1])
     sizes = runs.total(runs.lengths, len(classes))
     return int(classes[np.lexsort((sizes, (highs - lows).prod(axis=1)))[-1]])
-
-
-def _rim_pixels(runs: Runs, shape: tuple[int, int]) -> Array:
-    """How many pixels of each run lie at the page's border."""
-    along = runs.lengths * ((runs.y == 0) | (runs.y == shape[0] - 1))
-    return np.asarray(along + (runs.start == 0) + (runs.stop == shape[1]))
 
 
 def _pooled(parts: list[Pieces]) -> Pieces:

@@ -99,6 +99,13 @@ class Runs:
             inside &= (own >= theirs.min() - margin) & (own <= theirs.max() + margin)
         return inside
 
+    def at_border(self, depth: int, shape: tuple[int, int]) -> Array:
+        """Which runs touch a side of the page, or lie in a stack's first or last slice."""
+        at_ends = np.isin(self.y, (0, shape[0] - 1)) | (
+            np.isin(self.z, (0, depth - 1)) & (depth > 1)
+        )
+        return np.asarray(at_ends | (self.start == 0) | (self.stop == shape[1]))
+
     def in_order(self) -> "Runs":
         return self[np.argsort(self._places(self.start), kind="stable")]
 

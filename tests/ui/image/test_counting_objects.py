@@ -135,7 +135,8 @@ def test_a_click_on_an_object_of_each_kind_teaches_the_rest(counted, tmp_path):
     rows = exported(counted, tmp_path / "taught.csv")
     assert [rows[c]["kind"] for c in CENTERS] == ["Kind 1", "Kind 2", "Kind 2", "Kind 2"] * 6
     counted.trigger("Undo")
-    assert not counted.state.model.labeler.kinds.is_taught
+    rows = exported(counted, tmp_path / "free.csv")
+    assert [rows[c]["kind"] for c in CENTERS[:5]] == ["Kind 1"] * 4 + ["Kind 2"]
 
 
 def test_regions_are_drawn_named_and_removed(counted):
