@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 
-from gmmstudio.mixture.family import GAUSSIAN, Family
+from gmmstudio.mixture.family import Family
 from gmmstudio.mixture.fit_settings import COVARIANCE_TITLES, CovarianceType
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.support.arrays import Floats
@@ -184,8 +184,6 @@ class Sweep(msgspec.Struct, frozen=True, eq=False):
     """Fits over K, covariance model and family. A sweep under way publishes one after each cell."""
 
     cells: tuple[SweepCell, ...] = ()
-    families: tuple[Family, ...] = (GAUSSIAN,)
-    """Those that were allowed."""
     searched: bool = False
     """It was run only to choose a model, and may lack the cells that could not win."""
     criterion: Criterion = "bic"

@@ -160,9 +160,7 @@ class Sweeper:
 
     def _sweep(self) -> Sweep:
         plan = self._plan
-        return Sweep(
-            tuple(self._cells.values()), tuple(self._families), plan.choosing, plan.criterion
-        )
+        return Sweep(tuple(self._cells.values()), plan.choosing, plan.criterion)
 
     # The course of the search
 
