@@ -87,7 +87,6 @@ class ObjectKinds(msgspec.Struct, frozen=True, eq=False):
     columns: tuple[str, ...]
     mixture: Mixture
     classes: Annotated[tuple[Class, ...], msgspec.Meta(min_length=1)]
-    is_taught: bool = False
 
     def numbers_of(self, points: Array) -> Array:
         from gmmstudio.mixture.scoring import labels  # `info` must not load the compiler
