@@ -30,10 +30,12 @@ CONTEXT, GRID_SPACING = 0.5, 0.5
 WINDOW = 3.6
 """In such sides: the decoder sees this much around a prompt, or twice that in a large object."""
 BATCH = 8
-SOLIDITY_POWER, AREA_SPREAD = 3, 0.8
+SOLIDITY_POWER, AREA_SPREADS = 4, (0.8, 2.4)
 """A mask's score is SAM's estimate of its quality, times its solidity to this power, times a
-Gaussian of this deviation in the log of its area over the usual one."""
+Gaussian in the log of its area over the usual one: with these deviations below and above that,
+since a small mask is often a part, and a large round one seldom a group."""
 LEAST_SCORE, SURE_SCORE = 0.2, 0.7
+"""A mask needs the first, or else the second before its area is weighed."""
 LEAST_INSIDE, MOST_OVERLAP = 0.6, 0.25
 """Shares of a mask: what must lie in the clump, and what better masks may have taken."""
 SURVEYED_OBJECTS, SURVEYED_SIDE = 50, 1024
@@ -62,7 +64,7 @@ def magnification(area: float) -> float:
 def outlined(clump: Clump, parts: Array, area: float, task: Task) -> Array:
     """Each cell's object, from 1 up, or 0 where SAM finds none. `area` is a usual object's."""
     view = _View(clump, area, magnification(area), task)
-    found = view.candidates(np.pad(parts * clump.mask, view.padding), AREA_SPREAD)
+    found = view.candidates(np.pad(parts * clump.mask, view.padding), by_area=True)
     (top, _), (left, _) = view.padding
     numbers = _laid_down(found, view.cover.shape, view.mask.shape)
     return numbers[top : top + len(clump.mask), left : left + clump.mask.shape[1]]
@@ -73,7 +75,7 @@ def typical_area(clump: Clump, task: Task) -> float | None:
     area = clump.runs.lengths.sum() / SURVEYED_OBJECTS
     zoom = min(magnification(area), SURVEYED_SIDE / (max(clump.mask.shape) * clump.step))
     view = _View(clump, area, zoom, task)
-    found = view.candidates(np.zeros(view.mask.shape, np.int32), np.inf)
+    found = view.candidates(np.zeros(view.mask.shape, np.int32), by_area=False)
     sure = [each for each in found if each.score > SURE_SCORE]
     numbers = _laid_down(sure, view.cover.shape, view.mask.shape)[view.mask]
     if 2 * np.count_nonzero(numbers) < len(numbers):
@@ -94,11 +96,11 @@ class _View:
         self.cover = resize(self.mask.astype(np.float32), cells)
         """The share of each of the network's cells that is in the clump."""
 
-    def candidates(self, parts: Array, spread: float) -> list[Candidate]:
+    def candidates(self, parts: Array, by_area: bool) -> list[Candidate]:
         batches = list(_prompts(parts, self._depths, self._side))
-        return [*chain(*parallel_map(lambda own: [*self._answers(own, spread)], batches))]
+        return [*chain(*parallel_map(lambda own: [*self._answers(own, by_area)], batches))]
 
-    def _answers(self, prompts: Prompts, spread: float) -> Iterator[Candidate]:
+    def _answers(self, prompts: Prompts, by_area: bool) -> Iterator[Candidate]:
         self._task.check()
         (points, roles, window), side = prompts, self._side * self._zoom
         tokens = np.array(self._embedding.tokens.shape[:2])
@@ -117,10 +119,13 @@ class _View:
                     continue
                 shape, solidity = _main_shape(logits > 0)
                 sides = [each.any() for each in (shape[0], shape[:, 0], shape[-1], shape[:, -1])]
-                unusual = math.log(shape.sum() / (side / sam.CELL) ** 2) / spread
-                score = quality * solidity**SOLIDITY_POWER * math.exp(-(unusual**2) / 2)
+                excess = math.log(shape.sum() / (side / sam.CELL) ** 2)
+                unusual = excess / AREA_SPREADS[excess > 0] if by_area else 0
+                soundness = quality * solidity**SOLIDITY_POWER
+                score = soundness * math.exp(-(unusual**2) / 2)
+                is_likely = score > LEAST_SCORE or soundness > SURE_SCORE
                 is_inside = self.cover[box][shape].mean() > LEAST_INSIDE
-                if score > LEAST_SCORE and is_inside and not (is_open & sides).any():
+                if is_likely and is_inside and not (is_open & sides).any():
                     yield Candidate(score, box, np.where(shape, abs(logits), -abs(logits)))
 
 
