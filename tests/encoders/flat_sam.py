@@ -18,7 +18,7 @@ class FlatSam:
     def encode(self, rgb, task):
         self.encoded.append(rgb.shape[:2])
         rows, columns = rgb.shape[0] // TOKEN, rgb.shape[1] // TOKEN
-        gray = cv2.resize(rgb.mean(axis=2), (SIDE * columns, SIDE * rows))
+        gray = cv2.resize(rgb @ np.float32([0.7, 0.1, 0.2]), (SIDE * columns, SIDE * rows))
         y, x = (np.indices(gray.shape) + 0.5) / np.reshape(gray.shape, (2, 1, 1))
         planes = (gray, x, y, gray)
         return Embedding(*(p.reshape(rows, SIDE, columns, SIDE).swapaxes(1, 2) for p in planes))
@@ -32,5 +32,9 @@ class FlatSam:
             place = corners.mean(axis=0) if len(corners) else own[0]
             nearest = np.hypot(x - place[0], y - place[1]).argmin()
             areas = ndimage.label(abs(gray - gray.flat[nearest]) < 0.04)[0]
-            masks.append([np.where(areas == areas.flat[nearest], 9, -9)] * 4)
+            inside = areas == areas.flat[nearest]
+            depths = ndimage.distance_transform_edt(inside) - ndimage.distance_transform_edt(
+                ~inside
+            )
+            masks.append([(depths / 2).clip(-9, 9)] * 4)  # doubtful near the outline, as SAM is
         return Masks(np.float32(masks), np.full((len(masks), 4), 0.9))

@@ -1,7 +1,7 @@
 """Learned features: what DINOv2 makes of each patch of a picture."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from hashlib import sha256
 from threading import Lock
@@ -21,6 +21,7 @@ from gmmstudio.image.features.working_grid import (
     lightness,
     scatter,
 )
+from gmmstudio.image.io.source import Value
 from gmmstudio.image.options import MAX_PIXELS, ImageOptions
 from gmmstudio.image.recipe import (
     LearnedRecipe,
@@ -93,13 +94,19 @@ class Learned(ImageExtractor[LearnedRecipe]):
 def learn_embedding(
     pictures: Sequence[Picture], options: ImageOptions, task: Task
 ) -> PatchEmbedding:
-    """The principal components of the standardized patches."""
-    views: tuple[float, ...] = (MAX_PIXELS,)  # a click should not wait for more than one view
-    if options.reach != "near":
-        views = tuple(math.prod(pictures[0].shape) / zoom**2 for zoom in MAGNIFICATIONS)
+    """The principal components of the standardized patches.
+
+    For clicks they are not standardized, so that a product is still a cosine, and a click waits
+    for one view alone.
+    """
+    views = tuple(math.prod(pictures[0].shape) / zoom**2 for zoom in MAGNIFICATIONS)
+    views = (MAX_PIXELS,) if options.reach == "near" else views
     tables = [_valid(p, _views_of(p, views, options, part)) for p, part in in_turn(pictures, task)]
     table = np.concatenate(tables)
     table = table[even_sample(len(table), AXES_SAMPLE)]
+    if options.reach == "near":
+        axes = principal_axes(scatter(table))[1][:, :PAINTED_COMPONENTS]
+        return PatchEmbedding(weights.DINOV2.identity, views, np.zeros(len(axes)), axes)
     center, spread = table.mean(axis=0, dtype=np.float64), table.std(axis=0) + 1e-4
     variances, axes = principal_axes(scatter((table - center) / spread))
     axes = axes[:, :PAINTED_COMPONENTS] / np.sqrt(variances[:LEADING].mean() + 1e-4)
@@ -155,24 +162,34 @@ def _classic(recipe: LearnedRecipe) -> RoughnessRecipe:
 def patches_of(picture: Picture, task: Task, tiles: int = 1) -> Array:
     """(rows, columns, width) unit vectors, on a grid that covers the picture edge to edge.
 
-    The picture is cut into `tiles` by `tiles` parts, which the network sees one at a time. It is
-    encoded once: a second thread waits for the first.
+    The picture is cut into `tiles` by `tiles` parts, which the network sees one at a time.
     """
 
+    def encode(task: Task) -> Array:
+        height, width = picture.shape
+        rows = int(np.clip(round(np.sqrt(PATCHES * height / width)), 1, PATCHES))
+        columns = int(np.clip(round(np.sqrt(PATCHES * width / height)), 1, PATCHES))
+        photo = as_photo(picture, (tiles * rows * dinov2.PATCH, tiles * columns * dinov2.PATCH))
+        parts = [part for band in np.vsplit(photo, tiles) for part in np.hsplit(band, tiles)]
+        encoded = [_encoded(part, own) for part, own in task.each(parts)]
+        return np.vstack([np.hstack([*band]) for band in np.split(np.array(encoded), tiles)])
+
+    return encoded_once(picture, ("patches", tiles), encode, task)
+
+
+def encoded_once(
+    picture: Picture, key: Hashable, encode: Callable[[Task], Value], task: Task
+) -> Value:
+    """A second thread waits for the first."""
+
     def report(fraction: float, message: str) -> None:
-        # A click cancels the fit before it, and its own fit needs the same patches.
+        # A click cancels the fit before it, and its own fit needs the same encoding.
         with suppress(Cancelled):
             task.report(fraction, message)
 
-    def encode() -> Array:
-        task.check()
-        photo = _as_photo(picture, tiles)
-        parts = [part for band in np.vsplit(photo, tiles) for part in np.hsplit(band, tiles)]
-        encoded = [_encoded(part, own) for part, own in Task(report).each(parts)]
-        return np.vstack([np.hstack(encoded[i : i + tiles]) for i in range(0, len(parts), tiles)])
-
     with picture.memo("encoding", Lock):
-        return picture.memo(("patches", tiles), encode)
+        task.check()
+        return picture.memo(key, lambda: encode(Task(report)))
 
 
 def _tile_key(rgb: Array, task: Task) -> Hashable:
@@ -186,12 +203,9 @@ def _encoded(rgb: Array, task: Task) -> Array:
     return np.asarray(vectors / lengths(vectors)[..., None])
 
 
-def _as_photo(picture: Picture, tiles: int) -> Array:
-    """sRGB from 0 to 1, in whole patches. Channels that are not colors are seen as one gray."""
+def as_photo(picture: Picture, size: tuple[int, int]) -> Array:
+    """sRGB from 0 to 1. Channels that are not colors are seen as one gray."""
     height, width = picture.shape
-    rows = int(np.clip(round(np.sqrt(PATCHES * height / width)), 1, PATCHES))
-    columns = int(np.clip(round(np.sqrt(PATCHES * width / height)), 1, PATCHES))
-    size = (tiles * rows * dinov2.PATCH, tiles * columns * dinov2.PATCH)
     pixels = picture.at((min(size[0], height), min(size[1], width)))
     if picture.scale.lab:
         rgb = cv2.cvtColor(filled(pixels.values, pixels.valid), cv2.COLOR_Lab2RGB)

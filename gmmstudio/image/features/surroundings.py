@@ -40,9 +40,6 @@ COLOR_RIDGE_FACTOR = 0.1
 """Each pixel of a stroke is a sample of its own color, which also gives the sharpest borders."""
 LEARNED_RIDGE = 0.15
 """For each of DINOv2's components, of which the first ten have a mean variance of 1."""
-CLICKED_RIDGE_FACTOR = 100.0
-"""On the classic features' ridge, for a clicked object: others of its kind need not share its
-color or its surroundings."""
 REFERENCE_SHARE = 0.25
 """A picture with less than this share of the most painted one's marks only holds corrections."""
 COLOR_FLOOR, FLOOR = 4.0, 0.02
@@ -114,8 +111,6 @@ class Surroundings(ImageExtractor[SurroundingsRecipe]):
 
     def ridge(self, recipe: SurroundingsRecipe, sample: Array) -> Floats:
         classic = super().ridge(recipe, sample) * [own.ridge_factor for own in _columns(recipe)]
-        if recipe.embedding is not None and recipe.options.reach == "near":
-            classic *= CLICKED_RIDGE_FACTOR
         return np.where(self.is_learned(recipe), LEARNED_RIDGE, classic)
 
     def is_learned(self, recipe: SurroundingsRecipe) -> Array:

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from gmmstudio.encoders import weights as pretrained
+from gmmstudio.encoders.download import download_for_fit
 from gmmstudio.image.features.catalog import even_points, extractor_of
 from gmmstudio.image.features.picture import Picture, in_turn
 from gmmstudio.image.features.working_grid import color_names
@@ -14,7 +16,7 @@ from gmmstudio.image.marks import BACKGROUND, FIRST_OBJECT
 from gmmstudio.image.methods import everywhere
 from gmmstudio.image.methods.method import ImageFit, Method, PictureFeatures
 from gmmstudio.image.methods.seeds import Seeds, marked_seeds, threshold_seeds
-from gmmstudio.image.methods.selection.fitting import fit_colors
+from gmmstudio.image.methods.selection.fitting import fit_colors, fit_likeness
 from gmmstudio.image.methods.selection.select import selected_posterior
 from gmmstudio.image.posterior import Posterior
 from gmmstudio.image.recipe import (
@@ -104,7 +106,11 @@ class Strokes(Method[StrokeFeatures]):
     @single_threaded()
     def fit(self, features: StrokeFeatures, settings: ImageSettings, task: Task) -> ImageFit:
         recipe, numbers = features.recipe, class_numbers(features)
-        looks, fit = everywhere.fit_everywhere(features.marked, features.strokes)
+        if (recipe.options.reach, recipe.options.features) == ("near", "learned"):
+            download_for_fit(pretrained.SAM, task)
+            looks = fit_likeness(features.pictures, features.marked, numbers, task)
+        else:
+            looks, fit = everywhere.fit_everywhere(features.marked, features.strokes)
         if recipe.options.reach != "near":
             return Fitted(
                 Model(recipe, looks.mixture, Everywhere(), looks.classes(numbers, NAMES)), fit

@@ -5,10 +5,11 @@ import pytest
 from PIL import Image
 
 import gmmstudio
+from gmmstudio.encoders.sam import Role
 from gmmstudio.image.features import patch_embeddings
 from gmmstudio.image.kind import KIND
 from gmmstudio.image.marks import Box, Stroke
-from gmmstudio.image.methods.selection import semantics
+from gmmstudio.image.methods.selection import prompting
 from gmmstudio.image.spatial.drawing import painting_of, rasterize
 from gmmstudio.support import bundled
 from gmmstudio.support.errors import InputError
@@ -95,6 +96,8 @@ def test_a_click_selects_an_object_about_as_small_as_a_superpixel(radius):
 
 def test_learned_features_run_through_the_encoder(tiny_weights, monkeypatch):
     monkeypatch.setattr(patch_embeddings, "PATCHES", 96)
+    monkeypatch.setattr(prompting, "SIDE", 128)
+    monkeypatch.setattr(prompting, "CELLS", 32)
     item = as_input(discs()[0], Box(2, 10, 10, 70, 70), click(2, 40, 40))
     model = fit(item, features="learned")
     mask = labels(model, item)
@@ -103,7 +106,7 @@ def test_learned_features_run_through_the_encoder(tiny_weights, monkeypatch):
 
 
 @pytest.fixture
-def mock_encoder(tiny_weights, monkeypatch):
+def mock_encoder(flat_sam, monkeypatch):
     """It takes red and yellow for one kind of thing, which no mixture of colors would."""
     colors = np.array([scenes.GREEN, scenes.BLUE, scenes.RED, scenes.YELLOW])
 
@@ -113,8 +116,7 @@ def mock_encoder(tiny_weights, monkeypatch):
             abs(seen - colors).sum(axis=3).argmin(axis=2).clip(0, 2)
         ]
 
-    for module in (patch_embeddings, semantics):
-        monkeypatch.setattr(module, "patches_of", patches_of)
+    monkeypatch.setattr(patch_embeddings, "patches_of", patches_of)
 
 
 @pytest.mark.parametrize("reach", ["near", "everywhere"])
@@ -125,6 +127,23 @@ def test_a_first_click_on_the_background_selects_nothing(mock_encoder, features,
     model = fit(item, features=features, reach=reach)
     assert (labels(model, item) == 1).all()
     assert (labels(KIND.for_other_files(model)[0], as_input(picture)) == 1).all()
+
+
+def test_learned_clicks_prompt_each_object_apart_in_any_order(mock_encoder, flat_sam):
+    picture, truth = discs()
+    places = [np.argwhere(truth == number).mean(axis=0)[::-1] for number in (2, 4)]
+    clicks = [click(2, *map(float, place)) for place in places]
+    masks = [segment(picture, *each, features="learned") for each in (clicks, clicks[::-1])]
+    np.testing.assert_array_equal(*masks)
+    assert iou(masks[0] == 2, np.isin(truth, [2, 4])) > 0.97
+
+
+def test_a_learned_box_is_a_prompt_and_the_photo_is_encoded_once(mock_encoder, flat_sam):
+    picture, truth = discs()
+    item = as_input(picture, Box(2, 10, 10, 70, 70))
+    for _ in range(2):
+        assert iou(labels(fit(item, features="learned"), item) == 2, truth == 2) > 0.97
+    assert (len(flat_sam.encoded), flat_sam.prompts) == (1, [[Role.TOP_LEFT, Role.BOTTOM_RIGHT]])
 
 
 def test_a_learned_model_finds_its_kind_of_object_in_other_pictures(mock_encoder):

@@ -5,15 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from gmmstudio.image.methods.selection.graph import Graph
-from gmmstudio.image.methods.selection.semantics import Semantics
 from gmmstudio.image.spatial.graphs import minimum_cut, path_lengths, walk_chances
+from gmmstudio.image.spatial.superpixels import means_by_number
 from gmmstudio.support.arrays import Array
 
 Cues = dict[str, Array | float]
 
 # Each cue's weight in the log-odds: for the first guess, and for the rounds that learn the colors
 # from the guess before. They began as logistic regressions on simulated clicks and strokes.
-CLASSIC = {
+CUE_WEIGHTS = {
     "bias": (1.2, 0.9),
     "stroked": (2.0, 0.4),
     "walk": (1.7, 1.1),
@@ -21,20 +21,6 @@ CLASSIC = {
     "outside": (-0.6, -0.5),
     "nearby": (0, 0.5),
     "surrounded": (0, -0.2),
-}
-LEARNED = {
-    "bias": (-0.1, -3.0),
-    "walk": (1.0, 0),
-    "inside": (0.66, 0),
-    "nearby": (0, 1.55),
-    "surrounded": (0, -0.5),
-    "distance": (1.9, 0),
-    "way by parts": (-3.1, -1.3),
-    "way by wholes": (0, -0.95),
-    "part unlike own": (1.9, 0.6),
-    "part unlike other": (0, 1.3),
-    "whole unlike own": (-0.85, 0.4),
-    "whole unlike rest": (0.67, 0),
 }
 ROUNDS = 3
 SURE_POWERS = (8, 30)
@@ -46,7 +32,6 @@ WALK_EDGE, CUT_EDGE = -5.0, -4.0
 CLICK_WALK, STROKE_WALK = (1.3, 4e-4, 0.03), (1.0, 1e-3, 0.015)
 """How steeply the chance falls with an edge's strength, the least chance, and the frame's pull."""
 CUT_FLOOR = 0.02
-WHOLES_EDGE = 0.5
 MARK_PULL, COLOR_PULL = 10.0, 0.002
 """Conductances to the walk's ends, where that between like neighbors is about 1. The last is of
 the background's colors anywhere, so that a click near the outline does not flood past it."""
@@ -59,14 +44,12 @@ CUT_COST = 6.0
 SHADING, OPEN_DISTANCE = 0.7, 1.5
 """In the picture's mean gradients: a step that is no edge, and the edges that part an object from
 the frame. Where less lies between them, the object runs out of the picture."""
-SAME_WHOLE, TWIN_WHOLE = 1.0, 0.3
-"""Distances in learned features, within which the frame, and another mark, look like the object."""
-GAP_MARKS = 4
-"""More of them mean that another of its kind is to be left out."""
 GROUND_SHARE = 0.2
 """With less of the frame than this left to the background, the ground itself was marked."""
 RARE = 0.01
 """In nodes: added to the amounts of a color, so that one that is absent has a ratio too."""
+TRUST, LOGIT_WEIGHT = 0.5, 3.0
+"""Against a cell's color: the log-odds that the first cut is right, and the weight of SAM's."""
 CERTAIN = 1000.0
 
 
@@ -79,8 +62,11 @@ class MarkedNodes(NamedTuple):
     """The picture's edge, which is likely background."""
 
 
-class NodeCut(NamedTuple):
-    chosen: Array
+class FirstCut(NamedTuple):
+    area: Array
+    """(h, w), on the graph's grid."""
+    trust: Array | float
+    """The log-odds with which each cell keeps its side, when the outline is refined."""
     odds: Array
     """The log-odds of each node."""
     color_odds: Array
@@ -117,13 +103,12 @@ class _Colors:
 
 def choose(
     graph: Graph,
-    semantics: Semantics | None,
     marked: MarkedNodes,
     prior: Array | float,
     smoothing: float,
-) -> NodeCut:
+) -> FirstCut:
     own, other, colors, edges = marked.own, marked.other, _Colors(graph), graph.edges
-    frame = _background_frame(graph, semantics, marked)
+    frame = _background_frame(graph, marked)
     # From 0 for clicks to 1 for strokes, which are better evidence that a large object is here.
     stroked = 1 - np.exp(-own[graph.pairs].all(axis=0).sum() / 4)
     steepness, floor, frame_pull = np.dot([1 - stroked, stroked], [CLICK_WALK, STROKE_WALK])
@@ -131,18 +116,14 @@ def choose(
     # Of the whole frame, so that leaving a part of it out does not give the rest more weight.
     rest_share = max(graph.areas @ marked.frame, graph.areas @ other) / len(own)
     losses = MARK_PULL * other + frame_pull * frame + 1e-6
-    if semantics:
-        edges = edges + WHOLES_EDGE * np.log(graph.steps(semantics.wholes) + 0.1)
-        cues |= _learned_cues(graph, semantics, marked._replace(frame=frame))
-    else:
-        cubes = colors.ratios(frame | other, rest_share) ** 3
-        pull = COLOR_PULL * min(1 + (own.sum() / THOROUGH) ** 2, 9)
-        losses += pull * graph.histograms @ (cubes / (cubes + 0.2))
+    cubes = colors.ratios(frame | other, rest_share) ** 3
+    pull = COLOR_PULL * min(1 + (own.sum() / THOROUGH) ** 2, 9)
+    losses += pull * graph.histograms @ (cubes / (cubes + 0.2))
     conductances = graph.borders * (_logistic(steepness * (WALK_EDGE - edges)) + floor)
     cues["walk"] = logit(walk_chances(graph.pairs, conductances, MARK_PULL * own, losses), 0.003)
 
     def weighed(stage: int) -> Array:
-        weights = (LEARNED if semantics else CLASSIC).items()
+        weights = CUE_WEIGHTS.items()
         odds = sum(weight[stage] * cues[name] for name, weight in weights if weight[stage])
         return np.where(own, CERTAIN, np.where(other, -CERTAIN, odds + prior))
 
@@ -167,7 +148,14 @@ def choose(
             other, -CERTAIN, IDLE_WALK * logit(chances, 0.003) + IDLE_BIAS + CERTAIN * idle
         )
         chosen |= _attached(graph, minimum_cut(gains * graph.areas, graph.pairs, costs), idle)
-    return NodeCut(chosen, odds, color_odds)
+    return FirstCut(chosen.take(graph.nodes), TRUST, odds, color_odds)
+
+
+def described(graph: Graph, logits: Array) -> FirstCut:
+    """From the (h, w) log-odds that another method gave."""
+    odds = means_by_number(logits[None], graph.nodes)[:, 0]
+    color_odds = _Colors(graph).odds(graph.shares_of(logits > 0).astype(np.float32))
+    return FirstCut(logits > 0, LOGIT_WEIGHT * abs(logits), odds, color_odds)
 
 
 def _attached(graph: Graph, chosen: Array, sources: Array) -> Array:
@@ -183,50 +171,14 @@ def _idle_marks(graph: Graph, chosen: Array, own: Array) -> Array:
     return np.asarray(own & ~_attached(graph, chosen, chosen & beyond))
 
 
-def _background_frame(graph: Graph, semantics: Semantics | None, marked: MarkedNodes) -> Array:
+def _background_frame(graph: Graph, marked: MarkedNodes) -> Array:
     """The frame, but for where the object runs out of it and no other mark is nearer."""
-    marks = (marked.own, marked.other)
-    if semantics:
-        own, other = (_least_distances(semantics.wholes, nodes, 3) for nodes in marks)
-    else:
-        # The floor makes a path across a flat area cost its length, so that the nearer mark wins.
-        costs = (graph.steps(graph.colors) / (graph.gradient + 0.3) - SHADING).clip(1e-3)
-        own, other = (path_lengths(nodes, graph.pairs, costs) for nodes in marks)
-    apart = own > np.minimum(other, SAME_WHOLE if semantics else OPEN_DISTANCE)
+    # The floor makes a path across a flat area cost its length, so that the nearer mark wins.
+    costs = (graph.steps(graph.colors) / (graph.gradient + 0.3) - SHADING).clip(1e-3)
+    own, other = (path_lengths(nodes, graph.pairs, costs) for nodes in (marked.own, marked.other))
+    apart = own > np.minimum(other, OPEN_DISTANCE)
     frame = marked.frame & apart
     return np.asarray(frame if frame.sum() > GROUND_SHARE * marked.frame.sum() else apart)
-
-
-def _learned_cues(graph: Graph, semantics: Semantics, marked: MarkedNodes) -> Cues:
-    own, places = marked.own, graph.places * graph.sides
-
-    def way(values: Array) -> Array:
-        # Squared, so that a gradual change costs little.
-        costs = graph.steps(values) ** 2 + 0.1 * graph.steps(places)
-        return np.asarray(np.log(path_lengths(own, graph.pairs, costs) + 0.05))
-
-    def unlike(values: Array, nodes: Array, most: float = 3) -> Array:
-        return np.asarray(np.log(_least_distances(values, nodes, most) + 0.2))
-
-    # A few marks on what looks like the object are on its gaps, and say nothing against its kind.
-    twins = marked.other & (_least_distances(semantics.wholes, own, 3) < TWIN_WHOLE)
-    other = marked.other & ~twins if twins.sum() <= GAP_MARKS else marked.other
-    return {
-        "distance": np.log(_least_distances(places, own, 3) + 0.03),
-        "way by parts": way(semantics.parts),
-        "way by wholes": way(semantics.wholes),
-        "part unlike own": unlike(semantics.parts, own),
-        "part unlike other": unlike(semantics.parts, other, 1.4),
-        "whole unlike own": unlike(semantics.wholes, own),
-        "whole unlike rest": unlike(semantics.wholes, other | marked.frame),
-    }
-
-
-def _least_distances(values: Array, chosen: Array, most: float) -> Array:
-    """From each row to the nearest chosen one."""
-    squares = (values**2).sum(axis=1)
-    beyond = (squares[chosen, None] - 2 * values[chosen] @ values.T).min(axis=0, initial=most**2)
-    return np.asarray(np.sqrt((squares + beyond).clip(0, most**2)))
 
 
 def _logistic(odds: Array) -> Array:

@@ -1,9 +1,9 @@
-"""Move the outline of chosen superpixels onto the picture's edges, by a second cut, of cells."""
+"""Move the outline of a first cut onto the picture's edges, by a second cut, of cells."""
 
 import numpy as np
 
 from gmmstudio.image.features.working_grid import as_table
-from gmmstudio.image.methods.selection.choice import CERTAIN, NodeCut
+from gmmstudio.image.methods.selection.choice import CERTAIN, FirstCut
 from gmmstudio.image.methods.selection.graph import Graph
 from gmmstudio.image.spatial.graphs import minimum_cut
 from gmmstudio.image.spatial.smoothing import dilated, lengths, outlines
@@ -11,15 +11,15 @@ from gmmstudio.support.arrays import Array
 
 REACH = 0.55
 """In sides of a superpixel: how far the outline may move."""
-NODE_WEIGHT, CHOICE_WEIGHT = 0.2, 0.5
-"""What a cell's superpixel and the first cut add to the log-odds of the cell's own color."""
+NODE_WEIGHT = 0.2
+"""What a cell's superpixel adds to the log-odds of the cell's own color."""
 CUT_COST, CUT_FLOOR = 6.0, 0.1
 NEIGHBORS = ((0, 1), (1, 0), (1, 1), (1, -1))
 
 
-def refined(graph: Graph, choice: NodeCut, own: Array, other: Array, smoothing: float) -> Array:
+def refined(graph: Graph, choice: FirstCut, own: Array, other: Array, smoothing: float) -> Array:
     """The (h, w) area of the class. `own` and `other` are the cells whose class is given."""
-    area = (choice.chosen.take(graph.nodes) | own) & ~other
+    area = (choice.area | own) & ~other
     reach = round(REACH * np.sqrt(area.size / len(graph.areas)))
     free = outlines(area.view(np.uint8), max(1, reach))
     # The cells around the band take part too, with their classes fixed.
@@ -30,8 +30,9 @@ def refined(graph: Graph, choice: NodeCut, own: Array, other: Array, smoothing: 
     nodes, colors = graph.nodes.take(cells), as_table(graph.cells.colors).take(cells, axis=0)
     gains = choice.color_odds[nodes, graph.components.take(cells)]
     gains = gains + NODE_WEIGHT * choice.odds.clip(-5, 5).take(nodes)
+    trust = np.broadcast_to(choice.trust, area.shape).take(cells)
     fixed = (own | other | ~free).take(cells)
-    gains += np.where(area.take(cells), 1, -1) * np.where(fixed, CERTAIN, CHOICE_WEIGHT)
+    gains += np.where(area.take(cells), 1, -1) * np.where(fixed, CERTAIN, trust)
 
     pairs, spans = _neighbors(band, cells)
     steps = lengths(colors.take(pairs[0], axis=0) - colors.take(pairs[1], axis=0)) / spans

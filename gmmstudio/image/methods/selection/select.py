@@ -15,14 +15,14 @@ from gmmstudio.image.features.working_grid import (
 )
 from gmmstudio.image.marks import BACKGROUND
 from gmmstudio.image.methods.seeds import box_core, inside_box, rim_of
-from gmmstudio.image.methods.selection.choice import MarkedNodes, choose, logit
+from gmmstudio.image.methods.selection.choice import MarkedNodes, choose, described, logit
 from gmmstudio.image.methods.selection.graph import Graph, graph_of
 from gmmstudio.image.methods.selection.outline import refined
-from gmmstudio.image.methods.selection.semantics import semantics_of
+from gmmstudio.image.methods.selection.prompting import Points, prompted_logits
 from gmmstudio.image.methods.specks import PosteriorWithSpecks, Speck, take_specks
 from gmmstudio.image.posterior import CoarsePosterior, Posterior
 from gmmstudio.image.recipe import ColorsRecipe
-from gmmstudio.image.spatial.smoothing import outlines, parts_touching, pinholes
+from gmmstudio.image.spatial.smoothing import outlines, parts_touching, pinholes, resize
 from gmmstudio.image.upsampling import RANGE_SIGMA, Upsampler
 from gmmstudio.mixture.scoring import responsibilities
 from gmmstudio.model.classes import class_indices
@@ -104,18 +104,16 @@ def select(
     recipe: ColorsRecipe,
     numbers: Sequence[int],
     task: Task,
-    hints: Array | None = None,
     priors: Array | None = None,
 ) -> Selection:
-    """`numbers` are the classes, background first. `hints` marks each node with one, or with 0.
+    """`numbers` are the classes, background first.
 
-    `priors` are (classes, nodes) log-odds, to which the marks' evidence is added.
+    `priors` are (classes, nodes) log-odds, to which the marks' evidence is added. Without
+    them, learned features leave the first cut to SAM.
     """
     graph = graph_of(picture, recipe.color_axes)
-    learned = recipe.options.features == "learned" and priors is None
-    semantics = semantics_of(picture, graph, task) if learned else None
     canvas, specks = _painted(picture, graph, numbers)
-    marks, allowed = _marked_nodes(picture, graph, canvas, numbers, hints)
+    marks, allowed = _marked_nodes(picture, graph, canvas, numbers)
     frame = graph.shares_of(rim_of(graph.cells.valid)) > 0
     indices = np.zeros(canvas.shape, np.uint16)
     odds = np.full((len(numbers), len(graph.areas)), -30.0)
@@ -127,11 +125,19 @@ def select(
             barred |= ~allowed[number]
             other |= (graph.shares_of(allowed[number]) < 0.5) & ~own
         if own.any() or painted.any():
-            marked, prior = MarkedNodes(own, other, frame), 0 if priors is None else priors[index]
-            with single_threaded():
-                choice = choose(graph, semantics, marked, prior, recipe.smoothing)
+            sources = painted | own.take(graph.nodes)
+            if recipe.options.features == "learned" and priors is None:
+                choice = described(graph, _prompted(picture, graph, canvas, number, task))
+                sources = painted | choice.area
+            else:
+                marked, prior = (
+                    MarkedNodes(own, other, frame),
+                    0 if priors is None else priors[index],
+                )
+                with single_threaded():
+                    choice = choose(graph, marked, prior, recipe.smoothing)
             area = refined(graph, choice, painted, barred, recipe.smoothing)
-            area = parts_touching(area, painted | own.take(graph.nodes))
+            area = parts_touching(area, sources)
             if recipe.smoothing:
                 area |= pinholes(area, barred | ~graph.cells.valid)
             odds[index] = choice.odds
@@ -161,11 +167,29 @@ def _painted(
     return canvas, specks
 
 
+def _prompted(picture: Picture, graph: Graph, canvas: Array, number: int, task: Task) -> Array:
+    """SAM's (h, w) log-odds for one class. A box of the background counts as painted."""
+    own, other = canvas == number, (canvas > 0) & (canvas != number)
+    for box in picture.boxes:
+        if box.number == BACKGROUND:
+            other |= inside_box(box, picture, graph.cells) & ~own
+    boxes = [box for box in picture.boxes if box.number == number]
+    inside, outside = (Points.of(each, _middles(each)) for each in (own, other))
+    return resize(prompted_logits(picture, inside, outside, boxes, task), canvas.shape)
+
+
+def _middles(painted: Array) -> Array:
+    """Of strokes. The rim of a brush may stray beyond the outline."""
+    depths = cv2.distanceTransform(painted.view(np.uint8), cv2.DIST_L2, 3)
+    is_ridge = depths >= cv2.dilate(depths, np.ones((3, 3), np.uint8))
+    return np.asarray(painted & (is_ridge | (depths > THICK)))
+
+
 def _marked_nodes(
-    picture: Picture, graph: Graph, canvas: Array, numbers: Sequence[int], hints: Array | None
+    picture: Picture, graph: Graph, canvas: Array, numbers: Sequence[int]
 ) -> tuple[Array, dict[int, Array]]:
     """The class number that marks each node, and the (h, w) area that boxes allow a class."""
-    marks = np.zeros(len(graph.areas), np.intp) if hints is None else hints.copy()
+    marks = np.zeros(len(graph.areas), np.intp)
     allowed: dict[int, Array] = {}
     for box in sorted(picture.boxes, key=lambda box: box.number):
         if box.number in numbers:
@@ -177,12 +201,7 @@ def _marked_nodes(
             # Painted elsewhere too, the class is only kept from crossing the boxes' outlines.
             allowed[number] = ~rim_of(~inside, edge=True) | (canvas == number)
             marks[(graph.shares_of(~allowed[number]) > 0) & (marks == 0)] = BACKGROUND
-    # A superpixel that a brush only grazes may lie beyond the outline, so the middle of it counts.
-    painted, most = canvas > 0, np.zeros(len(marks))
-    depths = cv2.distanceTransform(painted.view(np.uint8), cv2.DIST_L2, 3)
-    middle = painted & (
-        (depths >= cv2.dilate(depths, np.ones((3, 3), np.uint8))) | (depths > THICK)
-    )
+    middle, most = _middles(canvas > 0), np.zeros(len(marks))
     for number in np.unique(canvas[middle]):
         shares = graph.shares_of(middle & (canvas == number))
         marks[shares > most] = number
