@@ -150,7 +150,7 @@ def test_under_a_floor_that_binds_the_likelihood_still_rises(covariance):
     floor = np.array([1.0, 2, 0.5])
     fit = fit_mixture(overlapping(500), 5, covariance, FitSettings(ridge=0), variance_floor=floor)
     assert np.diff(fit.trace.log_likelihoods).min() > -1e-11
-    unit = floor.mean() if covariance == "spherical" else np.sqrt(np.outer(floor, floor))
+    unit = np.sqrt(np.outer(floor, floor))
     assert np.linalg.eigvalsh(fit.mixture.matrices() / unit).min() == pytest.approx(1)
 
 
