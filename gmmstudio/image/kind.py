@@ -66,7 +66,7 @@ class ImageKind(Kind[ImageSource, ImageAssignment, ImageOptions, Recipe, Labeler
     ) -> Features[Recipe]:
         pictures, start = training_pictures(inputs, options, task.part(0, 0.4), recipe)
         split = None
-        if recipe is None and options.by is None and options.features == "classic":
+        if recipe is None and options.by is None:
             is_confined = any(item.marks and item.marks.regions for item in inputs)
             if start.options.by != "strokes":
                 split = split_of(pictures, is_confined=is_confined)

@@ -70,6 +70,18 @@ def split_of(pictures: Sequence[Picture], *, is_confined: bool) -> Threshold | N
     return None
 
 
+def inner_width(picture: Picture) -> float:
+    """In pixels: about half the width of what Otsu's threshold sets apart, by area."""
+    pixels = picture.reduced(GRID_PIXELS)
+    levels = cv2.normalize(
+        blur(lightness(pixels), 1), np.empty(0), 0, 255, cv2.NORM_MINMAX, cv2.CV_8U
+    )
+    bright = cv2.threshold(levels, 0, 1, cv2.THRESH_OTSU)[1]
+    lesser = np.pad(bright if 0 < bright.mean() < 0.5 or bright.all() else 1 - bright, 1)
+    depth = cv2.distanceTransform(lesser, cv2.DIST_L2, 3)[lesser > 0].mean()
+    return float(2 * depth * picture.shape[0] / pixels.shape[0])
+
+
 def _threshold(heights: Array, is_valid: Array, otsu: float) -> float | None:
     """The highest that cuts out the most objects well below their peaks. None: no plain ground.
 

@@ -70,6 +70,14 @@ def _shows_small_objects(state: State, options: ImageOptions) -> bool:
     return is_open and state.model is not None and state.model.recipe.options.by == "color"
 
 
+def shows_threshold(state: State) -> bool:
+    """Whether the model is the automatic Background and Objects."""
+    model, is_open = state.model, state.options.by is None and state.settings.k is None
+    return bool(
+        is_open and model and model.recipe.options.by == "color" and len(model.classes) == 2
+    )
+
+
 def painting(state: State) -> bool:
     return options_in(state).by == "strokes"
 
@@ -77,10 +85,12 @@ def painting(state: State) -> bool:
 def set_marks(controller: Controller, text: str, marks: Marks | None) -> None:
     """On the current input. The method follows: strokes while there are any."""
     state = controller.state
-    reach = state.options.reach
+    values: dict[str, object] = {"by": None}
     if _shows_small_objects(state, resolved(state.options, state.inputs)):
-        reach = reach or "everywhere"  # nobody marks hundreds of objects one by one
-    controller.set_marks(text, {state.current: marks}, by=None, reach=reach)
+        values["reach"] = state.options.reach or "everywhere"  # nobody marks hundreds one by one
+    if not state.is_painted and not painting(state):
+        values["from_threshold"] = shows_threshold(state)
+    controller.set_marks(text, {state.current: marks}, **values)
 
 
 def prepare_for_marks(controller: Controller) -> None:

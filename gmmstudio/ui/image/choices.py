@@ -44,6 +44,7 @@ class Choices:
         workspace.advanced.add("Channels", colors, tip, when=lambda s: s.source.header.is_rgb)
         workspace.advanced.setting("texture_scale", when=_is_everywhere)
         workspace.advanced.setting("fixed_scale", when=_is_everywhere)
+        workspace.advanced.setting("from_threshold", when=_is_everywhere)
         workspace.watch(self._show_count, "model", "fitting")
 
     def _show_count(self, state: State) -> None:

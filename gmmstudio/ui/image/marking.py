@@ -11,6 +11,7 @@ from gmmstudio.image.marks import BACKGROUND, FIRST_OBJECT, Box, Mark, Marks, St
 from gmmstudio.image.spatial.drawing import erasing, numbers_in
 from gmmstudio.model.classes import default_name
 from gmmstudio.state.image import painting, set_marks
+from gmmstudio.state.image.feedback import StrokeReport, measure_brush
 from gmmstudio.state.snapshot import State
 from gmmstudio.ui.image.canvas import contrasting_pens
 from gmmstudio.ui.image.tiles import Subject, color_of
@@ -31,6 +32,7 @@ TOOLS: dict[Tool, tuple[str, str, str]] = {
 }
 CLICK_RADIUS = 4
 """In screen pixels, as is the brush's size: zooming in makes both finer."""
+WIDEST_FIRST_BRUSH = 12
 SMALLEST_BOX = 6
 MAX_RADIUS = 10_000
 
@@ -53,7 +55,10 @@ class Marking(QObject):
         self.classes = ChoiceBox("Class to mark", tip, self._class_chosen, width=10)
         self.size = described(NumberBox(1, 200, 2), "Brush size", "Its width on screen ([ and ])")
         self.size.setSuffix(" px")
-        self.size.show_value(12)
+        self.size.show_value(WIDEST_FIRST_BRUSH)
+        self._suggested_size = WIDEST_FIRST_BRUSH
+        self._measured: object = None
+        self._report = StrokeReport(self._controller)
         self._sizing = QWidgetAction(self)
         self._sizing.setText("Brush size")
         self._sizing.setDefaultWidget(self.size)
@@ -70,6 +75,7 @@ class Marking(QObject):
         viewer.page_changed.connect(self._undrawn.clear)
         workspace.watch(self._forget_undone, "input", "settings")
         workspace.watch(self._start_afresh, "identity")
+        workspace.watch(self._measure_objects, "shown")
         workspace.watch(self._list_classes, "model", "selected")
         self.choose_tool("click")
 
@@ -127,6 +133,17 @@ class Marking(QObject):
         self.menu: list[MenuItem] = [*tools, None, add, numbers, None, *sizes]
         self.toolbar: list[QAction | QWidget | None]
         self.toolbar = [*tools, None, self.classes, add, self._sizing, None, self._hint]
+
+    def _measure_objects(self, state: State) -> None:
+        if state.shown and self._measured is not state.source:
+            self._measured = state.source
+            measure_brush(self._controller, self._viewer.page, self._suggest_size)
+
+    def _suggest_size(self, width: float) -> None:
+        """Unless the user has chosen one."""
+        if self.size.value() == self._suggested_size:
+            self._suggested_size = min(max(2, round(width * self._canvas.zoom)), WIDEST_FIRST_BRUSH)
+            self.size.show_value(self._suggested_size)
 
     def _start_afresh(self, state: State) -> None:
         self.number, self._trail = FIRST_OBJECT, []
@@ -216,6 +233,7 @@ class Marking(QObject):
             self._controller.select(())
             self._controller.hide()
         self._viewer.show_marks.setChecked(True)
+        self._report.expect(self._viewer.page)
         set_marks(self._controller, text, marks)
         if self.tool != "eraser":
             self._undrawn.append(mark)

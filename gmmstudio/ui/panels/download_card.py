@@ -1,5 +1,7 @@
 """The row that chooses learned features, and the card under it that offers their download."""
 
+from collections.abc import Callable
+
 from PySide6.QtWidgets import QFrame
 
 from gmmstudio.state.pretrained import LearnedChoice
@@ -13,13 +15,16 @@ from gmmstudio.ui.workspace import Workspace
 
 
 class LearnedOffer(QFrame):
-    """`gain` says in a sentence what learned features do for this kind of data."""
+    """`gain` says in a sentence what learned features do for the data on show."""
 
-    def __init__(self, workspace: Workspace, gain: str, suits: Condition) -> None:
+    def __init__(
+        self, workspace: Workspace, gain: Callable[[State], str], suits: Condition
+    ) -> None:
         super().__init__()
         self.setObjectName("offer")
+        self._controller = workspace.controller
         self._jobs, form = workspace.jobs, workspace.options
-        controller, memory = workspace.controller, preferences.stored()
+        controller, memory = self._controller, preferences.stored()
         self.choice = choice = LearnedChoice(controller, workspace.kind_name, memory, suits)
         self.box = form.setting(
             "features",
@@ -35,7 +40,7 @@ class LearnedOffer(QFrame):
         self.cancel = button("Cancel", "Stop the download", lambda: self._jobs.cancel(choice.fetch))
         self._asking = holding(column(row(self.accept, self.decline), self.folder))
         self._waiting = holding(row(self.bar, self.cancel, grow=[0]))
-        self._gain, self._lead = gain, plain_label(gain, wrap=True)
+        self._gain, self._lead = gain, plain_label(wrap=True)
         parts = (self._lead, self.terms, self._asking, self._waiting)
         self.setLayout(column(*parts, margin=8))
         self.setAccessibleName("Learned features")
@@ -52,7 +57,7 @@ class LearnedOffer(QFrame):
             names = listed([f"{each.title} ({each.terms})" for each in weights])
             where = "on this computer" if is_here else "fetched once from huggingface.co"
             verb = "are" if weights[1:] else "is"
-            self._lead.setText(request.gain if request else self._gain)
+            self._lead.setText(request.gain if request else self._gain(self._controller.state))
             self.terms.setText(f"{names} {verb} {where}. Your files stay here.")
             self.accept.setText("Use them" if is_here else "Download")
             self.folder.setVisible(not is_here)
@@ -72,16 +77,16 @@ class LearnedOffer(QFrame):
 
 
 def image_offer(workspace: Workspace) -> LearnedOffer:
-    """For single color photos."""
+    def gain(state: State) -> str:
+        options = state.model.recipe.options if state.model else state.options
+        is_photo = state.source.header.is_rgb and options.by != "color"
+        if is_photo and options.reach != "everywhere":
+            return "Learned features find whole objects in photos, with fewer clicks."
+        return "Learned features tell painted classes apart by their shape and their surroundings."
 
-    def suits(state: State) -> bool:
-        is_photo = state.source.header.is_rgb and state.source.pages == 1
-        return bool(is_photo) and state.options.by != "color"
-
-    gain = "Learned features find whole objects in photos, with fewer clicks."
-    return LearnedOffer(workspace, gain, suits)
+    return LearnedOffer(workspace, gain, lambda state: state.options.by != "color")
 
 
 def speech_offer(workspace: Workspace) -> LearnedOffer:
     gain = "Learned features bring units closer to the phones, and learn more from your labels."
-    return LearnedOffer(workspace, gain, lambda state: True)
+    return LearnedOffer(workspace, lambda state: gain, lambda state: True)

@@ -1,0 +1,50 @@
+"""What the window does for someone who paints, under a real mouse."""
+
+import re
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.image.methods.test_corrections import PLACES, cells, found
+from tests.ui.image.test_image_workspace import RIGHT, choose, drag, labels, photo  # noqa: F401
+
+
+@pytest.fixture
+def dish(studio, tmp_path):
+    Image.fromarray(np.tile(cells()[0], (4, 4))).save(tmp_path / "cells.png")
+    studio.open(tmp_path / "cells.png")
+    studio.trigger("Brush")
+    return studio
+
+
+def changed_share(studio):
+    return float(re.search(r"changed ([\d.]+)%", studio.window.statusBar().line.text())[1]) / 100
+
+
+def test_a_first_stroke_corrects_the_automatic_objects_with_a_brush_that_fits_them(dish):
+    width = dish.workspace.marking.size.value() / dish.workspace.canvas.zoom
+    assert 3 < width < 12
+    x, y = PLACES[12]
+    drag(dish, (x - 2, y), (x + 2, y), button=RIGHT)
+    assert found(labels(dish)) == [index != 12 for index in range(25)]
+    assert "right-drag" not in dish.window.statusBar().line.text()
+
+
+def test_the_status_says_what_a_stroke_changed_and_asks_for_background(photo):  # noqa: F811
+    photo.trigger("Brush")
+    drag(photo, (45, 45), (55, 45))
+    assert changed_share(photo) == pytest.approx((labels(photo) == 2).mean(), abs=0.001)
+    choose(photo, photo.workspace.choices.reach, "Everywhere")
+    before = labels(photo)
+    drag(photo, (115, 75), (125, 75))
+    assert changed_share(photo) == pytest.approx((labels(photo) != before).mean(), abs=0.001)
+    assert "right-drag" in photo.window.statusBar().line.text()
+    drag(photo, (100, 20), (120, 20), button=RIGHT)
+    assert "right-drag" not in photo.window.statusBar().line.text()
+
+
+def test_learned_features_are_offered_for_a_gray_picture_in_words_that_suit_it(dish):
+    card = dish.workspace.learned
+    assert card.box.isVisible()
+    assert "photo" not in card.findChild(type(card.terms)).text()
