@@ -79,6 +79,14 @@ def test_edges_part_objects_that_have_no_neck(rows, columns, size):
     assert is_like(ids_of(truth > 0, values, object_size=size), truth)
 
 
+@pytest.mark.parametrize("channels", [2, 3, 5])
+def test_an_edge_counts_in_whichever_channel_it_shows(channels):
+    truth, _ = tiles(1, 2)
+    values = np.full((*truth.shape, channels), 130)
+    values[truth > 0, -1] = np.where(truth == 1, 190, 70)[truth > 0]
+    assert is_like(ids_of(truth > 0, values), truth)
+
+
 @pytest.mark.parametrize("inset", [2, 12])
 def test_objects_that_were_painted_apart_stay_apart_and_teach_the_size(inset):
     truth, _ = tiles(2, 3)

@@ -7,7 +7,7 @@ import numpy as np
 
 from gmmstudio.image.features.picture import Picture
 from gmmstudio.image.objects.runs import Runs
-from gmmstudio.image.spatial.smoothing import blur, connected_parts
+from gmmstudio.image.spatial.smoothing import blur, connected_parts, magnitude
 from gmmstudio.support.arrays import Array
 
 SAMPLED_SIDE = 150
@@ -77,9 +77,11 @@ def without_edges(
     Unless it is `crowded`, an edge must cross it from side to side: others are mostly texture.
     """
     sigma = max(1, BLUR * width)
-    smooth = blur(values if values.shape[2] <= 4 else values.mean(axis=2), sigma)
-    dx, dy = (np.atleast_3d(cv2.Sobel(smooth, -1, x, 1 - x)) for x in (1, 0))
-    strengths = np.sqrt((dx * dx + dy * dy).max(axis=2))
+    planes = [blur(plane, sigma) for plane in np.moveaxis(values, 2, 0)]
+    slopes = np.array([[cv2.Sobel(plane, -1, x, 1 - x) for plane in planes] for x in (1, 0)])
+    strongest = magnitude(*slopes).argmax(axis=0)[None, None]  # of the channels
+    dx, dy = np.take_along_axis(slopes, strongest, 1)[:, 0]
+    strengths = magnitude(dx, dy)
     rim = mask & (depths <= 1)
     outline = np.median(cv2.dilate(strengths, np.ones((2 * int(sigma) + 1,) * 2, np.uint8))[rim])
     inner = depths > 2 * sigma

@@ -5,7 +5,7 @@ on as they are: short prompts propose masks, and all of the strokes judge those.
 """
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from gmmstudio.image.features.picture import Picture
 from gmmstudio.image.marks import Box
 from gmmstudio.image.spatial.smoothing import connected_parts, dilated, lengths
 from gmmstudio.support.arrays import Array
+from gmmstudio.support.parallel import parallel_map
 from gmmstudio.support.task import Task
 
 SIDE = 768
@@ -108,7 +109,7 @@ def prompted_logits(
         if not todo.any():
             break
         joint = own.spread(todo, Role.INSIDE)
-        options = [best_for(prompt, todo) for prompt in dict.fromkeys([joint[:1], joint])]
+        options = parallel_map(partial(best_for, wanted=todo), [*dict.fromkeys([joint[:1], joint])])
         found = np.maximum(found, best := max(options, key=lambda option: option[0])[1])
         if not own.within(best)[todo].any():  # SAM sees nothing there, so the stroke stands alone
             todo &= own.strokes != own.strokes[(own.places == joint[0][:2]).all(axis=1)][0]
