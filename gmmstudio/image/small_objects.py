@@ -9,7 +9,7 @@ import numpy as np
 from gmmstudio.image.features.picture import Picture
 from gmmstudio.image.features.working_grid import lightness
 from gmmstudio.image.marks import BACKGROUND, FIRST_OBJECT
-from gmmstudio.image.spatial.smoothing import blur
+from gmmstudio.image.spatial.smoothing import blur, connected_parts
 from gmmstudio.support.arrays import Array, Integers, even_sample
 
 GRID_PIXELS = 1_000_000
@@ -46,7 +46,8 @@ def split_of(pictures: Sequence[Picture], *, is_confined: bool) -> Threshold | N
     """
     tried = [pictures[i] for i in even_sample(len(pictures), TRIED_PICTURES)]
     cells = max((p.reduced(GRID_PIXELS) for p in tried), key=lambda c: lightness(c)[::4, ::4].std())
-    plane = blur(lightness(cells), 1)
+    sharp = lightness(cells)
+    plane = blur(sharp, 1)
     is_valid = np.ones(plane.shape, bool) if cells.valid is None else cells.valid
     if not is_valid.ravel()[::7].any():
         return None
@@ -54,16 +55,17 @@ def split_of(pictures: Sequence[Picture], *, is_confined: bool) -> Threshold | N
     low, high = np.percentile(plane[is_valid][::7], [0.5, 99.5])
     if high <= low:
         return None
-    levels = ((plane - low) * (255 / (high - low))).clip(0, 255).astype(np.uint8)
+    both = (np.stack([plane, sharp]) - low) * (255 / (high - low))
+    levels, _ = both = both.clip(0, 255).astype(np.uint8)
     threshold, bright = cv2.threshold(levels[is_valid], 0, 1, cv2.THRESH_OTSU)
     needs_many = (len(pictures) == 1 or cells.scale.lab) and not is_confined
     # The objects are usually the lesser part, but not in a crowd.
     for is_bright in (True, False) if bright.mean() < 0.5 else (False, True):
-        heights = (levels if is_bright else ~levels) * is_valid
-        cut = _threshold(heights, is_valid, threshold if is_bright else 254 - threshold)
+        heights, unblurred = (both if is_bright else ~both) * is_valid
+        cut = _threshold(heights, unblurred, is_valid, threshold if is_bright else 254 - threshold)
         if cut is not None and (not needs_many or _are_many_and_small(heights > cut)):
             level = float(low + (cut + 1 if is_bright else 255 - cut) * (high - low) / 255)
-            ground = (lightness(cells) - level)[is_valid & (heights <= cut)][::7]
+            ground = (sharp - level)[is_valid & (heights <= cut)][::7]
             ground = ground if is_bright else -ground
             is_noisy = -np.median(ground) < CLEAR_DEVIATIONS * _deviation(ground)
             return Threshold(level, is_bright, bool(is_noisy))
@@ -82,7 +84,7 @@ def inner_width(picture: Picture) -> float:
     return float(2 * depth * picture.shape[0] / pixels.shape[0])
 
 
-def _threshold(heights: Array, is_valid: Array, otsu: float) -> float | None:
+def _threshold(heights: Array, unblurred: Array, is_valid: Array, otsu: float) -> float | None:
     """The highest that cuts out the most objects well below their peaks. None: no plain ground.
 
     Otsu's lies between the two sides' means, which bright objects draw past the dim ones.
@@ -101,9 +103,11 @@ def _threshold(heights: Array, is_valid: Array, otsu: float) -> float | None:
     cuts = cuts[: max(1, np.count_nonzero(cuts > floor + CLEAR_DEVIATIONS * noise))]
     counts = []
     for each in cuts:
-        _, pieces, stats, _ = cv2.connectedComponentsWithStats((heights > each).view(np.uint8))
+        count, pieces = connected_parts(heights > each, 8)
+        # Blurred, a bright speck would pass for a dim object.
+        sizes = np.bincount(pieces[unblurred > each], minlength=count + 1)
         peaked = np.unique(pieces[heights > min(254, floor + PEAK_RATIO * (each - floor))])
-        counts.append(np.count_nonzero(stats[peaked[peaked > 0], cv2.CC_STAT_AREA] >= MIN_CELLS))
+        counts.append(np.count_nonzero(sizes[peaked[peaked > 0]] >= MIN_CELLS))
     return float(cuts[np.argmax(counts)])
 
 
