@@ -16,7 +16,7 @@ WARM_ROUNDS, COLD_ROUNDS = 2, 4
 LEAST_UNIQUENESS = 0.005
 # Factors are refitted until no feature's own variance moves by this share.
 FACTORS_SETTLED, MOST_FACTOR_ROUNDS = 0.005, 8
-# From this many features, the guess from the step before is as good as another round.
+# From this many features, one round and a step of EM come as close, at a part of the cost.
 MANY_FEATURES = 64
 # Added to their information, which is singular where a factor loads on two features alone.
 DAMPING = 0.01
@@ -64,14 +64,17 @@ def factored(factors: int, free: Floats, weights: Floats, previous: Floats | Non
     try:
         # What the other features cannot tell of each is a little more than its unique variance.
         unique = variances / 2 if previous is None else 1 / np.linalg.inv(previous).diagonal()
-        for _ in range(MOST_FACTOR_ROUNDS if d < MANY_FEATURES else 1 + (previous is None)):
+        for _ in range(MOST_FACTOR_ROUNDS):
             unique = np.maximum(unique, least)
             scale = np.sqrt(unique)
             values, axes = np.linalg.eigh(free / scale / scale[:, None])
             lengths = np.sqrt(np.maximum(values[-factors:] - 1, 0))
             axes = axes[:, -factors:] * (lengths > 0)
             loadings = scale[:, None] * axes * lengths
-            excess = (variances - (loadings**2).sum(axis=1)) / unique - 1
+            unexplained = variances - (loadings**2).sum(axis=1)
+            if d >= MANY_FEATURES:
+                return _after_em_step(free, loadings, np.maximum(unexplained, least), least)
+            excess = unexplained / unique - 1
             movable = (unique > least) | (excess > 0)
             information = (np.eye(d) - axes @ axes.T) ** 2 * (movable & movable[:, None])
             step = np.linalg.solve(information + DAMPING * np.eye(d), excess * movable)
@@ -81,3 +84,14 @@ def factored(factors: int, free: Floats, weights: Floats, previous: Floats | Non
     except np.linalg.LinAlgError:
         return free
     return np.asarray(loadings @ loadings.T + np.diag(scale**2))
+
+
+def _after_em_step(free: Floats, loadings: Floats, unique: Floats, least: Floats) -> Floats:
+    """The factor model's covariance, after one step of EM for its loadings and unique variances."""
+    weighted = loadings / unique[:, None]
+    posterior = np.linalg.inv(np.eye(loadings.shape[1]) + loadings.T @ weighted)
+    regression = weighted @ posterior
+    cross = free @ regression
+    common = cross @ np.linalg.inv(np.linalg.cholesky(posterior + regression.T @ cross)).T
+    unique = np.maximum(free.diagonal() - (common**2).sum(axis=1), least)
+    return np.asarray(common @ common.T + np.diag(unique))

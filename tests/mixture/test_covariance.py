@@ -84,6 +84,17 @@ def test_a_factor_model_is_factor_analysis():
     assert fit.mixture.parameter_count == 13 + 13 + 2 * 13 - 1
 
 
+def test_a_factor_model_of_many_features_reaches_factor_analysis_in_a_few_steps():
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(600, 2)) @ rng.normal(size=(2, 80))
+    points += rng.normal(size=(600, 80)) * rng.uniform(0.5, 2, 80)
+    fit = fit_mixture(points, 1, "F2")
+    peer = FactorAnalysis(2, tol=1e-6, svd_method="lapack").fit(points)
+    assert fit.log_likelihood == pytest.approx(600 * peer.score(points), abs=0.5)
+    assert fit.converged
+    assert fit.trace.iterations < 10
+
+
 def test_only_em_fits_a_constrained_model():
     with pytest.raises(InputError, match="Only EM"):
         fit_mixture(load_iris().data, 2, "VEV", FitSettings(optimizer="adam"))
