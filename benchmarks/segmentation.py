@@ -1,9 +1,11 @@
 """What the image quality and stroke suites share: scores, peers, and the window's own calls."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 from scipy.optimize import linear_sum_assignment
 from scipy.stats import entropy
 
@@ -100,3 +102,15 @@ def pixel_forest(photo: np.ndarray, strokes: np.ndarray) -> np.ndarray:
     forest = RandomForestClassifier(50, n_jobs=-1, random_state=0)
     forest.fit(features[painted], strokes.ravel()[painted])
     return forest.predict(features).reshape(strokes.shape)
+
+
+def object_scores(found: Path, truth: Path) -> tuple[float, float]:
+    """F1, where objects match at an IoU above 0.5, and the relative error of the count."""
+    ours, theirs = (
+        np.unique(np.pad(Image.open(path), 1), return_inverse=True)[1].ravel()
+        for path in (found, truth)
+    )
+    shared = np.zeros((ours.max() + 1, theirs.max() + 1))
+    np.add.at(shared, (ours, theirs), 1)
+    iou = (shared / (shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared))[1:, 1:]
+    return 2 * (iou > 0.5).sum() / sum(iou.shape), abs(iou.shape[0] / iou.shape[1] - 1)

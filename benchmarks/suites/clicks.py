@@ -18,7 +18,7 @@ from gmmstudio.support.task import UNWATCHED
 
 QUICK_COUNT = 4
 GOAL, HARM = 0.9, 0.02
-TARGETS = {"classic": (4.0, 0.855, 0.943), "learned": (2.5, 0.92, 0.95)}
+TARGETS = {"classic": (4.0, 0.855, 0.943), "learned": (1.5, 0.92, 0.95)}
 """Clicks, and the IoU from sparse and from full strokes."""
 ALPHA_ERROR = 1633
 BACKGROUNDS = {"bsds/108070.jpg": 3, "bsds/126007.jpg": 3, "objects/banana3.png": 0}
@@ -62,7 +62,7 @@ def _scores(photo: Path, features: str) -> tuple[list[float], float, float]:
 
 
 def _objects(photos: list[Path], features: str) -> Iterator[Row]:
-    """The constants were chosen on every other photo, from the first; two for strokes on all."""
+    """Most constants were chosen on every other photo, from the first; a few on all."""
     scores, targets = [_scores(photo, features) for photo in photos], TARGETS[features]
     for part, chosen in (("all", scores), ("tuned on", scores[::2]), ("held out", scores[1::2])):
         clicked, sparse, full = zip(*chosen, strict=True)

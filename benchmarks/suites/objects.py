@@ -12,6 +12,7 @@ from PIL import Image
 from scipy import ndimage
 
 from benchmarks.harness import GMMSTUDIO, Context, Row, best_time, run_process
+from benchmarks.segmentation import object_scores
 from gmmstudio.cli import cli
 
 # The same job as a script: a threshold, scikit-image's watershed recipe, and regionprops.
@@ -99,17 +100,7 @@ def _counted(folder: Path, strokes: Path, out: Path) -> np.ndarray:
     run_process([*GMMSTUDIO, "segment", folder / "train", *teach, *options])
     run_process([*GMMSTUDIO, "apply", model, folder / "test", *options])
     pictures = (folder / "test").glob("*.png")
-    scores = [_scores(out / f"{p.stem}.objects.tif", folder / "objects" / p.name) for p in pictures]
+    scores = [
+        object_scores(out / f"{p.stem}.objects.tif", folder / "objects" / p.name) for p in pictures
+    ]
     return np.mean(scores, axis=0)
-
-
-def _scores(found: Path, truth: Path) -> tuple[float, float]:
-    """F1, where objects match at an IoU above 0.5, and the relative error of the count."""
-    ours, theirs = (
-        np.unique(np.pad(Image.open(path), 1), return_inverse=True)[1].ravel()
-        for path in (found, truth)
-    )
-    shared = np.zeros((ours.max() + 1, theirs.max() + 1))
-    np.add.at(shared, (ours, theirs), 1)
-    iou = (shared / (shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared))[1:, 1:]
-    return 2 * (iou > 0.5).sum() / sum(iou.shape), abs(iou.shape[0] / iou.shape[1] - 1)

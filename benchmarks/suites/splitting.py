@@ -11,8 +11,8 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.harness import GMMSTUDIO, Context, Row, run_process
+from benchmarks.segmentation import object_scores
 from benchmarks.suites.learned import PEER
-from benchmarks.suites.objects import _scores as object_scores
 
 TUNED_ON = {"dic": "247", "particles": "134578", "phase": "247", "nuclei": "345678"}
 """The pictures that had a say in the constants."""

@@ -25,8 +25,9 @@ from gmmstudio.support.task import Task
 SEEN_SIDES = (64, 96)
 """In the network's pixels: the side of a square as large as a usual object. The picture is
 enlarged twice, or as far as these bounds demand."""
-CONTEXT, GRID_SPACING = 0.5, 0.5
-"""In such sides: how much is shown around a clump, and the distance between prompts."""
+CONTEXT, GRID_SPACING, LEAST_RADIUS = 0.5, 0.5, 0.08
+"""In such sides: how much is shown around a clump, the distance between prompts, and the room
+that what no mask took needs for a prompt of its own."""
 WINDOW = 3.6
 """In such sides: the decoder sees this much around a prompt, or twice that in a large object."""
 BATCH = 8
@@ -40,13 +41,6 @@ LEAST_INSIDE, MOST_OVERLAP = 0.6, 0.25
 """Shares of a mask: what must lie in the clump, and what better masks may have taken."""
 SURVEYED_OBJECTS, SURVEYED_SIDE = 50, 1024
 """With no size to go by, a clump is prompted as if it held so many, in so many pixels at most."""
-
-
-class Prompts(NamedTuple):
-    points: Array
-    """(prompts, n, 2), as shares of the sides."""
-    roles: list[Role]
-    window: float
 
 
 class Candidate(NamedTuple):
@@ -64,7 +58,13 @@ def magnification(area: float) -> float:
 def outlined(clump: Clump, parts: Array, area: float, task: Task) -> Array:
     """Each cell's object, from 1 up, or 0 where SAM finds none. `area` is a usual object's."""
     view = _View(clump, area, magnification(area), task)
-    found = view.candidates(np.pad(parts * clump.mask, view.padding), by_area=True)
+    boxes = _boxes(np.pad(parts * clump.mask, view.padding))
+    found = view.candidates(boxes, by_area=True) + view.candidates(view.grid(), by_area=True)
+    rest = view.mask & (_laid_down(found, view.cover.shape, view.mask.shape) == 0)
+    # Small objects, and those that the picture's border cuts, can slip through the grid.
+    cores = clump.depths(rest) > LEAST_RADIUS * math.sqrt(area)
+    middles = cv2.connectedComponentsWithStats(cores.view(np.uint8))[3][1:, None]
+    found += view.candidates(middles + 0.5, by_area=True)
     (top, _), (left, _) = view.padding
     numbers = _laid_down(found, view.cover.shape, view.mask.shape)
     return numbers[top : top + len(clump.mask), left : left + clump.mask.shape[1]]
@@ -75,7 +75,7 @@ def typical_area(clump: Clump, task: Task) -> float | None:
     area = clump.runs.lengths.sum() / SURVEYED_OBJECTS
     zoom = min(magnification(area), SURVEYED_SIDE / (max(clump.mask.shape) * clump.step))
     view = _View(clump, area, zoom, task)
-    found = view.candidates(np.zeros(view.mask.shape, np.int32), by_area=False)
+    found = view.candidates(view.grid(), by_area=False)
     sure = [each for each in found if each.score > SURE_SCORE]
     numbers = _laid_down(sure, view.cover.shape, view.mask.shape)[view.mask]
     if 2 * np.count_nonzero(numbers) < len(numbers):
@@ -96,13 +96,28 @@ class _View:
         self.cover = resize(self.mask.astype(np.float32), cells)
         """The share of each of the network's cells that is in the clump."""
 
-    def candidates(self, parts: Array, by_area: bool) -> list[Candidate]:
-        batches = list(_prompts(parts, self._depths, self._side))
-        return [*chain(*parallel_map(lambda own: [*self._answers(own, by_area)], batches))]
+    def grid(self) -> Array:
+        spacing = max(1, round(GRID_SPACING * self._side))
+        start = spacing // 2
+        cells = np.argwhere(self.mask[start::spacing, start::spacing])
+        return np.asarray(cells[:, None, ::-1] * spacing + start + 0.5)
 
-    def _answers(self, prompts: Prompts, by_area: bool) -> Iterator[Candidate]:
+    def candidates(self, prompts: Array, *, by_area: bool) -> list[Candidate]:
+        """`prompts` is (n, 1, 2) for points, or (n, 2, 2) for boxes: x and y, in cells."""
+        x, y = prompts.mean(axis=1).astype(int).T
+        reach = np.maximum(np.ptp(prompts, axis=1).max(axis=1) / 2, 2 * self._depths[y, x])
+        is_large, shares = reach > WINDOW * self._side / 2, prompts / self.mask.shape[::-1]
+        batches = [
+            self._answers(own[first : first + BATCH], window, by_area)
+            for window, own in ((WINDOW, shares[~is_large]), (2 * WINDOW, shares[is_large]))
+            for first in range(0, len(own), BATCH)
+        ]
+        return [*chain(*parallel_map(list, batches))]
+
+    def _answers(self, points: Array, window: float, by_area: bool) -> Iterator[Candidate]:
         self._task.check()
-        (points, roles, window), side = prompts, self._side * self._zoom
+        roles = [Role.INSIDE] if points.shape[1] == 1 else [Role.TOP_LEFT, Role.BOTTOM_RIGHT]
+        side = self._side * self._zoom
         tokens = np.array(self._embedding.tokens.shape[:2])
         size = np.minimum(tokens, math.ceil(window * side / sam.TOKEN))
         middles = points.mean(axis=1)[:, ::-1] * tokens
@@ -149,19 +164,9 @@ def _cropped(clump: Clump, margin: int, zoom: float) -> tuple[Array, list[tuple[
     return ((rgb - low) / max(high - low, 1e-6)).clip(0, 1), padding
 
 
-def _prompts(parts: Array, depths: Array, side: float) -> Iterator[Prompts]:
+def _boxes(parts: Array) -> Array:
     bounds = filter(None, scipy.ndimage.find_objects(parts))
-    boxes = np.reshape([[(x.start, y.start), (x.stop, y.stop)] for y, x in bounds], (-1, 2, 2))
-    spacing = max(1, round(GRID_SPACING * side))
-    start = spacing // 2
-    grid = np.argwhere(depths[start::spacing, start::spacing])[:, None, ::-1] * spacing + start
-    for points, roles in ((boxes, [Role.TOP_LEFT, Role.BOTTOM_RIGHT]), (grid + 0.5, [Role.INSIDE])):
-        x, y = points.mean(axis=1).astype(int).T
-        reach = np.maximum(np.ptp(points, axis=1).max(axis=1) / 2, 2 * depths[y, x])
-        is_large = reach > WINDOW * side / 2
-        for window, own in ((WINDOW, points[~is_large]), (2 * WINDOW, points[is_large])):
-            for first in range(0, len(own), BATCH):
-                yield Prompts(own[first : first + BATCH] / parts.shape[::-1], roles, window)
+    return np.reshape([[(x.start, y.start), (x.stop, y.stop)] for y, x in bounds], (-1, 2, 2))
 
 
 def _main_shape(mask: Array) -> tuple[Array, float]:

@@ -54,7 +54,7 @@ class LearnedOffer(QFrame):
         if is_on_offer := self.choice.is_on_offer:
             weights, request = self.choice.weights, self.choice.request
             is_here = self.choice.are_here and not self.choice.has_failed
-            names = listed([f"{each.title} ({each.terms})" for each in weights])
+            names = " and ".join(f"{each.title} ({each.terms})" for each in weights)
             where = "on this computer" if is_here else "fetched once from huggingface.co"
             verb = "are" if weights[1:] else "is"
             self._lead.setText(request.gain if request else self._gain(self._controller.state))
