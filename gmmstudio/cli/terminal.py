@@ -138,11 +138,12 @@ def _terminal_size() -> os.terminal_size | None:
 
 
 def aligned(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
-    """Lines for reading, with the first column to the left and the others to the right."""
+    """Lines for reading, set to the right, but for the first column and one of untitled remarks."""
     lines = [list(header), *([_with_fixed_decimals(value) for value in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for first, *rest in lines:
-        yield "  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip()
+    signs = [">" if place and title else "<" for place, title in enumerate(header)]
+    for line in lines:
+        yield "  ".join(map("{:{}{}}".format, line, signs, widths)).rstrip()
 
 
 def _with_fixed_decimals(value: object) -> str:

@@ -124,9 +124,18 @@ class Mixture(msgspec.Struct, frozen=True, eq=False):
     def describe(self) -> str:
         """The covariance model, and any family but the Gaussian, in words."""
         if not self.d:
-            return "latent classes"
-        covariance = describe(self.covariance_type)
-        return covariance if self.is_gaussian else f"{covariance}, {self.family.title}"
+            parts = ["latent classes"]
+        elif self.k == 1:  # nothing is equal or varies
+            parts = [self.code]
+        elif self.d == 1:
+            parts = [f"{self.code} ({'own' if self.code[0] == 'V' else 'equal'} variance)"]
+        else:
+            parts = [describe(self.covariance_type)]
+        if not self.is_gaussian:
+            parts.append(self.family.title)
+        if self.has_noise:
+            parts.append("with a uniform component")
+        return ", ".join(parts)
 
     def with_weights(self, all_weights: Floats) -> "Mixture":
         noise = float(all_weights[self.k :].sum())

@@ -75,6 +75,8 @@ class Fit(msgspec.Struct, frozen=True, eq=False):
     seconds: float
     collapsed_features: tuple[int, ...] = ()
     """Features along which a component shrank onto repeated values. Empty for a sound fit."""
+    is_rerun: bool = False
+    """A sweep found it, and its run was then made again from a rough start, to show the climb."""
 
     @property
     def trace(self) -> Trace:

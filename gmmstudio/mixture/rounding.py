@@ -50,10 +50,6 @@ def rounding_of(points: Floats) -> Rounding:
     return Rounding(steps, ratings, floor, heaps)
 
 
-def rounding_steps(points: Floats) -> tuple[Floats, Array]:
-    return rounding_of(points)[:2]
-
-
 def _has_heap(counts: Array) -> bool:
     *_, second, most = np.sort(counts)
     share = SMALL_HEAP_SHARE if most >= HEAP_EXCESS * second else HEAP_SHARE

@@ -1,5 +1,6 @@
 """How far a fit to independent points can be trusted, found by fitting again and again."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,8 +16,9 @@ from gmmstudio.mixture.moments import Dataset
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.profile import DataProfile
 from gmmstudio.mixture.results import Fit, Sweep
-from gmmstudio.mixture.rounding import rounding_steps
+from gmmstudio.mixture.rounding import rounding_of
 from gmmstudio.mixture.search.fit import run_from, run_starts
+from gmmstudio.mixture.search.warm_starts import WarmStarts
 from gmmstudio.model.bootstrap_results import Bootstrap, RatioTest
 from gmmstudio.model.choose_k import RowFeatures
 from gmmstudio.model.classes import class_indices
@@ -29,7 +31,7 @@ from gmmstudio.support.errors import InputError
 from gmmstudio.support.notices import tell
 from gmmstudio.support.task import Task
 
-FRESH_STARTS = 3
+STARTS = 3  # fresh ones, and as many that split a component of the smaller fit
 MOST_TESTS = 10  # of the K nearest to the model's
 TOLERANCE = 1e-4  # per point. Observed and simulated rows get the same, so a test stays fair
 
@@ -64,7 +66,9 @@ def bootstrap(
     if features.weights is not None:
         tell("K is not tested, since simulated rows would have no sampling weights.")
         ks = []
-    nulls = [Null.of(refitter, clustered, k) for k in ks]
+    cells = sweep.curve(mixture.covariance_type, mixture.family) if sweep else []
+    known = {cell.k: cell.fit.mixture for cell in cells} | {mixture.k: mixture}
+    nulls = [Null.of(refitter, clustered, k, known.get(k)) for k in ks]
     tests = tuple(null.test for null in nulls)
     estimates = class_estimates(mixture, places)
     found = Bootstrap(mixture, model.classes, features.names, tests, estimates, (), ())
@@ -95,19 +99,31 @@ class Refitter:
     task: Task
 
     def profile(self, points: Floats, weights: Floats | None = None) -> DataProfile:
-        return DataProfile(Dataset(points, weights, self.model.levels), self.seed, independent=True)
+        """Fits to it are degenerate by the rule of a sweep."""
+        data = Dataset(points, weights, self.model.levels)
+        return DataProfile(data, self.seed, independent=True, strict=True)
 
-    def fit(
-        self, rows: DataProfile, k: int, start: Mixture | None = None, noise: bool = False
+    def from_start(self, rows: DataProfile, start: Mixture) -> Fit:
+        settings = self._settings(start.has_noise)
+        return run_from(start, rows, settings, self.variance_floor, self.task).finish()
+
+    def anew(
+        self, rows: DataProfile, k: int, starts: Sequence[Mixture] = (), noise: bool = False
     ) -> Fit:
-        settings = FitSettings(
-            restarts=FRESH_STARTS, tolerance=TOLERANCE, seed=self.seed, noise=noise
-        )
-        if start:
-            return run_from(start, rows, settings, self.variance_floor, self.task).finish()
+        """The best of some fresh starts, and these."""
         covariance, family = self.model.covariance_type, self.model.family._replace(noise=noise)
-        floor = self.variance_floor
-        return run_starts(rows, k, covariance, settings, floor, self.task, (), family).finish()
+        settings, floor = self._settings(noise), self.variance_floor
+        return run_starts(rows, k, covariance, settings, floor, self.task, starts, family).finish()
+
+    def ratio(self, rows: DataProfile, null: Fit) -> float:
+        """Twice what one more component gains, or 0 if that fit is degenerate."""
+        splits = WarmStarts(rows, self._settings(noise=False), None).splits(null.mixture, STARTS)
+        larger = self.anew(rows, null.mixture.k + 1, splits)
+        gain = 0.0 if _is_degenerate(larger, rows) else larger.log_likelihood - null.log_likelihood
+        return max(2 * gain, 0.0)
+
+    def _settings(self, noise: bool) -> FitSettings:
+        return FitSettings(restarts=STARTS, tolerance=TOLERANCE, seed=self.seed, noise=noise)
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,19 +138,20 @@ class Null:
     """The values that each column of ratings takes."""
 
     @staticmethod
-    def of(refitter: Refitter, points: Floats, k: int) -> "Null":
+    def of(refitter: Refitter, points: Floats, k: int, known: Mixture | None) -> "Null":
+        """`known` is a fit with this K. A worse null than that would inflate the ratio."""
         rows, model = refitter.profile(points), refitter.model
-        fits = [refitter.fit(rows, k)]
-        if k == model.k:
-            weights = model.weights / model.weights.sum()
-            start = msgspec.structs.replace(model, weights=weights, noise_weight=0.0)
-            fits.append(refitter.fit(rows, k, start))
-        best, missing = _best(fits), np.isnan(points)
+        fits = [refitter.anew(rows, k)]
+        if known is not None:
+            weights = known.weights / known.weights.sum()
+            start = msgspec.structs.replace(known, weights=weights, noise_weight=0.0)
+            fits.append(refitter.from_start(rows, start))
+        best, missing = _best(fits, rows), np.isnan(points)
         if model.levels:
             missing[:, model.d :] = question_totals(model.levels, points[:, model.d :]) == 0
-        ratings = np.flatnonzero(rounding_steps(points[:, : model.d])[1]).tolist()
+        ratings = np.flatnonzero(rounding_of(points[:, : model.d]).ratings).tolist()
         answers = {j: np.unique(points[~missing[:, j], j]) for j in ratings}
-        test = RatioTest(k, _ratio(refitter, rows, best))
+        test = RatioTest(k, refitter.ratio(rows, best))
         return Null(refitter, best.mixture, test, missing, answers)
 
     def extend(self, test: RatioTest, rng: np.random.Generator) -> RatioTest:
@@ -149,20 +166,19 @@ class Null:
         np.nan_to_num(points[:, self.mixture.d :], copy=False)
         try:
             rows = self.refitter.profile(points)
-            fit = self.refitter.fit(rows, test.k, self.mixture)
-            exceeds = _ratio(self.refitter, rows, fit) >= test.statistic
+            fit = self.refitter.from_start(rows, self.mixture)
+            exceeds = self.refitter.ratio(rows, fit) >= test.statistic
         except InputError:  # too few distinct rows, which is no evidence for a further class
             exceeds = True
         return replace(test, replicates=test.replicates + 1, exceeding=test.exceeding + exceeds)
 
 
-def _best(fits: list[Fit]) -> Fit:
-    return min(fits, key=lambda fit: (fit.collapsed, -fit.log_likelihood))
+def _is_degenerate(fit: Fit, rows: DataProfile) -> bool:
+    return fit.collapsed or bool(rows.flaw(fit.mixture))
 
 
-def _ratio(refitter: Refitter, rows: DataProfile, null: Fit) -> float:
-    larger = refitter.fit(rows, null.mixture.k + 1)
-    return 0.0 if larger.collapsed else max(2 * (larger.log_likelihood - null.log_likelihood), 0.0)
+def _best(fits: list[Fit], rows: DataProfile) -> Fit:
+    return min(fits, key=lambda fit: (_is_degenerate(fit, rows), -fit.log_likelihood))
 
 
 def _resample(
@@ -173,10 +189,10 @@ def _resample(
     absent = np.isnan(points).all(axis=0)  # a column with few values may have none drawn
     points[0, absent] = (model.weights @ model.expected_points())[absent]
     rows = refitter.profile(points, weights)
-    fits = [refitter.fit(rows, model.k, model, model.has_noise)]
+    fits = [refitter.from_start(rows, model)]
     with suppress(InputError):  # fewer distinct rows were drawn than there are components
-        fits.append(refitter.fit(rows, model.k, None, model.has_noise))
-    new, count = scoring.labels(_best(fits).mixture, points), len(places)
+        fits.append(refitter.anew(rows, model.k, noise=model.has_noise))
+    new, count = scoring.labels(_best(fits, rows).mixture, points), len(places)
     shared = np.bincount(new * count + labels, minlength=count**2).reshape(count, count)
     matched = linear_sum_assignment(shared, maximize=True)[1]
     before, after = (places[each, None] == np.unique(places) for each in (labels, matched[new]))

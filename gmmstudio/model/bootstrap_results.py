@@ -90,14 +90,14 @@ class Bootstrap:
 
     def test_table(self) -> Spreadsheet:
         rows = [
-            (f"{t.k} against {t.k + 1}", round(t.statistic, 2), round(t.p_value, 4), t.replicates)
+            (f"{t.k} against {t.k + 1}", f"{t.statistic:.2f}", f"{t.p_value:.3f}", t.replicates)
             for t in self.tests
         ]
         return Spreadsheet(("K", "likelihood ratio", "p", "replicates"), rows)
 
     def stability_table(self) -> Spreadsheet:
         pairs = zip(self.classes, self.stability.tolist(), strict=True)
-        return Spreadsheet(("class", "stability"), [(c.name, round(s, 3)) for c, s in pairs])
+        return Spreadsheet(("class", "stability"), [(c.name, f"{s:.3f}") for c, s in pairs])
 
     def interval_table(self) -> Spreadsheet:
         values, d = np.stack([self.estimates, *self.intervals], axis=-1), self.mixture.d
@@ -112,7 +112,8 @@ class Bootstrap:
 
     def table(self) -> Spreadsheet:
         """All three tables as one, for a file."""
-        tests = [("", f"p, K = {k}", p, None, None) for k, _, p, _ in self.test_table().rows]
-        stable = [(name, "stability", s, None, None) for name, s in self.stability_table().rows]
+        tests = [("", f"p, K = {t.k} against {t.k + 1}", t.p_value, None, None) for t in self.tests]
+        pairs = zip(self.classes, self.stability.tolist(), strict=True)
+        stable = [(each.name, "stability", value, None, None) for each, value in pairs]
         intervals = self.interval_table()
         return Spreadsheet(intervals.header, [*tests, *stable, *intervals.rows])

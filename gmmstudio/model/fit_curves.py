@@ -17,7 +17,7 @@ from gmmstudio.mixture.results import Fit, Stage, Trace
 from gmmstudio.model.classes import class_color
 from gmmstudio.support.arrays import Floats
 from gmmstudio.support.declarations import settings_of
-from gmmstudio.support.drawing import Drawing, Layer, Line, Markers, Rule, Scale, padded
+from gmmstudio.support.drawing import Drawing, Layer, Line, Markers, Rule, Scale, Text, padded
 
 TITLE = "Log-likelihood"
 OPTIMIZER_TITLES = settings_of(FitSettings)["optimizer"].shown.titles
@@ -102,6 +102,7 @@ def climb_drawing(climb: Sequence[float], goal: float) -> Drawing:
     xs, width = np.arange(1, len(climb) + 1), max(len(climb) + 1, 10)
     layers: list[Layer] = [
         Line([0, width], [goal, goal], "muted", 1, dashed=True, name="The model"),
+        Text((1 + width) / 2, goal, "the finished model", rise=-10),
         Line(xs, climb, "accent", 2.5, name="This run"),
         Markers(xs, climb, "accent", 5),
     ]

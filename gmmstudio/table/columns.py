@@ -40,7 +40,7 @@ _IDENTIFIER = re.compile(
 _CODE = re.compile(
     "index|idx|row|rownames|obs|observation|record|case|serial|subject|participant|patient|speaker"
     "|sample|specimen|item|trial|repetition|replicate|rep|run|session|batch|block|plate|site|class"
-    "|label|cluster|group|category|type|target|truth|year|month"
+    "|label|cluster|group|category|type|target|truth|year|month|day"
 )
 _SURVEY_WEIGHT = re.compile(
     r"(?:survey|svy|sampling|samp|design|person|per|household|hh|poststrat\w*|raking|analysis|p|d|an"

@@ -77,7 +77,7 @@ def table_features(tables: Sequence[Table], columns: Columns) -> TableFeatures:
         notes.append(f"{counted(int(unusable), 'row')} with no value: kept, with no cluster.")
     if total < valued:
         notes.append(
-            f"{counted(int(valued - total), 'row')} with no weight: labelled, but not fitted."
+            f"{counted(int(valued - total), 'row')} with a weight of 0 or none: labelled, but not fitted."
         )
     if len(points) < total:
         notes.append(
@@ -86,6 +86,11 @@ def table_features(tables: Sequence[Table], columns: Columns) -> TableFeatures:
     weights = None
     if parts := [w[rows] for w, rows in zip(row_weights, drawn, strict=True) if w is not None]:
         weights = np.concatenate(parts)
+        if weights.max() > 1 and not (weights % 1).any():
+            notes.append(
+                f"The weights are scaled, so BIC counts {counted(len(weights), 'row')}, not "
+                f"{weights.sum():,.0f}. If they are frequencies, repeat each row that often instead."
+            )
         weights *= len(weights) / weights.sum()
     return TableFeatures(
         recipe=columns,
@@ -135,8 +140,10 @@ def chosen_columns(tables: Sequence[Table], options: TableOptions) -> tuple[Colu
     if roles.categories:
         others = f"; as measurements: {listed(roles.measurements)}" if roles.measurements else ""
         notes.append(f"As categories: {listed(roles.categories)}{others}.")
-        if options.categories is None and set(roles.categories) <= first.numeric.keys():
-            notes[-1] += f" To take them as amounts, use {option('--categories none', 'Use as')}."
+        ratings = [c for c in columns.categories if c.name in first.numeric and len(c.levels) > 2]
+        if ratings and options.categories is None:
+            how = option("--categories none", "Use as")
+            notes[-1] += f" To take numbered answers as amounts, use {how}."
     if roles.left_out:
         notes.append(f"Left out: {_explained(roles.left_out)}.")
     offered = [name for name, reason in roles.left_out.items() if reason == SURVEY_WEIGHT]

@@ -57,6 +57,9 @@ def roles_of(table: Table, options: TableOptions) -> Roles:
     categories = {*named, *(name for name in used if name not in table.numeric)}
     if given is None:
         categories |= _default_categories(table, used)
+    if categories:  # then "text" alone would not say why
+        by_name = [name for name in left_out if left_out[name] == TEXT and is_named_as_code(name)]
+        left_out |= dict.fromkeys(by_name, "labels, by its name")
     return Roles(
         tuple(name for name in used if name not in categories),
         tuple(name for name in used if name in categories),

@@ -105,6 +105,15 @@ def test_the_bootstrap_finds_two_groups_and_their_standard_errors(two_groups):
     np.testing.assert_allclose(np.ptp(found.intervals, axis=0) / (2 * 1.96), errors, rtol=0.3)
 
 
+def test_a_degenerate_fit_is_no_evidence_for_a_further_class():
+    points = np.random.default_rng(0).normal(size=(60, 2))
+    points[:3] = [[6, 6], [6.1, 6], [6, 6.1]]  # too few for a covariance of their own
+    (test,) = gmmstudio.fit(points, 1, "full").bootstrap(19).tests
+    spike = gmmstudio.GaussianMixture(2, random_state=0).fit(points).score(points)
+    plain = stats.multivariate_normal(points.mean(0), np.cov(points.T, ddof=0)).logpdf(points)
+    assert test.statistic < 2 * (60 * spike - plain.sum()) - 1
+
+
 def test_classes_cut_from_one_group_are_unstable_until_they_are_merged(two_groups, features_of):
     features = features_of(two_groups[0])
     model = gmmstudio.fit(two_groups[0], 3, "spherical").document.model
@@ -169,7 +178,7 @@ def test_the_report_stands_alone_needs_no_qt_and_keeps_text_as_text(two_groups, 
         assert words in page.text
     sweep, profile, pairs = page.figures
     assert all(MARKUP in figure and "Class 2 (100)" in figure for figure in (profile, pairs))
-    assert "on show" in sweep
+    assert "lowest" in sweep
     assert "stability" in pd.read_csv(tmp_path / "two.bootstrap.csv").parameter.tolist()
 
 

@@ -41,6 +41,17 @@ def test_an_e_step_moves_only_the_colors_and_an_m_step_only_the_components(geyse
     assert not np.array_equal(space.scene.coloring.colors, colors)
 
 
+def test_the_points_replace_a_profile_plot_while_em_is_watched(geyser):
+    workspace = geyser.workspace
+    workspace.view.setCurrentText("Profiles")
+    geyser.trigger("Watch EM")
+    assert workspace.space.isVisible()
+    geyser.strip.likelihood.watching.leave.trigger()
+    geyser.settle()
+    assert not workspace.space.isVisible()
+    assert not workspace.figure.image.isNull()
+
+
 def test_em_goes_on_from_a_dragged_mean_and_its_fit_can_be_kept(geyser, qtbot, monkeypatch):
     geyser.controller.set_setting("covariance", "full")
     geyser.controller.set_setting("k", 2)

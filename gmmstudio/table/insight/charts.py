@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gmmstudio.mixture.rounding import rounding_steps
+from gmmstudio.mixture.rounding import rounding_of
 from gmmstudio.model.standard_errors import Z
 from gmmstudio.support.arrays import Floats, Integers
 from gmmstudio.support.charts import Chart, add_legend, label
@@ -86,7 +86,7 @@ class _Panel(NamedTuple):
 
 def _means(profiles: Profiles, columns: list[int]) -> _Panel:
     # Ratings share a scale, and the z-scores of a single class are all 0.
-    ratings, is_single = rounding_steps(profiles.sample)[1], profiles.model.mixture.k == 1
+    ratings, is_single = rounding_of(profiles.sample).ratings, profiles.model.mixture.k == 1
     if is_single and ratings[columns].mean() > 0.5:  # an age among them would flatten the rest
         columns = [column for column in columns if ratings[column]]
     names = [label(profiles.columns.names[column]) for column in columns]
@@ -126,7 +126,8 @@ def _draw_class(axes: Any, panel: _Panel, profiles: Profiles, place: int, *, as_
             (drawn,) = axes.plot(across[piece], heights[piece], look, color=color, ms=4)
     if profiles.errors is not None:
         reach = Z * profiles.errors[place, 1:][features] / panel.scales
-        axes.vlines(across, heights - reach, heights + reach, color, lw=0.9)
+        ends = np.array([heights - reach, heights + reach])
+        axes.vlines(across, *(ends.clip(0, 1) if panel.limits else ends), color, lw=0.9)
     return drawn
 
 
@@ -156,7 +157,7 @@ def pairs_chart(profiles: Profiles) -> Chart:
     """Scatter plots below the diagonal, and histograms on it."""
     columns = profiles.best_columns(PAIRED_COLUMNS)
     count, places, values = len(columns), profiles.sample_places, profiles.sample[:, columns]
-    steps, ratings = rounding_steps(values)
+    steps, ratings, *_ = rounding_of(values)
     # Equal answers would hide each other.
     spread = values + steps * ratings * np.random.default_rng(0).uniform(-0.3, 0.3, values.shape)
     colors = np.array([each.color for each in profiles.classes])

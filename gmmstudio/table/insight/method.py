@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from gmmstudio import __version__
 from gmmstudio.mixture.fit_settings import FACTOR_MODELS
+from gmmstudio.mixture.results import Criterion
 from gmmstudio.model.kind import History
 from gmmstudio.model.standard_errors import REPLICATES
 from gmmstudio.model.sweep_curves import cell_of
@@ -107,23 +108,32 @@ def _model(model: TableModel) -> Iterator[str]:
         bent = [f"{name} {power:.2f}" for name, power, bends in powers if bends]
         yield f"Box-Cox powers were fitted too: {listed(bent, LISTED_COLUMNS) or 'none'}."
     if mixture.has_noise:
-        yield "A uniform component takes the outliers."
+        yield "The uniform component takes the outliers."
+
+
+def _rule(criterion: Criterion) -> str:
+    return CRITERION_TITLES[criterion] + _CRITERION_SOURCES.get(criterion, "")
 
 
 def _fit(model: TableModel, history: History) -> Iterator[str]:
     settings, sweep = history.settings.fit, history.sweep
-    how = "maximum likelihood with EM" if settings.optimizer == "em" else settings.optimizer
+    by_em = settings.optimizer == "em"
+    how = "maximum likelihood with EM" if by_em else settings.optimizer
     pooled = ", together with other tables" if history.is_joint else ""
     yield f"It was fitted by {how} (seed {settings.seed}){pooled}."
-    yield "Missing values were taken to be missing at random, and incomplete rows were kept."
+    yield "Any incomplete rows were kept, and their gaps taken to be missing at random."
     if model.recipe.weights:
         yield f"Rows were weighted by {model.recipe.weights}, scaled to a mean of 1."
+    if sweep is None and model.mixture.d and by_em and not history.settings.covariance:
+        rule = _rule(history.settings.options.criterion or "bic")
+        yield f"K was set by the user, and the model with the lowest {rule} was chosen."
+        return
     if sweep is None or (best := sweep.best()) is None or cell_of(sweep, model.mixture) is not best:
         yield "K was set by the user."
         return
     ks, models = [cell.k for cell in sweep.cells], {cell.title for cell in sweep.cells}
-    rule = CRITERION_TITLES[sweep.criterion] + _CRITERION_SOURCES.get(sweep.criterion, "")
-    among = f" and {len(models)} models" if len(models) > 1 else ""
-    yield f"Of K = {min(ks)} to {max(ks)}{among}, the fit with the lowest {rule} was chosen."
+    rule = _rule(sweep.criterion)
+    among = f" in {len(models)} models" if len(models) > 1 else ""
+    yield f"Among K = {min(ks)} to {max(ks)}{among}, the fit with the lowest {rule} was chosen."
     if not all(cell.eligible for cell in sweep.cells):
         yield "Degenerate fits, with too few rows for their parameters or no spread, were barred."

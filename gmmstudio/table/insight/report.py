@@ -141,9 +141,12 @@ def _choice(
     yield _text("The number of classes", "h2")
     yield _text(" ".join(verdict(sweep, shown)))
     yield from _fits(model, sweep.curve(shown.covariance, shown.family), shown, found)
-    if drawing := sweep_drawing(sweep, shown):
+    has_rivals = len({cell.title for cell in sweep.cells}) > 1
+    if drawing := sweep_drawing(
+        sweep, None if shown is sweep.best() else shown, close_up=has_rivals
+    ):
         yield _figure(chart_of(drawing))
-    if len({cell.title for cell in sweep.cells}) > 1:
+    if has_rivals:
         yield _folded(f"All {counted(len(sweep.cells), 'fit')}", fits_table(sweep.ranked()))
 
 
@@ -180,9 +183,7 @@ def _average_posteriors(model: TableModel, features: TableFeatures) -> Spreadshe
 def _bootstrap(found: Bootstrap) -> Iterator[str]:
     yield _text("Bootstrap", "h2")
     yield _text(" ".join(found.sentences()))
-    for table in (found.test_table(), found.stability_table()):
-        rows = [[f"{c:.3f}" if isinstance(c, float) else c for c in row] for row in table.rows]
-        yield _table(Spreadsheet(table.header, rows)) if rows else ""
+    yield from (_table(each) for each in (found.test_table(), found.stability_table()) if each.rows)
     yield _folded("Percentile intervals", found.interval_table())
     yield _text(BOOTSTRAP, "small")
 

@@ -3,6 +3,7 @@
 from PySide6.QtCore import QSignalBlocker, Qt, QTimer
 from PySide6.QtWidgets import QListWidget, QListWidgetItem
 
+from gmmstudio.mixture.family import GAUSSIAN
 from gmmstudio.mixture.fit_settings import Optimizer
 from gmmstudio.mixture.results import Trace
 from gmmstudio.model.classes import class_color
@@ -31,6 +32,9 @@ from gmmstudio.workflow.reports import curves_table
 
 VIEWS = {"fit": "The fit", "iteration": "Optimizers, by iteration", "time": "Optimizers, by time"}
 NO_RUN = "These classes were taught one by one, so there is no curve to show."
+RERUN = "This is the sweep's winner, fitted again from a rough start to show the whole climb."
+WARM = "This is one fit of a sweep. Those often start from another fit, near the top."
+GAUSSIAN_ONLY = "This run fits plain Gaussians, so it may end below the finished model."
 WAITING = "The curve appears with the first iterations."
 FRAME_MILLISECONDS = 120
 SPEED_UP = 12  # a step of a replay covers 1/12 of the iterations so far: late ones change little
@@ -143,7 +147,8 @@ class LikelihoodPanel(Panel):
 
     def _describe(self, state: State) -> str:
         if state.watched:
-            return state.watched.account
+            is_plain = state.model is None or state.model.mixture.family == GAUSSIAN
+            return state.watched.account + ("" if is_plain else f"\n\n{GAUSSIAN_ONLY}")
         fit, sweep = state.fit_on_show, state.sweep_on_show
         assert fit is not None
         mean, noun = fit.log_likelihood / fit.size, state.open_kind.point_name
@@ -157,8 +162,10 @@ class LikelihoodPanel(Panel):
             text += " Dashed ones were ruled out, as by a collapse."
         if len(stage_titles(fit.trace, noun)) > 1:
             text += " Stages are scored differently, so each is shifted to meet the next."
-        if cell_of(sweep, fit.mixture):
-            text += f" It is one of {len(sweep.cells)} fits in the sweep."
+        if fit.is_rerun:
+            text += f" {RERUN}"
+        elif cell_of(sweep, fit.mixture):
+            text += f" {WARM}"
         return text
 
 

@@ -138,6 +138,7 @@ class TableWorkspace(Workspace):
         self.watch(self._restore_ticks, "revision")
         self.watch(self._show_rows, "shown")
         self.watch(self._find_profiles, "shown")
+        self.watch(self._choose_view, "watched", "iteration")
         self.watch(lambda state: self.teach_by.show_value(state.options.teach), "settings")
         self.watch(self._color_points, "mixture_features")
 
@@ -184,9 +185,17 @@ class TableWorkspace(Workspace):
             draw=lambda figure: chart(with_errors(profiles, source, UNWATCHED)).draw(figure),
         )
 
+    def _choose_view(self, state: State) -> None:
+        """Only the points can follow EM, as it is watched or replayed."""
+        is_moving = state.watched is not None or state.iteration is not None
+        self.view.setEnabled(not is_moving)
+        self._views.setCurrentWidget(
+            self.space if is_moving or not self.view.value else self.figure
+        )
+
     def _show_view(self) -> None:
         chart = self.view.value
-        self._views.setCurrentWidget(self.figure if chart else self.space)
+        self._choose_view(self.state)
         self.figure.show_chart(chart(self.profiles) if chart and self.profiles else None)
         if chart is profile_chart and self.profiles and not self.state.fitting:
             work = partial(with_errors, self.profiles, self.state.source)
