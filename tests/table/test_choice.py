@@ -59,6 +59,11 @@ def test_two_stray_rows_are_outliers_and_no_class(cluster, k):
     assert adjusted_rand_score([*groups, 2, 2], labels) == 1
 
 
+def test_a_few_gaussian_rows_in_many_columns_have_no_outliers():
+    model = gmmstudio.fit(np.random.default_rng(1).normal(size=(25, 7)))
+    assert len(model.classes) == 1
+
+
 def test_two_crossing_gaussians_are_two_and_the_lowest_bic_wins(cluster):
     points = np.random.default_rng(0).normal(size=(400, 2))
     points *= np.array([[3, 0.4], [0.4, 3]])[np.arange(400) % 2]

@@ -52,6 +52,14 @@ def test_the_points_replace_a_profile_plot_while_em_is_watched(geyser):
     assert not workspace.figure.image.isNull()
 
 
+def test_the_caption_tells_a_rerun_from_a_fit_as_the_sweep_made_it(geyser):
+    caption = geyser.strip.likelihood.caption
+    assert "fitted again from a rough start" in caption.text()
+    geyser.controller.adopt(geyser.state.sweep_on_show.ranked()[-1])
+    geyser.settle()
+    assert "one fit of a sweep" in caption.text()
+
+
 def test_em_goes_on_from_a_dragged_mean_and_its_fit_can_be_kept(geyser, qtbot, monkeypatch):
     geyser.controller.set_setting("covariance", "full")
     geyser.controller.set_setting("k", 2)

@@ -17,7 +17,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from gmmstudio.mixture import scoring
-from gmmstudio.mixture.adequacy import could_support
+from gmmstudio.mixture.adequacy import VALUES_PER_PARAMETER, could_support
 from gmmstudio.mixture.covariance import storage_of
 from gmmstudio.mixture.family import GAUSSIAN, Family
 from gmmstudio.mixture.fit_settings import (
@@ -358,7 +358,9 @@ class Sweeper:
         plain = self._warm.in_family(self._best.fit.mixture, self._families[0])
         noise_density = -np.log(self._profile.widths).sum() - math.log(self._size)
         least = np.nanmin(scoring.log_density(plain, self._profile.data.points))
-        return bool(least < noise_density - math.log(self._size))
+        # Few rows fill their own box too well, so they must also pay BIC's price for its ends.
+        is_few = self._size < VALUES_PER_PARAMETER * 2 * plain.d
+        return bool(least < noise_density - (plain.d if is_few else 1) * math.log(self._size))
 
     # Starts from other cells
 
@@ -462,7 +464,8 @@ class Sweeper:
         for start in self._warm.rough(best.fit.mixture):
             cell = self._fitted(key, [start], 0, WINNER_NUMBERS)
             if cell and cell.eligible and abs(cell.bic - best.bic) < SAME_BIC:
-                self._cells[key] = self._best = replace(cell, held_out=best.held_out)
+                fit = replace(cell.fit, is_rerun=True)
+                self._cells[key] = self._best = replace(cell, fit=fit, held_out=best.held_out)
                 return
 
     def _cross_validate(self) -> None:
