@@ -77,7 +77,7 @@ def table_features(tables: Sequence[Table], columns: Columns) -> TableFeatures:
         notes.append(f"{counted(int(unusable), 'row')} with no value: kept, with no cluster.")
     if total < valued:
         notes.append(
-            f"{counted(int(valued - total), 'row')} with a weight of 0 or none: labelled, but not fitted."
+            f"{counted(int(valued - total), 'row')} with no weight above 0: labelled, not fitted."
         )
     if len(points) < total:
         notes.append(
@@ -89,7 +89,7 @@ def table_features(tables: Sequence[Table], columns: Columns) -> TableFeatures:
         if weights.max() > 1 and not (weights % 1).any():
             notes.append(
                 f"The weights are scaled, so BIC counts {counted(len(weights), 'row')}, not "
-                f"{weights.sum():,.0f}. If they are frequencies, repeat each row that often instead."
+                f"{weights.sum():,.0f}. For frequencies, repeat each row that often instead."
             )
         weights *= len(weights) / weights.sum()
     return TableFeatures(
