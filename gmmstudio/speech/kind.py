@@ -8,7 +8,7 @@ import numpy as np
 
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.model.kind import Features, Kind
-from gmmstudio.speech.alignment import training
+from gmmstudio.speech.alignment import training, transcribed
 from gmmstudio.speech.alignment.tracks import assign
 from gmmstudio.speech.audio.recording import Recording
 from gmmstudio.speech.entry import ENTRY
@@ -53,18 +53,18 @@ class SpeechKind(
         recipe: SpeechRecipe | None = None,
     ) -> SpeechFeatures:
         if options.align and recipe is None:
-            return training.extract(inputs, options, task)
+            return transcribed.extract(inputs, options, task)
         return teaching.extract(inputs, options, task, recipe)
 
     def fit(
         self, features: Features[SpeechRecipe], settings: SpeechSettings, task: Task
     ) -> FittedSpeech:
-        if isinstance(features, training.TranscribedFeatures):
+        if isinstance(features, transcribed.TranscribedFeatures):
             return training.fit(features, settings, task)
         return teaching.fit(features, settings, task)
 
     def model_for(self, recipe: SpeechRecipe, mixture: Mixture) -> SpeechModel:
-        if recipe.lexicon and mixture.component_count == len(recipe.lexicon.states):
+        if mixture.component_count == len(recipe.states):
             return training.aligner_model(recipe, mixture)
         return model_with_units(recipe, mixture)
 
@@ -91,7 +91,7 @@ class SpeechKind(
             if not (fits and np.isfinite(shifts).all()):
                 raise InputError("The model's corrections do not match its components.")
         if (stays := model.labeler.stays) is not None:
-            count = len(recipe.lexicon.states) if recipe.lexicon else 0
+            count = len(recipe.states)
             fits = stays.shape == (count,) == (mixture.component_count,) and count > 1
             if not (fits and ((stays > 0) & (stays < 1)).all()):
                 raise InputError("The aligner's states do not match its components.")

@@ -32,12 +32,6 @@ class UnitState(NamedTuple):
     """The unit beside that half in its word, or a space at the word's edge. Empty for any."""
 
 
-class Lexicon(msgspec.Struct, frozen=True, eq=False):
-    states: tuple[UnitState, ...]
-    text: str = ""
-    """The pronouncing dictionary, whole, so that the model needs no other file."""
-
-
 class SpectralRecipe(msgspec.Struct, frozen=True, eq=False, kw_only=True):
     """How sound becomes spectra, which is settled before any feature is learned."""
 
@@ -66,8 +60,10 @@ class SpeechRecipe(SpectralRecipe, frozen=True, eq=False, kw_only=True, tag="mfc
     """(d,): what the features are divided by, to give the deltas unit variance too."""
     warp_mixture: Mixture | None = None
     """A coarse model of the cepstra, against which a vocal tract's length is measured."""
-    lexicon: Lexicon | None = None
-    """For alignment."""
+    states: tuple[UnitState, ...] = ()
+    """An aligner's, by component."""
+    dictionary: str = ""
+    """The text of its pronouncing dictionary, so that the model needs no other file."""
 
 
 class LearnedRecipe(SpeechRecipe, frozen=True, eq=False, kw_only=True, tag="whisper"):

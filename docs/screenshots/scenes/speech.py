@@ -25,3 +25,11 @@ def scenes(studio) -> Iterator[str]:
     workspace.go_to(Example(studio.state.source, 0, *found.edges[longest:][:2]), number)
     studio.trigger("Move boundary left")
     yield "speech"
+    studio.trigger("Undo")
+    studio.controller.set_setting("align", True)
+    studio.strip.enlarge.setChecked(False)
+    studio.strip.reveal("Words")
+    studio.controller.select(())
+    workspace.timeline.move_cursor(0)
+    workspace.timeline.show_span(0, 3)
+    yield "alignment"

@@ -23,12 +23,12 @@ PAUSE_ODDS_WEIGHT = 0.1  # of a frame's log-odds of a pause, which its features 
 GATE_FLOOR = 0.02  # a border's weight where the spectrum is steady; at a typical change it is 0.4
 # Nats a frame, for taking sound as speech that the transcript lacks. In finding its way through a
 # long recording, the aligner must do so readily, or one omission would shift all that follows.
-FILLER_COST, CUTTING_FILLER_COST = 1.5, 0.4
+FILLER_COST, CUTTING_FILLER_COST = 2.5, 0.4
 ANCHOR_COST = 1000.0  # nats a frame, for contradicting a person's label: more than any sound says
 ANCHOR_GATE = 1e8  # the weight of a border at either end of that label
 WINDOW_FRAMES = 2000  # a longer utterance is aligned in pieces, which bounds the memory
 CUT_RANGE = (0.4, 0.75)  # of a window. Its end is unreliable, since no later word holds it
-WORDS_BACK = 120  # that a window may find to be still unsaid: a minute of other speech
+WORDS_BACK = 120  # that a window may find to be still unsaid, after half a minute of other speech
 JUMP_COST = 20  # nats, for a window to start elsewhere than where the last one left off
 FRAMES_PER_STATE = 1.6  # the fastest speech that a window is offered words for
 

@@ -3,6 +3,7 @@
 import json
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
@@ -49,6 +50,9 @@ class Dictionary:
         if not lines and "-" in word and all(parts := [*map(self.variants, word.split("-"))]):
             return (tuple(phone for part in parts for phone in part[0]),)
         return tuple(dict.fromkeys(filter(None, found)))[:MOST_VARIANTS]
+
+    def lacking(self, words: Iterable[str]) -> list[str]:
+        return [word for word in words if self and not self.variants(word)]
 
     def words_in(self, text: str) -> list[str]:
         """Without the punctuation around them, unless an entry has it, as SAMPA's `{` does."""

@@ -48,9 +48,9 @@ def handwork_on(
 
 def pronouncer_of(recipe: SpeechRecipe) -> Pronouncer:
     """With the model's own dictionary, unless it is applied with another."""
-    lexicon, path = recipe.lexicon, recipe.options.dictionary
-    assert lexicon is not None
-    return Pronouncer(lexicon.states, parsed(read_dictionary(Path(path)) if path else lexicon.text))
+    path = recipe.options.dictionary
+    text = read_dictionary(Path(path)) if path else recipe.dictionary
+    return Pronouncer(recipe.states, parsed(text))
 
 
 def adapt_talkers(

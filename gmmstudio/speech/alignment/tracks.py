@@ -49,7 +49,7 @@ def assign(
 ) -> list[SpeechAssignment]:
     """As `labelling.assign`, which also serves here for a model that is no aligner."""
     recipe, sources = model.recipe, tuple(item.source for item in inputs)
-    if recipe.options.align and recipe.lexicon is None:
+    if recipe.options.align and not recipe.states:
         flag = option("--align", "Align the transcripts")
         raise InputError(f"The model was not trained on transcripts. Fit one with {flag}.")
     if model.labeler.stays is None:
@@ -168,10 +168,7 @@ class _Alignment:
         misfit = np.add.reduceat(self._shortfall, frames) / np.sqrt(lengths)
         heard = np.add.reduceat(self._shortfall > 0, frames, dtype=float) * self._hop / RATE
         texts = [self._words[owners[first]] if owners[first] >= 0 else "" for first in firsts]
-        dictionary = self._pronouncer.dictionary
-        lacking = [
-            w for w in dict.fromkeys(self._words) if dictionary and not dictionary.variants(w)
-        ]
+        lacking = self._pronouncer.dictionary.lacking(dict.fromkeys(self._words))
         return replace(
             track, words=Words(np.append(times[firsts], duration), texts, misfit, heard, lacking)
         )
@@ -185,15 +182,9 @@ def _is_one_interval(correction: Correction, edges: Floats) -> bool:
 
 def _snapped(edges: Floats, marked: Floats) -> Floats:
     """The inner edge nearest to each marked time moves there, if it is near and the order holds."""
-    for time in np.unique(marked) if len(edges) > 2 else ():
-        after = int(np.clip(np.searchsorted(edges, time), 2, len(edges) - 2))
-        index = (
-            after - 1 if len(edges) == 3 or time - edges[after - 1] < edges[after] - time else after
-        )
-        index = max(index, 1)
-        if (
-            abs(edges[index] - time) < SHORTEST_REMNANT
-            and edges[index - 1] < time < edges[index + 1]
-        ):
+    nearest = np.interp(marked, edges, np.arange(len(edges))).round().astype(int)
+    for index, time in zip(nearest.tolist(), marked.tolist(), strict=True):
+        is_near = 0 < index < len(edges) - 1 and abs(edges[index] - time) < SHORTEST_REMNANT
+        if is_near and edges[index - 1] < time < edges[index + 1]:
             edges[index] = time
     return edges

@@ -1,12 +1,9 @@
 """Train an aligner on the user's own transcripts, from a flat start, by annealed Baum-Welch."""
 
 import time
-from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 
-import msgspec
 import numpy as np
 
 from gmmstudio.mixture.optimizers.run import Run, Step, fit_from
@@ -20,40 +17,22 @@ from gmmstudio.speech.alignment.aligner import (
     Passage,
     observe,
 )
-from gmmstudio.speech.alignment.dictionary import parsed, read_dictionary
 from gmmstudio.speech.alignment.graph import (
-    NOISE,
     PAUSE,
-    PHONE_HALVES,
     Network,
-    Word,
     network_of,
-    states_for,
 )
 from gmmstudio.speech.alignment.passages import (
-    adapt_talkers,
-    anchors_of,
-    handwork_on,
-    passage_of,
-    pronouncer_of,
     stem_of,
 )
-from gmmstudio.speech.features import corpus
+from gmmstudio.speech.alignment.transcribed import TRAINING_SECONDS, TranscribedFeatures
 from gmmstudio.speech.features.corpus import (
-    SpeechFeatures,
-    SpeechInput,
     extractor_for,
-    speaker_keys,
 )
-from gmmstudio.speech.features.spectra import signals_of
-from gmmstudio.speech.labels.round_trip import read_back
 from gmmstudio.speech.labels.sound_classes import is_sibilant, vowels_among
-from gmmstudio.speech.labels.tiers import Annotation
-from gmmstudio.speech.labels.transcripts import Talker, hand_labelled_phones, talkers_of
-from gmmstudio.speech.options import RATE, SpeechOptions
+from gmmstudio.speech.options import RATE
 from gmmstudio.speech.recipe import (
     FittedSpeech,
-    Lexicon,
     SpeechModel,
     SpeechRecipe,
     SpeechSettings,
@@ -64,105 +43,20 @@ from gmmstudio.support.arrays import Floats, Integers, even_sample
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.parallel import for_each, parallel_map
 from gmmstudio.support.task import Task
-from gmmstudio.support.words import counted, listed
 
-TRAINING_SECONDS = 900  # one tied Gaussian a state gains nothing from more
 ITERATIONS = 16
-ANNEALING = (0.5, 3.5)  # the first and the last acoustic scale, over the one used in aligning
-MEAN_PRIOR, STAY_PRIOR = 40, 3  # frames that a state's parent counts for
+ANNEALING = (0.35, 3.5)  # the first and the last acoustic scale, over the one used in aligning
+MEAN_PRIOR, STAY_PRIOR = 100, 3  # frames that a state's parent counts for, at the usual scale
 USUAL_STAY, PAUSE_STAY = 0.65, 0.8
 STAY_RANGE = (0.1, 0.95)
 SILENT, VOWEL, SIBILANT, OTHER = range(4)
 SIBILANT_PERCENT = 12  # of the speech: the frames whose spectra slope upward most
-ROUGH_SHARE = 4  # the rough model is trained on this many times less speech
-NO_TRANSCRIPTS = (
-    "No recording has a transcript. Put its words beside a recording, under its name: "
-    "in a .lab or .txt file, or in a TextGrid with a tier of utterances."
+ENOUGH_SECONDS = 120
+LITTLE_SPEECH = (
+    "With under two minutes of speech, the alignment is rough. More recordings, a dictionary and "
+    "learned features each help."
 )
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class TranscribedFeatures(SpeechFeatures):
-    passages: Sequence[Passage]
-
-
-def extract(inputs: Sequence[SpeechInput], options: SpeechOptions, task: Task) -> SpeechFeatures:
-    options.check()
-    text = read_dictionary(Path(options.dictionary)) if options.dictionary else ""
-    dictionary, reading = parsed(text), task.part(0, 0.1)
-    talkers = [
-        talkers_of(i.source, options) for i in reading.tracked(inputs, "Reading the transcripts")
-    ]
-    said = [u.text for own in talkers for talker in own for u in talker.utterances]
-    if not (words := [word for each in said for word in dictionary.words_in(each)]):
-        raise InputError(NO_TRANSCRIPTS)
-    lexicon = Lexicon(states_for(words, dictionary), text)
-    whole = [replace(item, marks=None) for item in inputs]  # no transcript is of a stretch
-    features = corpus.extract(whole, options, task.part(0.1, 0.8))
-    own = msgspec.structs.replace(features.recipe.options, dictionary=None)  # it is in the lexicon
-    recipe = msgspec.structs.replace(features.recipe, options=own, lexicon=lexicon)
-    notes = [note for note in features.notes if not note.startswith("Fitted on")]
-    if bare := [
-        i.source.path.name for i, own in zip(inputs, talkers, strict=True) if not own[0].utterances
-    ]:
-        notes.append(f"No transcript lies beside {listed(bare, 4)}. Its phones are only guessed.")
-    if lacking := [
-        w for w, _ in Counter(words).most_common() if text and not dictionary.variants(w)
-    ]:
-        count = counted(len(lacking), "word")
-        notes.append(f"The dictionary lacks {count}, spelled out instead: {listed(lacking, 30)}.")
-    passages = _passages(inputs, talkers, recipe, task.part(0.8, 1))
-    features = replace(features, recipe=recipe, notes=tuple(notes))
-    return TranscribedFeatures(**vars(features), passages=passages)
-
-
-def _passages(
-    inputs: Sequence[SpeechInput], talkers: list[list[Talker]], recipe: SpeechRecipe, task: Task
-) -> list[Passage]:
-    """Of all the inputs, or of an even sample. Reference phones may stand for a transcript."""
-    pronouncer, options = pronouncer_of(recipe), recipe.options
-    names = [state.unit for state in _lexicon(recipe).states]
-    seconds = sum(item.source.rough_duration for item in inputs)
-    count = int(np.ceil(len(inputs) * min(TRAINING_SECONDS / seconds, 1)))
-    labelled = [
-        hand_labelled_phones(i.source, options, own) for i, own in zip(inputs, talkers, strict=True)
-    ]
-    usable = [i for i, own in enumerate(talkers) if own[0].utterances]
-    chosen = {usable[index] for index in even_sample(len(usable), count)}
-    chosen |= {i for i, item in enumerate(inputs) if labelled[i] or item.marks}
-    keys, speakers = speaker_keys(inputs, options), dict[Hashable, list[int]]()
-    for index in sorted(chosen):
-        speakers.setdefault(keys[index], []).append(index)
-
-    def read(group: list[int], task: Task) -> list[Passage]:
-        adaptations = adapt_talkers(recipe, {inputs[i].source: talkers[i] for i in group}, task)
-        passages = []
-        for index in group:
-            item = inputs[index]
-            signals = signals_of(item.source, recipe, task.quiet())
-            handwork = handwork_on(item, options, talkers[index], read_back(item.source))
-            for track, talker in enumerate(talkers[index]):
-                signal = replace(signals[talker.channel], adaptation=adaptations[talker[:2]])
-                anchors = anchors_of(handwork.on_track(track), names, pronouncer)
-                for each in talker.utterances:
-                    words = [*map(pronouncer.word, pronouncer.dictionary.words_in(each.text))]
-                    passages.append(passage_of(signal, options.hop, each, words, anchors))
-                for anchor in () if talker.utterances else anchors:
-                    if anchor.components and PAUSE not in anchor.components:
-                        span = Annotation(anchor.start, anchor.end, names[anchor.components[0]])
-                        phone = Word(
-                            span.text, (pronouncer.components((span.text,), PHONE_HALVES),)
-                        )
-                        passages.append(passage_of(signal, options.hop, span, [phone], [anchor]))
-        return passages
-
-    found = for_each(read, list(speakers.values()), task, "Reading the transcripts")
-    passages = [each for own in found for each in own if each.words and not each.is_too_short]
-    if not passages:
-        raise InputError(
-            "The transcripts are far too long for their recordings. Check their names."
-        )
-    return passages
+ROUGH_SHARE = 4  # the rough model is trained on this many times less speech
 
 
 def fit(features: TranscribedFeatures, settings: SpeechSettings, task: Task) -> FittedSpeech:
@@ -193,7 +87,8 @@ def fit(features: TranscribedFeatures, settings: SpeechSettings, task: Task) -> 
     if run.iterations == iterations:
         run.stop_reason = "annealed"
     model = aligner_model(recipe, run.mixture, aligners[0].stays)
-    return Fitted(model, fit_from([run], run, size, began))
+    notes = (LITTLE_SPEECH,) if size * recipe.options.hop / RATE < ENOUGH_SECONDS else ()
+    return Fitted(model, fit_from([run], run, size, began), notes=notes)
 
 
 def _sample(
@@ -212,7 +107,7 @@ def _sample(
 
 
 def _sound_classes(recipe: SpeechRecipe) -> Integers:
-    units = [state.unit for state in _lexicon(recipe).states]
+    units = [state.unit for state in recipe.states]
     vowels = vowels_among(set(units))
     classes = [VOWEL if vowels[u] else SIBILANT if is_sibilant(u) else OTHER for u in units]
     return np.array([SILENT, OTHER, *classes[2:]])
@@ -233,7 +128,7 @@ def _first_aligner(features: TranscribedFeatures) -> Aligner:
     covariance = np.cov((points - means[guessed]).T) + np.diag(extractor.variance_floor(recipe))
     classes = _sound_classes(recipe)
     mixture = Mixture("tied", np.full(len(classes), 1 / len(classes)), means[classes], covariance)
-    scale = extractor.tuning.alignment_scale * ANNEALING[0]
+    scale = extractor.tuning.alignment_scale / 2
     return Aligner(recipe, mixture, _usual_stays(len(classes)), scale)
 
 
@@ -241,30 +136,17 @@ def aligner_model(
     recipe: SpeechRecipe, mixture: Mixture, stays: Floats | None = None
 ) -> SpeechModel:
     """A class for each unit. Without `stays`, as during a fit, all units last alike."""
-    labels = tuple(state.unit for state in _lexicon(recipe).states)
+    labels = tuple(state.unit for state in recipe.states)
     members: dict[str, list[int]] = {}
     for component, label in enumerate(labels):
         members.setdefault(label, []).append(component)
-    colors = sound_colors(
-        np.array([mixture.means[own].mean(axis=0) for own in members.values()]), recipe
-    )
-    classes = tuple(
-        Class(
-            index + 1,
-            name,
-            SILENCE_COLOR if own[0] in (PAUSE, NOISE) else colors[index],
-            tuple(own),
-        )
-        for index, (name, own) in enumerate(members.items())
-    )
+    means = np.array([mixture.means[own].mean(axis=0) for own in members.values()])
+    colors = [SILENCE_COLOR, SILENCE_COLOR, *sound_colors(means, recipe)[2:]]  # pause and noise
+    numbered = enumerate(members.items())
+    classes = tuple(Class(n + 1, name, colors[n], tuple(own)) for n, (name, own) in numbered)
     stays = _usual_stays(mixture.k) if stays is None else stays
     labeler = UnitLabeler(evidence_for(recipe), (PAUSE,), True, labels, stays=stays)
     return Model(recipe, mixture, labeler, classes)
-
-
-def _lexicon(recipe: SpeechRecipe) -> Lexicon:
-    assert recipe.lexicon is not None
-    return recipe.lexicon
 
 
 def _usual_stays(count: int) -> Floats:
@@ -280,16 +162,10 @@ class _Training:
         if not self.size:
             raise InputError("The recordings are silent where the transcripts have words.")
         self._scatter = sum(each.points.T @ each.points for each in heard)
-        paths = [
-            (
-                kind,
-                (kind, stem_of(state.unit)),
-                (kind, stem_of(state.unit), state.half),
-                state[:2],
-                state,
-            )
-            for kind, state in zip(_sound_classes(recipe), _lexicon(recipe).states, strict=True)
-        ]
+        paths = []
+        for kind, state in zip(_sound_classes(recipe), recipe.states, strict=True):
+            stem = kind, stem_of(state.unit)
+            paths.append((kind, stem, (stem, state.half), (state.unit, state.half), state))
         self._levels = [_numbered(level) for level in zip(*paths, strict=True)]
         """From broad to fine: the groups of components whose frames are pooled."""
 
@@ -304,49 +180,37 @@ class _Training:
             yield Step(aligner.mixture, total / scale), aligner
             leaving = (visits + STAY_PRIOR * (1 - USUAL_STAY)) / (counts + STAY_PRIOR)
             stays = np.append(PAUSE_STAY, np.clip(1 - leaving[1:], *STAY_RANGE))
-            aligner = Aligner(self._recipe, self._maximize(counts, sums), stays, usual)
+            mixture = self._maximize(counts, sums, MEAN_PRIOR * usual / scale)
+            aligner = Aligner(self._recipe, mixture, stays, usual)
 
     def _expect(self, aligner: Aligner) -> tuple[Floats, Floats, Floats, float]:
-        def run(item: tuple[Network, Observed]) -> tuple[Floats, Floats, Floats, float]:
+        """Each component's frames, their sum, and its visits; and the log-likelihood."""
+
+        def run(item: tuple[Network, Observed]) -> tuple[Floats, float]:
             network, observed = item
             found = aligner.expect(network, observed)
-            table, visits = (
-                found.columns[observed.frames],
-                np.bincount(network.graph.columns, found.visits),
-            )
-            return (
-                table.sum(axis=0),
-                table.T @ observed.points,
-                visits.astype(float),
-                found.log_likelihood,
-            )
+            table = found.columns[observed.frames].T
+            visits = np.bincount(network.graph.columns, found.visits)
+            statistics = np.column_stack([table.sum(axis=1), visits, table @ observed.points])
+            return statistics, found.log_likelihood
 
-        k, d = aligner.mixture.means.shape
-        totals, log_likelihood = (np.zeros(k), np.zeros((k, d)), np.zeros(k)), 0.0
-        for (network, _), (*parts, own) in zip(
-            self._data, parallel_map(run, self._data), strict=True
-        ):
-            log_likelihood += own
-            for total, part in zip(totals, parts, strict=True):
-                total[network.components] += part
-        return *totals, log_likelihood
+        parts, likelihoods = zip(*parallel_map(run, self._data), strict=True)
+        totals = np.zeros((aligner.mixture.k, 2 + aligner.mixture.d))
+        for (network, _), part in zip(self._data, parts, strict=True):
+            totals[network.components] += part
+        return totals[:, 0], totals[:, 2:], totals[:, 1], sum(likelihoods)
 
-    def _maximize(self, counts: Floats, sums: Floats) -> Mixture:
+    def _maximize(self, counts: Floats, sums: Floats, prior: float) -> Mixture:
         """Each mean is shrunk toward its parent's: a context's toward its half's, and so on up."""
         means = np.tile(sums.sum(axis=0) / self.size, (len(counts), 1))
         for groups in self._levels:
-            own, prior = np.zeros_like(sums), MEAN_PRIOR
-            np.add.at(own, groups, sums)
-            means = (own[groups] + prior * means) / (
-                np.bincount(groups, counts)[groups, None] + prior
-            )
-        cross = sums.T @ means
-        covariance = (self._scatter - cross - cross.T + (means.T * counts) @ means) / self.size
-        covariance = (covariance + covariance.T) / 2 + np.diag(
-            self._extractor.variance_floor(self._recipe)
-        )
-        weights = counts + 1
-        return Mixture("tied", weights / weights.sum(), means, covariance)
+            pooled, sizes = np.zeros_like(sums), np.bincount(groups, counts)
+            np.add.at(pooled, groups, sums)
+            means = (pooled[groups] + prior * means) / (sizes[groups, None] + prior)
+        cross, floor = sums.T @ means, self._extractor.variance_floor(self._recipe)
+        scatter = self._scatter - cross - cross.T + (means.T * counts) @ means
+        covariance = (scatter + scatter.T) / (2 * self.size) + np.diag(floor)
+        return Mixture("tied", (counts + 1) / (counts + 1).sum(), means, covariance)
 
 
 def _numbered(keys: Sequence[Hashable]) -> Integers:

@@ -1,5 +1,6 @@
 """Find each speaker's formant ceiling and pitch range, and measure them within those."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -33,6 +34,8 @@ WIDEST_PITCH = (50, 1000)  # Hz
 # Of the first and the third quartile of a speaker's pitch. The floor excludes the octave below.
 FLOOR_RATIO, CEILING_RATIO = 0.6, 2.5
 SAMPLED_FILES, SAMPLED_TIMES = 6, 360  # of one speaker
+SAMPLE_STEP = 0.04  # seconds, at the least
+PRIOR = 10  # frames' worth of pull toward the usual ceiling, for a speaker of a word or two
 LOUD_DB = 10  # below the loudest tenth of the voiced frames: vowels, and no other's bleed
 
 
@@ -102,14 +105,8 @@ def _range_of(
 ) -> VoiceRange:
     """The ceiling is the one at which F1 to F3 are sharpest: at a wrong one, a broad resonance
     either joins two formants or stands between them."""
-    heard = [
-        (recording, talker)
-        for recording in (
-            siblings if name else [siblings[i] for i in strided(len(siblings), SAMPLED_FILES)]
-        )
-        for talker in _talkers(recording, options)
-        if talker[:2] == (name, channel)
-    ]
+    own = ((recording, each) for recording in siblings for each in _talkers(recording, options))
+    heard = [(recording, talker) for recording, talker in own if talker[:2] == (name, channel)]
     heard = [heard[index] for index in strided(len(heard), SAMPLED_FILES)]
     pitches, widths = [np.empty(0)], [np.empty((len(CEILINGS), 0))]
     for recording, talker in heard:
@@ -120,14 +117,13 @@ def _range_of(
         times, hertz = _vowel_like(sound, talker, SAMPLED_TIMES // len(heard), task)
         pitches.append(hertz)
         if options.formant_ceiling is None:
-            widths.append(
-                np.array([formants(sound, times, c, task)[1].max(axis=1) for c in CEILINGS])
-            )
+            widths.append(np.max([formants(sound, times, c, task)[1] for c in CEILINGS], axis=2))
     ceiling, *span = USUAL
     if len(hertz := np.concatenate(pitches)):
         span = [*np.percentile(hertz, [25, 75]) * (FLOOR_RATIO, CEILING_RATIO)]
     if (table := np.hstack(widths)).size:
-        ceiling = CEILINGS[np.log(np.nan_to_num(table, nan=CEILINGS[0]) + 1).mean(axis=1).argmin()]
+        costs = np.log1p(np.nan_to_num(table, nan=ceiling)).sum(axis=1)
+        ceiling = CEILINGS[np.argmin(costs + PRIOR * np.abs(np.log(np.divide(CEILINGS, ceiling))))]
     return VoiceRange(options.formant_ceiling or int(ceiling), *(options.pitch_limits or span))
 
 
@@ -135,7 +131,8 @@ def _vowel_like(sound: Sound, talker: Talker, count: int, task: Task) -> tuple[F
     """The loud and voiced ones among `count` even times in the talker's speech, and their pitch."""
     spans = np.array([each[:2] for each in talker.utterances] or [(0, sound.duration)])
     passed = np.cumsum(np.diff(spans))
-    places = (np.arange(count) + 0.5) * passed[-1] / count
+    count = min(count, math.ceil(passed[-1] / SAMPLE_STEP))
+    places = (np.arange(count) + 0.5) * passed[-1] / max(count, 1)
     times = places + (spans[:, 1] - passed)[np.searchsorted(passed, places)]
     hertz, levels = pitch(sound, times, *WIDEST_PITCH, task), intensity(sound, times, task)
     if (is_kept := np.isfinite(hertz)).any():
