@@ -1,6 +1,7 @@
 """Play a stretch of sound through QtMultimedia, or say why that cannot be done."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -24,22 +25,30 @@ STARTING = "Playback is starting up."
 NO_DEVICE = "Playback is off: no audio output device was found."
 
 
-def load_backend() -> str:
-    """Why QtMultimedia is unusable, or "". Slow, so call it off the GUI thread."""
-    # Qt logs while it holds the system's lock on libraries. A handler in Python would wait there
-    # for the GIL, and a thread that has the GIL may be waiting for that lock.
+@contextmanager
+def _loading_libraries() -> Iterator[None]:
+    """Qt logs while it holds the system's lock on libraries. A handler in Python would wait there
+    for the GIL, and a thread that has the GIL may be waiting for that lock."""
     handler = qInstallMessageHandler(None)
     try:
-        multimedia()
-    except ImportError as error:
-        return f"Playback is off: Qt's audio library did not load ({error})."
+        yield
     finally:
         qInstallMessageHandler(handler)
+
+
+def load_backend() -> str:
+    """Why QtMultimedia is unusable, or "". Slow, so call it off the GUI thread."""
+    try:
+        with _loading_libraries():
+            multimedia()
+    except ImportError as error:
+        return f"Playback is off: Qt's audio library did not load ({error})."
     return ""
 
 
 def watch_devices(parent: QObject, on_change: Callable[[], None]) -> None:
-    multimedia().QMediaDevices(parent).audioOutputsChanged.connect(on_change)
+    with _loading_libraries():  # the first use loads the backend's plugins
+        multimedia().QMediaDevices(parent).audioOutputsChanged.connect(on_change)
 
 
 def open_sink(parent: QObject, rate: int = RATE) -> "QAudioSink | None":
