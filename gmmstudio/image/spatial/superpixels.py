@@ -1,21 +1,33 @@
-"""Small, compact groups of cells with one color: SLIC (Achanta and others, 2012)."""
+"""Small, compact groups of cells with one color: SLIC (Achanta and others, 2012).
+
+scikit-image rounds its grid of tiles to whole cells. With it, more corrections did harm.
+"""
 
 import numpy as np
 
 from gmmstudio.support.arrays import Array
+from gmmstudio.support.jit import compiled
 
-ROUNDS = 5
+ROUNDS = 4
 
 
-def superpixels(colors: Array, count: int, compactness: float) -> Array:
-    """(h, w) numbers from 0, row by row. A side counts as much as `compactness` in color."""
-    from skimage.segmentation import slic  # slow to load
+def superpixels(colors: Array, grid: tuple[int, int], compactness: float) -> Array:
+    """(h, w) numbers from 0, row by row, grown from a grid of tiles.
 
-    # SLIC scales the colors to span 0 to 1.
-    weight = compactness / max(float(np.ptp(colors)), compactness)
-    numbers = slic(
-        colors, count, weight, ROUNDS, convert2lab=False, enforce_connectivity=False, start_label=0
-    )
+    A tile's side counts as much as a difference of `compactness` in color.
+    """
+    sides = np.divide(colors.shape[:2], grid)
+    height, width = colors.shape[:2]
+    rows, columns = np.arange(height, dtype=np.float32)[:, None], np.arange(width, dtype=np.float32)
+    numbers = (rows // sides[0] * grid[1] + columns // sides[1]).astype(np.intp)
+    # With places in the unit of color, it is k-means in which each mean looks only nearby.
+    down, across = (compactness / sides).tolist()
+    places = np.broadcast_arrays(rows * down, columns * across)
+    planes = np.stack([*places, *np.moveaxis(colors, 2, 0)])
+    for _ in range(ROUNDS):
+        means = means_by_number(planes, numbers).astype(np.float32)
+        corners = means[:, :2] / (down, across) + np.array([-sides, sides + 2])[:, None]
+        _reassign(numbers, planes, means, corners.clip(0, numbers.shape).astype(np.int64))
     used = np.bincount(numbers.ravel()) > 0
     return np.asarray((used.cumsum() - 1).take(numbers))
 
@@ -36,3 +48,17 @@ def borders(numbers: Array) -> tuple[Array, Array, Array]:
     sides = numbers.take(touches)
     keys, owners = np.unique(sides.min(axis=0) * count + sides.max(axis=0), return_inverse=True)
     return np.array(np.divmod(keys, count)), touches, owners
+
+
+@compiled
+def _reassign(numbers: Array, planes: Array, means: Array, corners: Array) -> None:
+    least = np.full(numbers.shape, np.inf, np.float32)
+    for number in range(len(means)):
+        for y in range(corners[0, number, 0], corners[1, number, 0]):
+            for x in range(corners[0, number, 1], corners[1, number, 1]):
+                row, column, squared = np.uint64(y), np.uint64(x), np.float32(0)
+                for m in range(len(planes)):
+                    difference = planes[m, row, column] - means[number, m]
+                    squared += difference * difference
+                if squared < least[row, column]:
+                    least[row, column], numbers[row, column] = squared, number

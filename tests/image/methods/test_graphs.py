@@ -49,7 +49,7 @@ def test_a_walk_on_a_line_is_the_gamblers_ruin():
 
 def test_superpixels_keep_to_one_side_of_an_edge():
     picture, truth = discs()
-    numbers = superpixels(picture.astype(np.float32), 216, 15.0)
+    numbers = superpixels(picture.astype(np.float32), (12, 18), 15.0)
     assert len(np.unique(numbers * 10 + truth)) == numbers.max() + 1
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gmmstudio.image.features.picture import Picture
+from gmmstudio.image.features.picture import Picture, grid_for
 from gmmstudio.image.features.working_grid import Cells, as_table, cells_of, sample_cells
 from gmmstudio.image.spatial.smoothing import blur, lengths
 from gmmstudio.image.spatial.superpixels import borders, means_by_number, superpixels
@@ -74,7 +74,8 @@ def graph_of(picture: Picture, color_axes: Array) -> Graph:
 
 def _new_graph(cells: Cells) -> Graph:
     calm, size = blur(cells.colors, 0.8), cells.valid.size
-    nodes = superpixels(calm, max(1, min(NODES, size // LEAST_NODE_CELLS)), COMPACTNESS)
+    tiles = grid_for(cells.shape, min(NODES, size // LEAST_NODE_CELLS))
+    nodes = superpixels(calm, (min(tiles[0], NODES), min(tiles[1], NODES)), COMPACTNESS)
     counts = np.bincount(nodes.ravel())
     places = (means_by_number(np.indices(cells.shape), nodes) + 0.5) / cells.shape
     sides = np.minimum(np.divide(cells.shape, np.sqrt(size)), 4)
