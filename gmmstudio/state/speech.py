@@ -29,6 +29,12 @@ def correct(controller: Controller, text: str, marks: Marks, *, merge: bool = Fa
     _teach(controller)
 
 
+def set_align(controller: Controller, _: str, align: bool) -> None:
+    """The dictionary goes with it, since it serves nothing else."""
+    settings = with_values(controller.state.settings, align=align, dictionary=None)
+    controller.change("Change “Align the transcripts”", settings=settings)
+
+
 def set_tier(controller: Controller, name: str, tier: str | None) -> None:
     """A tier that is only scored calls for no new model."""
     state = controller.state

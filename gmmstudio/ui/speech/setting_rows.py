@@ -9,8 +9,8 @@ from gmmstudio.speech.audio.recording import Recording
 from gmmstudio.speech.labels.phones import tier_names
 from gmmstudio.speech.options import SpeechOptions
 from gmmstudio.state.jobs import Purpose
-from gmmstudio.state.snapshot import State, with_values
-from gmmstudio.state.speech import set_tier
+from gmmstudio.state.snapshot import State
+from gmmstudio.state.speech import set_align, set_tier
 from gmmstudio.support.declarations import settings_of, with_fields
 from gmmstudio.support.errors import InputError
 from gmmstudio.ui.files import dialogs
@@ -38,7 +38,11 @@ class SettingRows:
             ),
         )
         form.setting("channel", when=_has_channels)
-        form.setting("align", when=lambda state: not state.options.teach, change=self._set_align)
+        form.setting(
+            "align",
+            when=lambda state: not state.options.teach,
+            change=partial(set_align, self._controller),
+        )
         self.dictionary = form.setting(
             "dictionary",
             when=lambda state: state.options.align,
@@ -77,10 +81,6 @@ class SettingRows:
         return not state.options.align and bool(
             self._tiers or has_corrections or state.options.teach
         )
-
-    def _set_align(self, _: str, align: bool) -> None:
-        settings = with_values(self._controller.state.settings, align=align, dictionary=None)
-        self._controller.change("Change “Align the transcripts”", settings=settings)
 
     def _set_dictionary(self, name: str, path: str | None) -> None:
         if path == CHOOSE_FILE:
