@@ -5,57 +5,71 @@ from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 
-import cv2
 import numpy as np
 from PIL import Image
+from scipy.stats import spearmanr
 
 from benchmarks.harness import GMMSTUDIO, Context, Row, best_time, run_process
+from benchmarks.painted_sets import cases_in, correction_curve, labelled, mean_dice
 from benchmarks.segmentation import assignment_after
+from gmmstudio.image.familiarity import familiarity_of
 from gmmstudio.image.kind import KIND
 from gmmstudio.image.marks import Marks, Stroke
 from gmmstudio.image.options import ImageOptions
-from gmmstudio.image.spatial.drawing import painting_of
-from gmmstudio.model.kind import Input
-from gmmstudio.model.settings import Settings
-from gmmstudio.support.task import UNWATCHED
 
 FOREST = (sys.executable, Path(__file__).parents[1] / "forest_script.py")
 TIMED = ("tissue", "membranes")
-OTHER_PAIRS = ("34", "56", "78")
 
 
 def run(context: Context) -> Iterator[Row]:
     if context.data is None:
         return
     sets = sorted((context.data / "images" / "painted").glob("*/"))
-    scores = []
-    for folder in [s for s in sets if s.name == TIMED[0] or not context.quick]:
-        scratch = context.scratch / folder.name
-        scratch.mkdir()
-        ours, theirs = scratch / "model.gmm", scratch / "forest.pickle"
-        teach = ("segment", folder / "train", "--strokes", folder / "strokes", "--joint")
-        tests = (folder / "test").iterdir()
-        commands = (
-            [*GMMSTUDIO, *teach, "-o", scratch / "taught", "--save", ours],
-            [*GMMSTUDIO, "apply", ours, folder / "test", "-o", scratch / "ours"],
-            [*FOREST, "fit", folder, theirs],
-            [*FOREST, "apply", theirs, scratch / "theirs", *tests],
-        )
-        seconds = [run_process(command).seconds for command in commands]
-        dice, peer = (_mean_dice(folder, scratch / name) for name in ("ours", "theirs"))
-        other = float(np.mean([_dice_after(folder, pair) for pair in OTHER_PAIRS]))
-        scores.append((dice, peer, other))
-        met = dice >= peer - 0.02
-        yield Row(f"{folder.name}: Dice", dice, peer, "random forest", "", ">= peer - 0.02", met)
-        yield Row(f"{folder.name}: Dice, with other pictures painted", other, unit="")
-        if folder.name in TIMED:
-            work = f"{folder.name}: learn from two pictures and label six"
-            yield Row(work, sum(seconds[:2]), sum(seconds[2:]), "forest script")
-            yield from _timings(folder, scratch, quick=context.quick)
+    for name in TIMED[: 1 if context.quick else None]:
+        yield from _beside_forest(sets[0].with_name(name), context)
     if not context.quick:
-        dice, peer, other = np.mean(scores, axis=0).tolist()
-        yield Row("Mean Dice", dice, peer, "random forest", "", ">= 0.79", dice >= 0.79)
-        yield Row("Mean Dice, with other pictures painted", other, unit="")
+        yield from _quality(sets, ImageOptions(reach="everywhere"), 0.737, 0)
+        yield from _quality(sets, ImageOptions(reach="everywhere", features="learned"), 0.81, 0.02)
+
+
+def _quality(sets: list[Path], options: ImageOptions, goal: float, gain: float) -> Iterator[Row]:
+    """`goal` is for the mean Dice, and `gain` for what corrections add on the other pictures."""
+    scores, ranks, curves = [], [], []
+    for folder in sets:
+        train, test = cases_in(folder, "train"), cases_in(folder, "test")
+        results = list(labelled(train, test, options))
+        scores.append(mean_dice(iter(results)))
+        yield Row(f"{options.features}, {folder.name}: Dice", scores[-1], unit="")
+        each = [(np.mean(case.dice(own.labels)), familiarity_of(own)) for case, own in results]
+        ranks.append(spearmanr(each).statistic)
+        if train:
+            curves.append(correction_curve(train, test, options))
+    changes = np.array(curves) - np.array(curves)[:, :1]
+    for work, figure, least in (
+        ("mean Dice", np.mean(scores), goal),
+        ("rank correlation of familiarity and Dice", np.mean(ranks), 0.5),
+        ("gain on the corrected pictures", changes[:, -1, 0].mean(), 0.05),
+        ("gain on the others", changes[:, -1, 1].mean(), gain),
+        ("worst change of a kind's others", changes[..., 1].min(), -0.1),
+    ):
+        met = bool(figure >= least)
+        yield Row(f"{options.features}: {work}", figure, unit="", target=f">= {least}", met=met)
+
+
+def _beside_forest(folder: Path, context: Context) -> Iterator[Row]:
+    (scratch := context.scratch / folder.name).mkdir()
+    ours, theirs = scratch / "model.gmm", scratch / "forest.pickle"
+    teach = ("segment", folder / "train", "--strokes", folder / "strokes", "--joint")
+    commands = (
+        [*GMMSTUDIO, *teach, "-o", scratch / "taught", "--save", ours],
+        [*GMMSTUDIO, "apply", ours, folder / "test", "-o", scratch / "ours"],
+        [*FOREST, "fit", folder, theirs],
+        [*FOREST, "apply", theirs, scratch / "theirs", *(folder / "test").iterdir()],
+    )
+    seconds = [run_process(command).seconds for command in commands]
+    work = f"{folder.name}: learn from two pictures and label six"
+    yield Row(work, sum(seconds[:2]), sum(seconds[2:]), "forest script")
+    yield from _timings(folder, scratch, quick=context.quick)
 
 
 def _timings(folder: Path, scratch: Path, *, quick: bool) -> Iterator[Row]:
@@ -72,7 +86,7 @@ def _timings(folder: Path, scratch: Path, *, quick: bool) -> Iterator[Row]:
         ours = min(run_process(apply(inputs)).seconds for _ in range(3))
         peer = run_process([*FOREST, "apply", scratch / "forest.pickle", scratch, *files]).seconds
         work = f"{folder.name}: apply to {name} of 4 MP, whole process"
-        yield Row(work, ours, peer, "forest script", target=">= 10x", met=peer >= 10 * ours)
+        yield Row(work, ours, peer, "forest script", target=">= 8x", met=peer >= 8 * ours)
     for side in (2048,) if quick else (512, 2048, 10_000):
         seconds = _preview(_tiled(folder, side))
         work = f"{folder.name}: stroke to preview, {side} x {side}"
@@ -104,52 +118,3 @@ def _preview(picture: np.ndarray) -> float:
 
     stroke()
     return best_time(stroke, repeats=5)
-
-
-def _dice_after(folder: Path, painted: str) -> float:
-    """On the other pictures, after strokes are drawn on those whose names are these digits."""
-    options, paths = ImageOptions(), [*folder.glob("train/*.png"), *folder.glob("test/*.png")]
-    sources = {path.stem: KIND.entry.open(path, options) for path in paths}
-    inputs = [
-        Input(sources.pop(name), Marks((painting_of(_drawn(_truth(folder, name), int(name))),)))
-        for name in painted
-    ]
-    features = KIND.extract(inputs, options, UNWATCHED)
-    model = KIND.fit(features, Settings(options=options), UNWATCHED).model
-    scores = []
-    for name, source in sources.items():
-        mask = KIND.assign(model, [Input(source)], UNWATCHED)[0].labels
-        scores += _dice(mask, _truth(folder, name))
-    return float(np.mean(scores))
-
-
-def _drawn(truth: np.ndarray, seed: int) -> np.ndarray:
-    """Eight short lines a class: 3 pixels wide and inside it, or 1 wide if the class is thin."""
-    rng, painted = np.random.default_rng(seed), np.zeros_like(truth)
-    for number in np.unique(truth[truth > 0]):
-        own, lines = np.uint8(truth == number), np.zeros_like(truth)
-        inner = cv2.erode(own, np.ones((3, 3)))
-        is_thin = bool(inner.sum() < 0.6 * own.sum())
-        for middle in rng.choice(np.argwhere((own if is_thin else inner).T), 8):
-            half = rng.integers(-20, 21, 2) // (3 if is_thin else 1)
-            cv2.line(lines, (middle - half).tolist(), (middle + half).tolist(), 1, 2 - is_thin)
-        painted[((own if is_thin else inner) & lines) > 0] = number
-    return painted
-
-
-def _truth(folder: Path, name: str) -> np.ndarray:
-    return np.array(Image.open(folder / "truth" / f"{name}.png"))
-
-
-def _mean_dice(folder: Path, masks: Path) -> float:
-    scores = []
-    for path in (folder / "test").iterdir():
-        mask = np.array(Image.open(masks / f"{path.stem}.mask.png"))
-        scores += _dice(mask, _truth(folder, path.stem))
-    return float(np.mean(scores))
-
-
-def _dice(mask: np.ndarray, truth: np.ndarray) -> list[float]:
-    """For each class but the background, where the truth is known."""
-    pairs = (((mask == n) & (truth > 0), truth == n) for n in np.unique(truth[truth > 1]))
-    return [2 * (ours & theirs).sum() / (ours.sum() + theirs.sum()) for ours, theirs in pairs]

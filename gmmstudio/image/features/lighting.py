@@ -20,7 +20,7 @@ from gmmstudio.support.arrays import Array
 
 BLOCKS, BLOCK_SIDE = 1000, 5
 """A picture is judged by so many squares of pixels, whatever its size."""
-TONES = 5
+TONES = 8
 """Fixed, so that a new class leaves the lighting as it is."""
 TONE_FLOOR = 0.003
 """A share of a color's variance over the pictures."""

@@ -38,7 +38,7 @@ RIDGE_GROWTH = 2**0.75
 """For each octave: a stroke holds fewer independent samples of a large feature."""
 COLOR_RIDGE_FACTOR = 0.1
 """Each pixel of a stroke is a sample of its own color, which also gives the sharpest borders."""
-LEARNED_RIDGE = 0.15
+LEARNED_RIDGE = 0.2
 """For each of DINOv2's components, of which the first ten have a mean variance of 1."""
 REFERENCE_SHARE = 0.25
 """A picture with less than this share of the most painted one's marks only holds corrections."""

@@ -43,8 +43,8 @@ ASSUMED_STROKES = 3
 SHADES, UNLIKE_ODDS = 0.1, -3.0
 """A color is unlike the objects' below these log-odds. Their variances are first widened by this
 share of the pictures', for the shades that a click misses."""
-LEAST_BACKGROUND = 0.5
-"""With no background painted, at least this share of the pictures is taken for it."""
+LEAST_BACKGROUND = 0.4
+"""With no background painted and less than this unlike in color, half of the rest is added."""
 LOCAL_CLASSES = 8
 """More are only smoothed, since a local mixture's cost grows with their square."""
 MANY_CLASSES_SMOOTHING = 0.5
@@ -90,7 +90,7 @@ def _with_assumed_background(
     )
     if missing == ASSUMED_STROKES and is_unlike.mean() < LEAST_BACKGROUND:
         odds = log_odds(objects, sample, Design("tied", ridge))
-        is_unlike |= odds <= np.quantile(odds, LEAST_BACKGROUND)
+        is_unlike |= odds <= np.median(odds[~is_unlike])
     if not len(points := sample[is_unlike]):
         return marked
     weight = missing * np.median(np.bincount(marked.strokes, marked.weights)) / len(points)

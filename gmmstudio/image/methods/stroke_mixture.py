@@ -1,8 +1,8 @@
 """The mixture of painted classes: mixture discriminant analysis (Hastie and Tibshirani, 1996).
 
-Each class has two Gaussians, and all share one covariance. A correction is by nature untypical of
-its class, so a stroke counts only as far as a first fit agrees with it. One that stays misjudged
-gets a small Gaussian of its own, which takes what looks like it and leaves the rest alone.
+A class has two Gaussians, or four in a color picture, and all share one covariance. A correction is
+untypical of its class, so a stroke counts only as far as a first fit agrees with it. One that stays
+misjudged gets a small Gaussian of its own, which takes what looks like it and nothing else.
 """
 
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ from gmmstudio.model.discriminant import Design, LabelledPoints, cross_validate
 from gmmstudio.model.supervised import ClassMixture
 from gmmstudio.support.arrays import Array, Floats, principal_axes
 
-# The benchmark `painted_choices` judges the next three, leaving out whole kinds of picture.
+# The benchmark `painted_choices` judges the next two, leaving out whole kinds of picture.
 COVARIANCE_SHARE = 0.8
 """The unmarked pixels' share of the covariance. They show variety that strokes miss."""
 MEANS_SHARE = 0.5
@@ -65,7 +65,7 @@ def fit_strokes(marked: MarkedPoints, sample: Array, ridge: Floats, colors: int)
 
     in_color, ones = marked._replace(points=marked.points[:, :colors]), np.ones(len(marked.points))
     by_color = agreement(_fit(in_color, sample[:, :colors], ridge[:colors], colors, ones))
-    # Given two Gaussians over all features, a stroke could take one and so bear itself out.
+    # Given several Gaussians over all features, a stroke could take one and so bear itself out.
     by_all = agreement(with_shares(_fit(marked, sample, ridge, colors, 0 * ones), sample))
     # Where color clearly tells a class, a stroke of another class's color is an exception.
     clear = by_color**CLEAR_POWER
@@ -90,9 +90,9 @@ def _fit(
     """
     points, classes = marked.points, marked.classes
     weights = marked.weights / np.bincount(classes, marked.weights)[classes]
-    sides = _sides(marked._replace(weights=weights), colors)
-    keys, subclasses = np.unique(2 * classes + sides, return_inverse=True)
-    owners, members = keys // 2, np.eye(len(keys))[subclasses]
+    sides = _quadrants(marked._replace(weights=weights), colors)
+    keys, subclasses = np.unique(4 * classes + sides, return_inverse=True)
+    owners, members = keys // 4, np.eye(len(keys))[subclasses]
     siblings = owners == owners[:, None]
     counts, sums = weights @ members, (members.T * weights) @ points
     if judge is not None:
@@ -145,13 +145,14 @@ def balanced_ridge(marked: MarkedPoints, ridge: Floats, is_learned: Array) -> Fl
     return np.asarray(ridge * factor**is_learned)
 
 
-def _sides(marked: MarkedPoints, colors: int) -> Array:
-    """Which side of its class's mean each color lies on, along the class's principal axis."""
-    sides = np.empty(len(marked.points), bool)
+def _quadrants(marked: MarkedPoints, colors: int) -> Array:
+    """From 0 to 3: each color's quadrant, by the first two principal axes of its class."""
+    sides = np.empty(len(marked.points), np.intp)
     for rows in marked.by_class(np.arange(len(sides))):
         own, weights = marked.points[rows, :colors], marked.weights[rows]
         centered = own - weights @ own
-        sides[rows] = centered @ principal_axes((centered.T * weights) @ centered)[1][:, 0] > 0
+        axes = principal_axes((centered.T * weights) @ centered)[1][:, :2]
+        sides[rows] = (centered @ axes > 0) @ 2 ** np.arange(axes.shape[1])
     return sides
 
 

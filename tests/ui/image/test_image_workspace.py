@@ -375,6 +375,7 @@ def test_channels_are_chosen_by_their_names(studio, tmp_path):
 def test_a_folder_shows_every_thumbnail(studio, tmp_path):
     for index in range(10):
         discs(tmp_path / "in" / f"{index}.png", (80, 60, 50 if index == 9 else 5))
+    studio.window.resize(studio.window.width(), studio.window.height() + 60)
     studio.open(tmp_path / "in")
     gallery = studio.window.desk.inputs.gallery
     first, last = (gallery.visualRect(gallery.model().index(row, 0)) for row in (0, 9))

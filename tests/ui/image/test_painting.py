@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from tests.image.methods.scenes import noisy
 from tests.image.methods.test_corrections import PLACES, cells, found
 from tests.ui.image.test_image_workspace import RIGHT, choose, drag, labels, photo  # noqa: F401
 
@@ -42,6 +43,19 @@ def test_the_status_says_what_a_stroke_changed_and_asks_for_background(photo):  
     assert "right-drag" in photo.window.statusBar().line.text()
     drag(photo, (100, 20), (120, 20), button=RIGHT)
     assert "right-drag" not in photo.window.statusBar().line.text()
+
+
+def test_a_first_stroke_on_a_faint_line_does_not_flood_the_picture(studio, tmp_path):
+    picture = np.full((400, 400), 120)
+    picture[:, np.arange(400) % 100 > 88] = 105
+    picture = np.pad(picture, 40)  # a field of view on black, as of a retina
+    Image.fromarray(noisy(picture, 6)).save(tmp_path / "lines.png")
+    studio.open(tmp_path / "lines.png")
+    studio.trigger("Brush")
+    drag(studio, (234.5, 160), (234.5, 300))
+    assert studio.state.options.reach == "everywhere"
+    assert (labels(studio) == 2).mean() < 0.3
+    assert (labels(studio)[60:420, 134] == 2).mean() > 0.9
 
 
 def test_learned_features_are_offered_for_a_gray_picture_in_words_that_suit_it(dish):
