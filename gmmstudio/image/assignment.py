@@ -26,6 +26,7 @@ from gmmstudio.image.objects.finding import Objects, Pieces, find_objects, piece
 from gmmstudio.image.objects.pieces import count_by_number, without_specks
 from gmmstudio.image.objects.runs import Runs, paint_runs
 from gmmstudio.image.recipe import ImageModel, ObjectSize, background_of
+from gmmstudio.image.small_objects import exposed_as
 from gmmstudio.image.training import ImageInput
 from gmmstudio.image.within import MARGIN, Within, within_of
 from gmmstudio.model.model import NO_CLASS
@@ -348,6 +349,7 @@ class ImageAssignment:
             seen = self.within.confine(seen, 0 if options.by == "regions" else MARGIN)
         marks = self.marks if options.by == "strokes" else None
         picture = Picture(seen, index, self.model.recipe.scale, marks)
+        picture = exposed_as(picture, self.model.labeler.exposure)
         return PageAssignment(
             self.model, self._method, self.source, picture, task, preview=self.preview
         )

@@ -25,7 +25,7 @@ from gmmstudio.image.methods.regions import Regions
 from gmmstudio.image.methods.strokes import Strokes
 from gmmstudio.image.methods.texture import Texture
 from gmmstudio.image.options import By, ImageOptions
-from gmmstudio.image.recipe import ImageModel, ImageSettings, Labeler, ObjectSize, Recipe
+from gmmstudio.image.recipe import Exposure, ImageModel, ImageSettings, Labeler, ObjectSize, Recipe
 from gmmstudio.image.results.exports import EXPORTS
 from gmmstudio.image.results.summary import summary_rows
 from gmmstudio.image.small_objects import split_of
@@ -80,9 +80,11 @@ class ImageKind(Kind[ImageSource, ImageAssignment, ImageOptions, Recipe, Labeler
         used, extractor = method.learns_from(pictures), EXTRACTORS[learned or method.default_recipe]
         recipe = recipe or extractor.learn(used, start, task.part(0.4, 0.7))
         features: Features[Recipe] = method.extract(used, recipe, task.part(0.7, 1))
-        if split is None:
+        if split is None or not isinstance(features, ColorFeatures):
             return features
-        return dataclasses.replace(features, known=split.classes(features.points, start.scale.lab))
+        known = split.classes(features.points, start.scale.lab)
+        exposure = Exposure(split.ground, split.lightness)
+        return dataclasses.replace(features, known=known, exposure=exposure)
 
     def fit(self, features: Features[Recipe], settings: ImageSettings, task: Task) -> ImageFit:
         settings = replace(settings, options=features.recipe.options)
@@ -159,6 +161,8 @@ class ImageKind(Kind[ImageSource, ImageAssignment, ImageOptions, Recipe, Labeler
         recipe.validate(model.mixture)
         extractor_of(recipe).validate(recipe)
         method.validate(model)
+        if (exposure := model.labeler.exposure) and exposure.ground == exposure.threshold:
+            raise InputError("The model's threshold does not differ from its ground.")
         if model.labeler.kinds is not None:
             model.labeler.kinds.validate()
 

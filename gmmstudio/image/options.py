@@ -74,8 +74,9 @@ class ImageOptions(Struct, frozen=True, kw_only=True):
         bool,
         Shown(
             "Fixed intensity scale",
-            "Judge painted classes by their values as they are. By default, each image's exposure, "
-            "stain and uneven light are corrected first.",
+            "Judge painted classes and automatic objects by their values as they are. By default, "
+            "each image's exposure is corrected first, and for painted classes its stain and "
+            "uneven light.",
             stage="marking",
         ),
     ] = False
@@ -151,7 +152,8 @@ class ImageOptions(Struct, frozen=True, kw_only=True):
         Annotated[int, Meta(ge=1, le=MAX_KINDS)] | Literal["auto"] | None,
         Shown(
             "Kinds",
-            "Sort the objects into this many kinds by their measurements; auto goes by BIC.",
+            "Sort the objects into this many kinds by their measurements; auto goes by ICL, "
+            "which is BIC with a penalty for kinds that overlap.",
             unset="Off",
             stage="marking",
         ),

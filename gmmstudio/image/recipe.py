@@ -111,6 +111,13 @@ class ObjectSize(msgspec.Struct, frozen=True):
     """In a Z stack, of all its slices."""
 
 
+class Exposure(msgspec.Struct, frozen=True):
+    """The lightness of a picture's plain ground, and that which sets its objects apart."""
+
+    ground: float
+    threshold: float
+
+
 class Labeler(msgspec.Struct, frozen=True, kw_only=True, eq=False, tag=True):
     """The base of what a method learns besides its mixture."""
 
@@ -119,6 +126,8 @@ class Labeler(msgspec.Struct, frozen=True, kw_only=True, eq=False, tag=True):
     kinds: ObjectKinds | None = None
     object_sizes: tuple[ObjectSize, ...] = ()
     """Measured on the fitted pictures, so that all pictures are split alike."""
+    exposure: Exposure | None = None
+    """Of the picture that set the automatic threshold. Other pictures are brought to it."""
 
 
 class Independent(Labeler, frozen=True, tag="independent"):

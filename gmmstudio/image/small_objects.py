@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from msgspec.structs import replace
 
 from gmmstudio.image.features.picture import Picture
+from gmmstudio.image.features.scale import SPAN
 from gmmstudio.image.features.working_grid import lightness
-from gmmstudio.image.marks import BACKGROUND, FIRST_OBJECT
+from gmmstudio.image.marks import BACKGROUND, FIRST_OBJECT, Marks
+from gmmstudio.image.recipe import Exposure
 from gmmstudio.image.spatial.smoothing import blur, connected_parts
 from gmmstudio.support.arrays import Array, Integers, even_sample
 
@@ -29,9 +32,13 @@ PEAK_RATIO = 1.75  # an object is cut near half its height: higher up, noise shr
 
 class Threshold(NamedTuple):
     lightness: float
-    objects_are_bright: bool
+    ground: float
     is_noisy: bool
     """Single pixels of the ground pass it, so their neighbors must count too."""
+
+    @property
+    def objects_are_bright(self) -> bool:
+        return self.lightness > self.ground
 
     def classes(self, points: Array, is_lab: bool) -> Integers:
         """For (n, channels) features."""
@@ -45,7 +52,31 @@ def split_of(pictures: Sequence[Picture], *, is_confined: bool) -> Threshold | N
     Within regions, and among several pictures of measured intensities, they may be few or large.
     """
     tried = [pictures[i] for i in even_sample(len(pictures), TRIED_PICTURES)]
-    cells = max((p.reduced(GRID_PIXELS) for p in tried), key=lambda c: lightness(c)[::4, ::4].std())
+    picture: Picture = max(tried, key=lambda p: lightness(p.reduced(GRID_PIXELS))[::4, ::4].std())
+    needs_many = (len(pictures) == 1 or picture.scale.lab) and not is_confined
+    return picture.memo(("threshold", needs_many), lambda: _split(picture, needs_many))
+
+
+def exposed_as(picture: Picture, exposure: Exposure | None) -> Picture:
+    """With the gain and the offset that bring its ground and its threshold to those given.
+
+    Only a crowd of small objects tells the exposure, so an empty well is left as it is. So are
+    the pages of a stack, where the light fades because the objects end.
+    """
+    if exposure is None or picture.channels > 1 or picture.source.pages > 1:
+        return picture
+    own = split_of([picture], is_confined=False)
+    if own is None or own.objects_are_bright != (exposure.threshold > exposure.ground):
+        return picture
+    (low,), (high,) = picture.scale.lows, picture.scale.highs
+    stretch = (own.lightness - own.ground) / (exposure.threshold - exposure.ground)
+    black = low + (own.ground - stretch * exposure.ground) * (high - low) / SPAN
+    scale = replace(picture.scale, lows=(black,), highs=(black + stretch * (high - low),))
+    return Picture(picture.source, picture.page, scale, Marks(picture.marks))
+
+
+def _split(picture: Picture, needs_many: bool) -> Threshold | None:
+    cells = picture.reduced(GRID_PIXELS)
     sharp = lightness(cells)
     plane = blur(sharp, 1)
     is_valid = np.ones(plane.shape, bool) if cells.valid is None else cells.valid
@@ -58,17 +89,15 @@ def split_of(pictures: Sequence[Picture], *, is_confined: bool) -> Threshold | N
     both = (np.stack([plane, sharp]) - low) * (255 / (high - low))
     levels, _ = both = both.clip(0, 255).astype(np.uint8)
     threshold, bright = cv2.threshold(levels[is_valid], 0, 1, cv2.THRESH_OTSU)
-    needs_many = (len(pictures) == 1 or cells.scale.lab) and not is_confined
     # The objects are usually the lesser part, but not in a crowd.
     for is_bright in (True, False) if bright.mean() < 0.5 else (False, True):
         heights, unblurred = (both if is_bright else ~both) * is_valid
         cut = _threshold(heights, unblurred, is_valid, threshold if is_bright else 254 - threshold)
         if cut is not None and (not needs_many or _are_many_and_small(heights > cut)):
             level = float(low + (cut + 1 if is_bright else 255 - cut) * (high - low) / 255)
-            ground = (sharp - level)[is_valid & (heights <= cut)][::7]
-            ground = ground if is_bright else -ground
-            is_noisy = -np.median(ground) < CLEAR_DEVIATIONS * _deviation(ground)
-            return Threshold(level, is_bright, bool(is_noisy))
+            ground = sharp[is_valid & (heights <= cut)][::7]
+            floor, noise = float(np.median(ground)), _deviation(ground if is_bright else -ground)
+            return Threshold(level, floor, abs(level - floor) < CLEAR_DEVIATIONS * noise)
     return None
 
 

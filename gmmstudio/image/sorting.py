@@ -12,6 +12,7 @@ from gmmstudio.image.objects.measures import Columns, mean_titles, stacked
 from gmmstudio.image.options import ImageOptions
 from gmmstudio.image.recipe import ImageModel, ObjectKinds
 from gmmstudio.image.training import ImageInput
+from gmmstudio.mixture.results import Sweep
 from gmmstudio.model.classes import ancestors_of, carry_over, class_color, is_unnamed, with_classes
 from gmmstudio.model.kind import ClusterRows
 from gmmstudio.model.model import Class
@@ -23,25 +24,25 @@ from gmmstudio.support.words import counted, listed
 
 SORTED_FILES = 48  # the kinds are fitted to so many, and to any with examples
 TIE_SPREAD = 0.01  # a share of a value, or of its column's deviation if that is less
-_KNOWN = "known kind"
 
 
 class ObjectRows(NamedTuple):
-    """One file's objects, with a column for the kinds that the user gave."""
+    """One file's objects."""
 
     columns: Columns
+    known: Array
+    """The kinds that the user gave, and else 0."""
     usual_titles: tuple[str, ...]
 
     @classmethod
     def of(cls, assignment: ImageAssignment, task: Task) -> "ObjectRows":
-        def measure(census: Census, task: Task) -> Columns:
-            known = np.zeros(len(census.objects), np.int64)
-            for owner, kind in census.examples().items():
-                known[owner] = kind
-            return census.columns(census.owners, task) | {_KNOWN: known[census.owners]}
+        def measure(census: Census, task: Task) -> tuple[Columns, Array]:
+            given = census.examples()
+            known = np.array([given.get(owner, 0) for owner in census.owners.tolist()], np.int64)
+            return census.columns(census.owners, task), known
 
-        columns = stacked(list(assignment.each_volume(measure, task)))
-        return cls(columns, usual_titles(assignment))
+        tables, known = zip(*assignment.each_volume(measure, task), strict=True)
+        return cls(stacked([*tables]), np.concatenate(known), usual_titles(assignment))
 
 
 def inputs_to_sort(inputs: Sequence[ImageInput]) -> list[ImageInput]:
@@ -70,7 +71,7 @@ def with_kinds(
     """
     titles = options.kinds_by or files[0][1].usual_titles
     points = np.vstack([points_of(rows.columns, titles, item.source) for item, rows in files])
-    known = np.concatenate([rows.columns[_KNOWN] for _, rows in files])
+    known = np.concatenate([rows.known for _, rows in files])
     varies = np.ptp(points, axis=0) > 0 if len(points) else np.zeros(len(titles), bool)
     if not varies.any() or (isinstance(options.kinds, int) and len(points) <= options.kinds):
         raise InputError(
@@ -78,19 +79,18 @@ def with_kinds(
             f"few, or all alike. Add images, or change {option('--kinds-by', 'Sort by')}."
         )
     table = {title: _untied(points[:, n]) for n, title in enumerate(titles) if varies[n]}
-    old = model.labeler.kinds
+    old, verdict = model.labeler.kinds, ""
     numbers = [c.number for c in old.classes] if old else []
-    if (
-        old
-        and options.kinds in ("auto", len(numbers))
-        and len(numbers) > 1
-        and {*numbers} <= {*known}
-    ):
-        fitted = cluster(table, None, np.where(np.isin(known, numbers), known, 0), task)
+    is_taught = options.kinds in ("auto", len(numbers)) and numbers[1:] and {*numbers} <= {*known}
+    if old and is_taught:
+        fitted = cluster(table, None, np.where(np.isin(known, numbers), known, 0), task).model
         classes = [replace(c, members=fitted.class_numbered(c.number).members) for c in old.classes]
         kinds = ObjectKinds(tuple(table), fitted.mixture, tuple(classes))
     else:
-        fitted = cluster(table, options.kinds, None, task)
+        found = cluster(table, options.kinds, None, task)
+        fitted = found.model
+        if options.kinds == "auto" and found.sweep:
+            verdict = _verdict(found.sweep)
         kinds = ObjectKinds(
             tuple(table), fitted.mixture, _in_rising_order(fitted.classes, fitted.mixture.means)
         )
@@ -102,9 +102,16 @@ def with_kinds(
     counts = np.bincount(
         kinds.numbers_of(points[:, varies]), minlength=kinds.classes[-1].number + 1
     )
-    found = listed([f"{counts[each.number]:,} of {each.name}" for each in kinds.classes], 8)
-    sentence = f"Sorted {counted(len(points), 'object')} by {listed(kinds.columns)}: {found}."
-    return replace(model, labeler=replace(model.labeler, kinds=kinds)), sentence
+    parts = listed([f"{each.name} ({counts[each.number]:,})" for each in kinds.classes], 8)
+    sentence = f"Sorted {counted(len(points), 'object')} by {listed(kinds.columns)} into {parts}."
+    return replace(model, labeler=replace(model.labeler, kinds=kinds)), sentence + verdict
+
+
+def _verdict(sweep: Sweep) -> str:
+    by_icl, by_bic = sweep.ranked("icl")[0].k, sweep.ranked("bic")[0].k
+    if by_icl == by_bic:
+        return f" BIC and ICL both choose K = {by_icl}."
+    return f" ICL, which penalizes overlap, chooses K = {by_icl}. BIC alone would take {by_bic}."
 
 
 def _untied(values: Array) -> Array:

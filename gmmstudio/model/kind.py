@@ -157,9 +157,9 @@ class Export(Generic[SourceT, AssignmentT]):
 
 
 ClusterRows = Callable[
-    [Mapping[str, Array], int | Literal["auto"] | None, Integers | None, Task], AnyModel
+    [Mapping[str, Array], int | Literal["auto"] | None, Integers | None, Task], Fitted[Any, Any]
 ]
-"""A table model from columns, a K, and any known class numbers: `workflow.rows.cluster_rows`."""
+"""A fitted table from columns, a K, and any known class numbers: `workflow.rows.cluster_rows`."""
 
 
 @dataclass(frozen=True)

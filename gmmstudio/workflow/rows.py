@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
 from gmmstudio.model.classes import with_classes
-from gmmstudio.model.kind import AnyInput, AnyKind, Input
-from gmmstudio.model.model import AnyModel
+from gmmstudio.model.kind import AnyInput, AnyKind, Fitted, Input
 from gmmstudio.model.settings import AnySettings, Settings
 from gmmstudio.support.arrays import Array, Integers
 from gmmstudio.support.declarations import with_fields
@@ -24,14 +23,15 @@ def cluster_rows(
     k: int | Literal["auto"] | None,
     known: Integers | None,
     task: Task,
-) -> AnyModel:
+) -> Fitted[Any, Any]:
     """As `gmmstudio cluster` would. With `known` class numbers (0 for none), it is taught."""
     import polars as pl
 
     kind, frame = load_kind("table"), pl.DataFrame(dict(columns))
     values: dict[str, object] = {
         "columns": list(columns),
-        "merge": "peaks" if k == "auto" else None,  # a skewed intensity takes several components
+        # BIC would cut a skewed intensity into several kinds, and joining peaks loses a rare one.
+        "criterion": "icl" if k == "auto" else None,
         "categories": (),
         "k": k,
     }
@@ -41,12 +41,11 @@ def cluster_rows(
     settings = with_fields(Settings(options=kind.entry.default_options()), values)
     inputs: list[AnyInput] = [Input(kind.from_array(frame, settings.options))]
     task = replace(task, on_partial=None)
-    model = kind.fit(kind.extract(inputs, settings.options, task.quiet()), settings, task).model
+    fitted = kind.fit(kind.extract(inputs, settings.options, task.quiet()), settings, task)
     if known is None:
-        return model
-    return with_classes(
-        model, [msgspec.structs.replace(c, number=int(c.name[1:])) for c in model.classes]
-    )
+        return fitted
+    classes = [msgspec.structs.replace(c, number=int(c.name[1:])) for c in fitted.model.classes]
+    return replace(fitted, model=with_classes(fitted.model, classes))
 
 
 def with_sorted_results(

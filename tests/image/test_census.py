@@ -14,6 +14,8 @@ import gmmstudio
 from gmmstudio.image.io.source import open_image
 from gmmstudio.image.objects.runs import Runs
 from gmmstudio.image.options import ImageOptions
+from gmmstudio.support.task import UNWATCHED
+from gmmstudio.workflow.rows import cluster_rows
 from tests.cli.runner import run
 from tests.image.plates import CENTERS, SHAPE, discs, plate, rows_of
 
@@ -62,6 +64,27 @@ def test_dim_objects_are_counted_once_beside_bright_ones(level):
     assert sizes == {discs([(20, 20)]).sum(): 18, discs([(20, 20)], 5).sum(): 6}
 
 
+def test_one_model_counts_every_exposure_of_a_folder_and_nothing_in_an_empty_well():
+    Path("in").mkdir()
+    wells = {"bright": 30 + 180 * discs(CENTERS), "dim": 35 * discs(CENTERS[:20])}
+    for name, light in (wells | {"empty": np.zeros(SHAPE)}).items():
+        save_gray(f"in/{name}.png", light)
+    for option, dim in (("", {"dim.png": 20}), ("--fixed-scale", {})):
+        run(f"segment in -o fit --joint --save m.gmm {option}")
+        run(f"apply m.gmm in -o out {TABLE}")
+        counts = Counter(row["file"] for row in rows_of("out/objects.csv"))
+        assert counts == {"bright.png": 24} | dim
+
+
+@pytest.mark.parametrize(("count", "share"), [(331, 0.065), (1500, 0.3), (1500, 0)])
+def test_automatic_kinds_keep_a_rare_kind_and_do_not_cut_up_a_skewed_one(count, share):
+    rng = np.random.default_rng(1)
+    is_positive = rng.random(count) < share
+    marker = 200 + rng.lognormal(4.3 + 2.2 * is_positive, 0.5)
+    model = cluster_rows({"marker": marker}, "auto", None, UNWATCHED).model
+    assert len(model.classes) == 1 + (share > 0)
+
+
 def test_min_area_drops_whole_volumes_and_shaves_none():
     z, y, x = np.indices((16, 30, 50))
     large, small = (np.hypot(np.hypot(z - 8, y - 15), x - c) <= r for c, r in ((14, 6), (38, 3)))
@@ -76,7 +99,8 @@ def test_min_area_drops_whole_volumes_and_shaves_none():
 def test_kinds_are_kept_in_the_model_and_a_folder_gets_one_table():
     for name in ("in/a", "in/b", "in/sub/a"):
         plate(f"{name}.tif", len(name))
-    run("segment in/a.tif -o fit --channels DAPI --kinds auto --save m.gmm")
+    output = run("segment in/a.tif -o fit --channels DAPI --kinds auto --save m.gmm").output
+    assert "BIC and ICL both choose K = 2" in output
     for _ in range(2):  # the second run skips every file
         run(f"apply m.gmm in -o out {TABLE}")
         rows = rows_of("out/objects.csv")
@@ -94,6 +118,7 @@ def test_kinds_by_an_unknown_column_name_the_choices():
     output = run("segment a.tif -o out --kinds 2 --kinds-by size", status=1).output
     assert "no size" in output
     assert "mean GFP" in output
+    assert "known" not in output
 
 
 def test_regions_count_whole_objects_by_their_centroids_with_densities():

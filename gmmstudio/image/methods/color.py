@@ -15,7 +15,7 @@ from gmmstudio.image.methods.color_merging import neighbors_of, same_color_group
 from gmmstudio.image.methods.method import TOLERANCE, ImageFit, Method, PictureFeatures, model_for
 from gmmstudio.image.objects.finding import pieces_of, surrounding_class
 from gmmstudio.image.posterior import PixelPosterior, Posterior, SmoothedPosterior
-from gmmstudio.image.recipe import ImageSettings, Recipe, Scale, background_of
+from gmmstudio.image.recipe import Exposure, ImageSettings, Recipe, Scale, background_of
 from gmmstudio.mixture import scoring
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.model.choose_k import choose_k
@@ -49,6 +49,8 @@ OUTER_DEVIATIONS = 2.0
 class ColorFeatures(PictureFeatures):
     neighbors: Floats
     """For each point, a pixel near it in its picture."""
+    exposure: Exposure | None = None
+    """Of the threshold that gave the `known` classes."""
 
     @property
     def picture(self) -> Picture:
@@ -96,6 +98,11 @@ class Color(Method[ColorFeatures]):
         classes = found.classes(list(OBJECT_NAMES), OBJECT_NAMES)
         note = f"Divided by brightness. For regions, set {option('--by', 'Find')} to regions."
         model = with_classes(model_for(features.recipe, found.mixture), classes)
+        if features.recipe.scale.channels == 1 and not features.recipe.options.fixed_scale:
+            model = replace(model, labeler=replace(model.labeler, exposure=features.exposure))
+            if len(features.pictures) > 1 and features.picture.source.pages == 1:
+                fixed = option("--fixed-scale", "Fixed intensity scale")
+                note = f"Divided by brightness, at each picture's exposure. {fixed} turns that off."
         return Fitted(model, fit, None, (note,))
 
     def _fit_auto(self, features: ColorFeatures, settings: ImageSettings, task: Task) -> ImageFit:

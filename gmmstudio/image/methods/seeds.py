@@ -70,7 +70,7 @@ def marked_seeds(picture: Picture, color_axes: Array, count: int) -> list[Seeds]
 
 def threshold_seeds(picture: Picture, count: int) -> list[Seeds]:
     """The automatic Background and Objects, where nothing is painted."""
-    if (split := picture.memo("threshold", lambda: split_of([picture], is_confined=True))) is None:
+    if (split := split_of([picture], is_confined=True)) is None:
         return []
     pixels = picture.reduced(PAINTED_GRID_PIXELS)
     plane = picture.memo("blurred lightness", lambda: blur(lightness(pixels), 1))

@@ -43,7 +43,7 @@ class Choices:
         form.add("Channels", self.channels, tip, when=_has_channels)
         workspace.advanced.add("Channels", colors, tip, when=lambda s: s.source.header.is_rgb)
         workspace.advanced.setting("texture_scale", when=_is_everywhere)
-        workspace.advanced.setting("fixed_scale", when=_is_everywhere)
+        workspace.advanced.setting("fixed_scale", when=_corrects_exposure)
         workspace.advanced.setting("from_threshold", when=_is_everywhere)
         workspace.watch(self._show_count, "model", "fitting")
 
@@ -120,6 +120,11 @@ def _has_channels(state: State) -> bool:
 
 def _has_tree(state: State) -> bool:
     return state.model is not None and isinstance(state.model.labeler, RegionTree)
+
+
+def _corrects_exposure(state: State) -> bool:
+    is_matched = state.model is not None and state.model.labeler.exposure is not None
+    return _is_everywhere(state) or is_matched or state.options.fixed_scale
 
 
 def _is_everywhere(state: State) -> bool:

@@ -33,7 +33,7 @@ from gmmstudio.ui.workspace import Panel, Workspace
 
 MEASURE, PLOT = Purpose(), Purpose()
 KIND_COUNTS: dict[object, str] = {
-    "auto": "Auto (BIC)",
+    "auto": "Auto (ICL)",
     **{count: str(count) for count in range(2, 7)},
 }
 STRIP_HEIGHT = 0.15  # of a histogram's, for the objects themselves beneath it
