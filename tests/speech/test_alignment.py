@@ -225,6 +225,9 @@ def test_bad_transcripts_get_a_clear_error_or_a_result(trained, transcribed, tmp
         gmmstudio.fit(path, 3).label(path, align=True)
     with pytest.raises(InputError, match=r"dictionary .*none\.dict cannot be read"):
         gmmstudio.fit(transcribed, align=True, dictionary=tmp_path / "none.dict")
+    (table := tmp_path / "words.csv").write_text("sai,S AA IY\nuse,UW S EH")
+    with pytest.raises(InputError, match="has none of the transcripts' words"):
+        gmmstudio.fit(transcribed, align=True, dictionary=table)
     path.with_suffix(".txt").write_text("sai ñö " * 300, "utf-16")
     with pytest.raises(InputError, match="far too long for their recordings"):
         gmmstudio.fit(path, align=True)

@@ -66,6 +66,11 @@ def extract(inputs: Sequence[SpeechInput], options: SpeechOptions, task: Task) -
     said = [u.text for own in talkers for talker in own for u in talker.utterances]
     if not (words := [word for each in said for word in dictionary.words_in(each)]):
         raise InputError(NO_TRANSCRIPTS)
+    if text and not any(map(dictionary.variants, words)):
+        raise InputError(
+            f"The dictionary has none of the transcripts' words, such as “{words[0]}”. Each line "
+            "needs a word and then its phones, with only spaces or tabs between them."
+        )
     states = states_for(words, dictionary)
     whole = [replace(item, marks=None) for item in inputs]  # no transcript is of a stretch
     features = corpus.extract(whole, options, task.part(0.1, 0.8))
