@@ -50,7 +50,7 @@ def _cell(value: object) -> str:
         return ""
     if isinstance(value, float):
         return f"{value:.15g}" if math.isfinite(value) else ""
-    return safe_cell(str(value))
+    return str(value) if isinstance(value, int) else safe_cell(str(value))
 
 
 @dataclass(frozen=True)

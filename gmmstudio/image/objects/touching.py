@@ -1,7 +1,7 @@
 """Part touching objects at their necks, by a watershed of the distance to the outside."""
 
 import math
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Literal
 
 import cv2
@@ -72,27 +72,36 @@ class Clump:
         # OpenCV's last digit varies from call to call, and would break ties. The squares are whole.
         return np.asarray(np.sqrt(np.rint(found * found)) * np.float32(self.step))
 
+    def _depths_of_each(self, masks: list[Array]) -> Array:
+        """In one call, which costs little more than one mask. Their margins keep them apart."""
+        return self.depths(np.vstack(masks)).reshape(len(masks), *self.mask.shape)
+
+    def _without_holes(self, width: float) -> Array:
+        """A hole beside a whole object may be the gap between three; any other lies within one."""
+        if not (holes := self.small_holes(width)).any():
+            return self.mask
+        heights = self.depths(self.mask)
+        window = np.minimum(width / self.spacing / 2, heights.shape).astype(int) * 2 + 1
+        nearby = (
+            scipy.ndimage.maximum_filter(heights, window.tolist())
+            if heights.ndim == 3
+            else cv2.dilate(heights, np.ones(window, np.uint8))
+        )
+        return np.asarray(self.mask | (holes & (nearby < WHOLE * width / 2)))
+
     def _landscape(self, width: float, edges: Edges) -> tuple[Array, Array]:
         """The mask without its small holes, and heights with a peak in each of its objects."""
-        inside, heights = self.mask, self.depths(self.mask)
-        if (holes := self.small_holes(width)).any():
-            # A hole beside a whole object may be the gap between three; any other lies within one.
-            window = np.minimum(width / self.spacing / 2, heights.shape).astype(int) * 2 + 1
-            nearby = (
-                scipy.ndimage.maximum_filter(heights, window.tolist())
-                if inside.ndim == 3
-                else cv2.dilate(heights, np.ones(window, np.uint8))
-            )
-            inside = inside | (holes & (nearby < WHOLE * width / 2))
-            heights = self.depths(inside)
-        plain, cells = heights / self.step, min(width / self.step, max(inside.shape))
+        inside = self._without_holes(width)
+        cells = min(width / self.step, max(inside.shape))
+        plain = cache(lambda: self.depths(inside))
         if self.light:
             # The bright cores have necks where the mask, with its halo, may have none.
-            cores = self.light.cores(inside, self._values, cells)
-            heights = np.mean([*map(self.depths, cores)], axis=0)
+            heights = self._depths_of_each(self.light.cores(inside, self._values, cells)).mean(0)
+        else:
+            heights = plain()
         if self.picture and edges:
-            parted = without_edges(inside, plain, self._values, cells, edges == "all")
-            each = np.array([heights] * len(parted) + [*map(self.depths, parted)])
+            parted = without_edges(inside, plain() / self.step, self._values, cells, edges == "all")
+            each = np.vstack([[heights] * len(parted), self._depths_of_each(parted)])
             heights = np.minimum(each, DEEP * width + DEEP_SLOPE * each).mean(axis=0)
         if inside.ndim == 2:
             return inside, blur(heights, BLUR * cells)
@@ -102,6 +111,8 @@ class Clump:
     def small_holes(self, width: float) -> Array:
         is_page = self.mask.ndim == 2
         gaps = connected_parts(~self.mask, 4)[1] if is_page else scipy.ndimage.label(~self.mask)[0]
+        if gaps.max() == 1:  # only the outside
+            return np.zeros_like(self.mask)
         sizes = np.bincount(gaps.ravel()) * self.spacing.prod()
         is_small = sizes < (WIDEST_HOLE * width) ** gaps.ndim
         is_small[[0, gaps.flat[0]]] = False

@@ -28,7 +28,9 @@ def basins(heights: Array, inside: Array, spacing: Array, width: float) -> Array
     inner, padded = (slice(1, -1),) * heights.ndim, np.zeros(numbers.shape, np.float32)
     padded[inner], numbers[inner] = heights, inside
     cells = np.flatnonzero(numbers)
-    cells = cells[np.argsort(-padded.take(cells), kind="stable")]
+    # Floats from 0 up are ordered as their bits are. One key for height and place sorts fastest.
+    keys = (~padded.take(cells).view(np.uint32)).astype(np.uint64) << 32 | cells.astype(np.uint64)
+    cells = np.sort(keys).astype(np.uint32).astype(np.int64)
     strides = np.floor_divide(numbers.strides, numbers.itemsize)
     offsets = np.array(list(product((-1, 0, 1), repeat=heights.ndim))) @ strides
     numbers[inner] = 0
