@@ -19,9 +19,8 @@ def hub(monkeypatch, tmp_path_factory):
     from tests.encoders.hub import Hub
 
     server = Hub()
-    for name in ("DINOV2", "SAM", "WHISPER"):
-        tensors = getattr(tiny, f"{name.lower()}_tensors")()
-        contents, pinned = tiny.pinned(getattr(weights, name), tensors)
+    for name, tensors in tiny.NETWORKS.items():
+        contents, pinned = tiny.pinned(getattr(weights, name), tensors())
         server.files[pinned] = contents
         monkeypatch.setattr(weights, name, pinned)
     address = f"http://127.0.0.1:{server.server_port}"

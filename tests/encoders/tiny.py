@@ -97,3 +97,6 @@ def pinned(weights, tensors):
     contents = save(tensors)
     digest = hashlib.sha256(contents).hexdigest()
     return contents, replace(weights, sha256=digest, size=len(contents), width=WIDTH)
+
+
+NETWORKS = {"DINOV2": dinov2_tensors, "SAM": sam_tensors, "WHISPER": whisper_tensors}

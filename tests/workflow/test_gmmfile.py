@@ -24,7 +24,7 @@ from gmmstudio.workflow.document.sources import accept_changed, relink, source_s
 from tests.workflow.files import GROUPS, points, write_table
 from tests.workflow.keep_files import FOLDER
 
-KEPT = sorted(FOLDER.with_name("version-3").glob("*.gmm"))
+KEPT = sorted(FOLDER.parent.glob("version-[34]/*.gmm"))
 
 
 @pytest.fixture
@@ -256,7 +256,7 @@ def mutate(manifest, rng):
         container[key] = rng.choice(ODD_VALUES)
 
 
-@pytest.mark.parametrize("original", KEPT, ids=lambda path: path.stem)
+@pytest.mark.parametrize("original", KEPT, ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_a_rewritten_manifest_is_refused_or_can_be_described(original, tmp_path):
     rng, refused = random.Random(0), 0
     for _ in range(60):

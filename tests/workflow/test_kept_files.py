@@ -12,11 +12,12 @@ from PIL import Image
 
 import gmmstudio
 from gmmstudio.workflow.document.sources import source_state
-from tests.speech.synthesis import save, utterance
+from tests.image.plates import plate, rows_of
+from tests.speech.synthesis import save, save_transcribed, utterance
 from tests.workflow.files import write_table
-from tests.workflow.keep_files import FOLDER, MERGE
+from tests.workflow.keep_files import FOLDER, MERGE, WORKS
 
-KEPT = sorted(FOLDER.parent.glob("*/*.gmm"))
+KEPT = sorted({*FOLDER.parent.glob("*/*.gmm"), *(FOLDER / f"{name}.gmm" for name in WORKS)})
 each_kept = pytest.mark.parametrize("path", KEPT, ids=lambda p: f"{p.parent.name}-{p.stem}")
 
 
@@ -47,7 +48,13 @@ def test_a_kept_file_labels_as_it_did(path, caplog):
 def test_a_kept_file_applies_without_its_sources(path, tmp_path):
     model = gmmstudio.load(shutil.copy(path, tmp_path))
     assert [source_state(source) for source in model.document.sources] == ["missing"]
-    if model.kind == "image":
+    if path.stem == "image-edited":
+        other = plate(tmp_path / "other.tif", seed=1)
+    elif path.stem == "speech-aligned":
+        save_transcribed(other := tmp_path / "other.wav", seed=1)
+    elif model.sources[0].name == "survey.csv":
+        other = shutil.copy(path.with_name("survey.csv"), tmp_path / "other.csv")
+    elif model.kind == "image":
         with Image.open(path.with_name("cup.png")) as photo:
             other = np.asarray(photo)[:, ::-1]
     elif model.kind == "speech":
@@ -77,6 +84,9 @@ def test_a_kept_file_has_its_handwork_and_saves_again(path, tmp_path):
 
 def leaves(value):
     """How often each number and text occurs, however the records are nested."""
+    match value:
+        case [str(), list() as shape, int()]:  # where an array lies in the file
+            value = shape
     if isinstance(value, dict):
         value = [item for key, item in value.items() if key != "type"]
     if isinstance(value, list | tuple):
@@ -91,3 +101,19 @@ def test_what_version_3_added_is_read():
     assert document.fit.trace.stages[0].first == 0
     options = gmmstudio.load(folder / "image-everywhere.gmm").document.model.recipe.options
     assert (options.split_touching, options.split_by) == (True, "brightness")
+
+
+def test_what_version_4_added_is_read(tmp_path):
+    folder = FOLDER.with_name("version-4")
+    counted = gmmstudio.load(folder / "image-edited.gmm")
+    counted.label(counted.sources[0]).export(tmp_path / "objects.csv", "objects-table")
+    rows = rows_of(tmp_path / "objects.csv")
+    assert (len(rows), {row["region"] for row in rows}) == (12 - 1 + 1 - 1 + 1, {"Top"})
+    assert len({row["kind"] for row in rows}) == 2
+    peaks = gmmstudio.load(folder / "table-peaks.gmm")
+    assert (peaks.mixture.k, len(peaks.classes)) == (5, 3)
+    assert peaks.document.bootstrap is not None
+    survey = gmmstudio.load(folder / "table-survey.gmm")
+    assert survey.mixture.categories is not None
+    aligned = gmmstudio.load(folder / "speech-aligned.gmm")
+    assert set("AEISU") <= {each.name for each in aligned.classes}
