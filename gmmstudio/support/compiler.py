@@ -35,8 +35,8 @@ def for_python(function: Callable[..., Any]) -> Any:
     return dispatcher
 
 
-def for_compiled_callers(function: Callable[..., Any]) -> None:
-    register_jitable(_nrt=False, **_OPTIONS)(function)
+def for_compiled_callers(function: Callable[..., Any], allocates: bool) -> None:
+    register_jitable(_nrt=allocates, **_OPTIONS)(function)
 
 
 class _CheckedFiles(IndexDataCacheFile):  # type: ignore[misc]

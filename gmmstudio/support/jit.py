@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_unregistered: list[Callable[..., Any]] = []
+_unregistered: list[tuple[Callable[..., Any], bool]] = []
 _registering = Lock()
 
 
@@ -22,7 +22,13 @@ def internal(function: Function) -> Function:
 
     It counts no references, which threads would contend for.
     """
-    _unregistered.append(function)
+    _unregistered.append((function, False))
+    return function
+
+
+def allocating(function: Function) -> Function:
+    """For a function that only compiled code calls, and that makes an array."""
+    _unregistered.append((function, True))
     return function
 
 
@@ -38,5 +44,5 @@ class Kernel:
 
         with _registering:
             while _unregistered:
-                compiler.for_compiled_callers(_unregistered.pop())
+                compiler.for_compiled_callers(*_unregistered.pop())
         return compiler.for_python(self.__wrapped__)

@@ -28,8 +28,11 @@ from gmmstudio.support.arrays import Floats, Integers
 from gmmstudio.support.jit import internal
 
 BLOCK = 192
+LINE = 8  # the doubles in a cache line
 # An odd number of cache lines, so that a column's entries do not compete for the same few.
-STRIDE = BLOCK + 8
+STRIDE = BLOCK + LINE
+# This many rows of a block stay in the first-level cache while others pass by.
+CACHED_ROWS = 4 * TILE
 
 # The rows of `notes`, which holds a few numbers for each point.
 WEIGHT, LOG_DENSITY, BEST, BEST_INDEX, SCALE = range(5)
@@ -198,26 +201,36 @@ def add_dots(
     left: Floats, rows: int, right: Floats, columns: int, width: int, out: Floats, lower: bool
 ) -> None:
     """out += left @ right.T, or only the tiles that touch the `lower` triangle."""
-    for j in range(0, columns, 3):
-        for i in range(j // TILE * TILE if lower else 0, rows, TILE):
-            a0 = a1 = a2 = b0 = b1 = b2 = c0 = c1 = c2 = d0 = d1 = d2 = narrow(0.0)
-            whole = rows - i > 2
-            for n in range(0, width, NARROW):
-                x, y = load_narrow(right, j, n), load_narrow(right, j + 1, n)
-                z = load_narrow(right, j + 2, n)
-                v = load_narrow(left, i, n)
-                a0, a1, a2 = a0 + v * x, a1 + v * y, a2 + v * z
-                v = load_narrow(left, i + 1, n)
-                b0, b1, b2 = b0 + v * x, b1 + v * y, b2 + v * z
-                if whole:  # the compiler makes a loop for each case
-                    v = load_narrow(left, i + 2, n)
-                    c0, c1, c2 = c0 + v * x, c1 + v * y, c2 + v * z
-                    v = load_narrow(left, i + 3, n)
-                    d0, d1, d2 = d0 + v * x, d1 + v * y, d2 + v * z
-            add_totals(out, i, j, a0, a1, a2)
-            add_totals(out, i + 1, j, b0, b1, b2)
-            add_totals(out, i + 2, j, c0, c1, c2)
-            add_totals(out, i + 3, j, d0, d1, d2)
+    for top in range(0, rows, CACHED_ROWS):
+        bottom = top + CACHED_ROWS if top + CACHED_ROWS < rows else rows
+        for j in range(0, columns, 3):
+            for i in range(j // TILE * TILE if lower and j > top else top, bottom, TILE):
+                _add_tile(left, i, rows - i > 2, right, j, width, out)
+
+
+@internal
+def _add_tile(
+    left: Floats, i: int, whole: bool, right: Floats, j: int, width: int, out: Floats
+) -> None:
+    """The dots of four rows from i, or two if not `whole`, with three rows from j."""
+    a0 = a1 = a2 = b0 = b1 = b2 = c0 = c1 = c2 = d0 = d1 = d2 = narrow(0.0)
+    for n in range(0, width, NARROW):
+        x, y = load_narrow(right, j, n), load_narrow(right, j + 1, n)
+        z = load_narrow(right, j + 2, n)
+        v = load_narrow(left, i, n)
+        a0, a1, a2 = a0 + v * x, a1 + v * y, a2 + v * z
+        v = load_narrow(left, i + 1, n)
+        b0, b1, b2 = b0 + v * x, b1 + v * y, b2 + v * z
+        if whole:  # the compiler makes a loop for each case
+            v = load_narrow(left, i + 2, n)
+            c0, c1, c2 = c0 + v * x, c1 + v * y, c2 + v * z
+            v = load_narrow(left, i + 3, n)
+            d0, d1, d2 = d0 + v * x, d1 + v * y, d2 + v * z
+    add_totals(out, i, j, a0, a1, a2)
+    add_totals(out, i + 1, j, b0, b1, b2)
+    if whole:
+        add_totals(out, i + 2, j, c0, c1, c2)
+        add_totals(out, i + 3, j, d0, d1, d2)
 
 
 @internal

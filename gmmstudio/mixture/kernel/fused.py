@@ -5,13 +5,21 @@ from typing import NamedTuple
 import numpy as np
 
 from gmmstudio.mixture.kernel import block, families, missing
-from gmmstudio.mixture.kernel.block import BEST, BEST_INDEX, BLOCK, LOG_DENSITY, STRIDE, WEIGHT
+from gmmstudio.mixture.kernel.block import (
+    BEST,
+    BEST_INDEX,
+    BLOCK,
+    LINE,
+    LOG_DENSITY,
+    STRIDE,
+    WEIGHT,
+)
 from gmmstudio.mixture.kernel.matrices import add_row
 from gmmstudio.mixture.kernel.missing import MissingValues
 from gmmstudio.mixture.kernel.simd import TILE, WIDE, padded
 from gmmstudio.mixture.kernel.terms import LINEAR, PRODUCTS, Terms
 from gmmstudio.support.arrays import Array, Floats, Integers
-from gmmstudio.support.jit import compiled, internal
+from gmmstudio.support.jit import allocating, compiled, internal
 
 # Where the responsibilities come from.
 SOFT = 0  # Bayes' rule
@@ -79,16 +87,16 @@ def fused_pass(
     components = padded(k + (terms.noise.shape[0] > 0), TILE)
     answers = terms.answer_logs.shape[1]
     scratch = Scratch(
-        np.zeros(((basis_size if terms.centered_count < k else d + 1) + 2, STRIDE)),
-        np.zeros((components, STRIDE)),
-        np.zeros((block.NOTES, STRIDE)),
-        np.zeros((side if centered else 0, STRIDE)),
-        np.zeros((outputs.names.shape[0] if outputs.groups.shape[0] else 0, STRIDE)),
+        _block_table((basis_size if terms.centered_count < k else d + 1) + 2),
+        _block_table(components),
+        _block_table(block.NOTES),
+        _block_table(side if centered else 0),
+        _block_table(outputs.names.shape[0] if outputs.groups.shape[0] else 0),
         np.zeros(STRIDE, np.int64),
-        np.zeros(((2 * d + 1) * transforming, STRIDE)),
-        np.zeros((families.TAIL_ROWS + 2 * k if terms.freedom else 0, STRIDE)),
-        np.zeros((answers + 2 if answers else 0, STRIDE)),
-        np.zeros((components if answers else 0, STRIDE)),
+        _block_table((2 * d + 1) * transforming),
+        _block_table(families.TAIL_ROWS + 2 * k if terms.freedom else 0),
+        _block_table(answers + 2 if answers else 0),
+        _block_table(components if answers else 0),
     )
     sums = np.zeros((components if summing else 0, basis_size + 2))
     dots = np.zeros((centered if summing else 0, side, side if terms.basis == PRODUCTS else 3))
@@ -97,6 +105,14 @@ def fused_pass(
         points, weights, terms, mode, outputs, incomplete, scratch, sums, dots, counts
     )
     return totals[0], totals[1], sums, dots, counts
+
+
+@allocating
+def _block_table(rows: int) -> Floats:
+    """Zeros (rows, STRIDE) that begin at a cache line. A vector that spans two loads slowly."""
+    space = np.zeros(rows * STRIDE + LINE)
+    first = -(np.int64(space.ctypes.data) // space.itemsize) % LINE
+    return space[first : first + rows * STRIDE].reshape((rows, STRIDE))
 
 
 @internal
