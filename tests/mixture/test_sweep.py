@@ -32,6 +32,12 @@ def test_icl_on_iris_is_mclusts(sweep):
     assert sweep.curve("full")[2].icl == pytest.approx(584.05, abs=0.05)
 
 
+def test_each_cells_entropy_is_that_of_its_responsibilities(iris, sweep):
+    for cell in sweep.cells:
+        largest = scoring.responsibilities(cell.fit.mixture, iris).max(axis=1)
+        assert cell.entropy == pytest.approx(-np.log(largest).sum(), abs=1e-6)
+
+
 def test_the_effective_size_scales_the_criteria(iris):
     (cell,) = run_sweep(iris, Plan([2], ["diag"]), effective_size=50).cells
     log_likelihood = scoring.log_density(cell.fit.mixture, iris).sum()

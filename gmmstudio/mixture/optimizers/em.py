@@ -42,7 +42,7 @@ def accelerated_em_steps(problem: Problem, data: Dataset, mixture: Mixture) -> I
     maximize, history = MStep(problem, data, mixture), QuasiNewton(mixture, problem.ridge)
     expected, trust = data.expect(mixture), 1.0
     while True:
-        yield Step(mixture, expected.log_likelihood)
+        yield Step(mixture, expected.log_likelihood, entropy=expected.entropy)
         stepped, landed = maximize(expected.moments, mixture), None
         if proposed := history.propose(mixture, stepped, expected.moments, data.size):
             landed = _if_likelier(data, problem.allowed(proposed, stepped), expected)

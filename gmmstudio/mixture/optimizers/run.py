@@ -31,6 +31,8 @@ class Step(NamedTuple):
     """What the optimizer raises, where that is not the log-likelihood."""
     provisional: bool = False
     """The optimizer has more in store, however little this step gained."""
+    entropy: float | None = None
+    """That of `Dataset.score`, where the step has it at no cost."""
 
 
 class Run:
@@ -124,7 +126,7 @@ class Run:
         if (step := next(self._steps, None)) is None:
             self._ended = True
             return
-        self.mixture, total, objective, self._provisional = step
+        self.mixture, total, objective, self._provisional, self.entropy = step
         if (iteration := len(self.log_likelihoods)) % self._stride == 0:
             self._replay.append((iteration, self.mixture))
             kept = len(self._replay)

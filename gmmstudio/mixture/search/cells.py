@@ -18,14 +18,16 @@ from gmmstudio.support.task import Task
 FOLDS = 5
 
 
-def scored(k: int, fit: Fit, profile: DataProfile, effective_size: float) -> SweepCell:
+def scored(
+    k: int, fit: Fit, entropy: float | None, profile: DataProfile, effective_size: float
+) -> SweepCell:
     """With only the fit's winning run. The relative entropy is that of a sample of the rows."""
     mixture = fit.mixture
     return SweepCell(
         k,
         replace(fit, traces=(fit.trace,), best=0),
         effective_size,
-        profile.data.score(mixture)[1],
+        profile.data.score(mixture)[1] if entropy is None else entropy,
         flaw=profile.flaw(mixture),
         relative_entropy=relative_entropy(mixture, profile.rows),
     )

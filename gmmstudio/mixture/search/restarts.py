@@ -70,7 +70,7 @@ class Restart(Run):
 
     def _steps_on(self, data: Dataset, start: Mixture) -> tuple[Iterator[Step], float, int]:
         """The optimizer's steps, the rows' weight, and over how many steps to judge the gain."""
-        self.data, self.rescored, self._before = data, None, None
+        self.data, self.rescored = data, None
         self.sample_rows = 0 if data is self.problem.profile.data else len(data.points)
         problem, optimizer = self.problem, self.problem.settings.optimizer
         if optimizer != "em" and not (
@@ -94,16 +94,18 @@ class Restart(Run):
                 steps = variational_steps(problem, data, start)
             case _:
                 steps, window = gradient_steps(problem, data, start), GRADIENT_WINDOW
-        return self._watched(steps), data.size, window
+        return steps, data.size, window
 
-    def _watched(self, steps: Iterator[Step]) -> Iterator[Step]:
-        yield next(steps)  # a singular start is the caller's to handle
+    def _take_step(self) -> None:
+        before = self.mixture if self._objectives else None
         try:
-            for step in steps:
-                self._before = self.mixture
-                yield step
+            super()._take_step()
         except SingularCovariance:
-            self.singular = True
+            if before is None:  # a singular start is the caller's to handle
+                raise
+            self.singular = self._ended = True
+        else:
+            self._before = before
 
     def _parameters_settled(self) -> bool:
         if not (tolerance := self.problem.settings.parameter_tolerance) or self._before is None:
@@ -143,6 +145,8 @@ class Restarts:
         self.limit = problem.settings.max_iterations
         self.rounds_need = 0
         """A lower limit may have cut the rounds short, and so have changed which runs go on."""
+        self.entropy: float | None = None
+        """The finished fit's, if its last step gave that."""
         penalty = starts[0].parameter_count * math.log(size := problem.profile.data.size)
         self._rival = (penalty - rival_bic) / 2 / size
         work = len(data.points) * (starts[0].parameter_count + 10 * starts[0].k) * 2
@@ -193,7 +197,7 @@ class Restarts:
         for run in self._runs:
             if run in self._reserve and run not in finished:
                 run.stop_reason = "dropped"
-        fit = self._fit(best)
+        fit, self.entropy = self._fit(best), best.entropy
         if self._problem.settings.optimizer == "variational":
             return _pruned(fit, best.data, self._sorted)
         weights = fit.mixture.weights.tolist()

@@ -139,6 +139,8 @@ class Sweeper:
         """How many of those partitions each cell has seen."""
         self._used: set[tuple[Key, SweepCell]] = set()
         """Each cell, with the other fits that it has started from."""
+        self._restarted: set[Key] = set()
+        """The cells of other families that were close enough to get fresh starts."""
 
     def run(self, previous: Sweep | None) -> Sweep:
         for cell in previous.cells if previous else ():
@@ -243,6 +245,11 @@ class Sweeper:
         if self._plan.may_add_noise and self._has_gross_outliers():
             for k in ks:
                 self._in_other_family(k, self._families[0]._replace(noise=True))
+        for key, cell in list(self._cells.items()):
+            is_derived = key.family != self._families[0] and key not in self._restarted
+            if is_derived and key.k > 1 and self._is_thorough(key.k) and cell.bic < self._reach:
+                self._restarted.add(key)
+                self._fit(key, [], OWN_STARTS)
         contenders = sorted(
             filter(self._is_contender, self._cells), key=lambda key: self._cells[key].bic
         )
@@ -526,7 +533,7 @@ class Sweeper:
             return None
         if fit.stop_reason == "stopped" and self._cells:  # a fit that was cut short would mislead
             raise _Stopped
-        cell = scored(k, fit, self._profile, self._size)
+        cell = scored(k, fit, runs.entropy, self._profile, self._size)
         replay = replay or (CONTENDER_NUMBERS if cell.bic < self._reach else REPLAY_NUMBERS)
         return replace(cell, fit=thinned(cell.fit, replay))
 
