@@ -1,12 +1,15 @@
 """Run the suites and print a Markdown table for each."""
 
 import argparse
+import compileall
+import os
 import pkgutil
 import tempfile
 from importlib import import_module
 from pathlib import Path
 
-from benchmarks.harness import Context, Row
+import gmmstudio
+from benchmarks.harness import BY_PROCESSOR, ONE_THREAD, Context, Row
 
 SUITES = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent / "suites")])]
 HEADER = "| Work | Ours | Peer | Speed-up | Peak MB | Target | Met |\n|---|---|---|---|---|---|---|"
@@ -33,9 +36,15 @@ def main() -> None:
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of: {', '.join(SUITES)}")
     parser.add_argument("--data", type=Path, help="the folder of public data sets")
     parser.add_argument("--quick", action="store_true", help="small inputs only")
+    parser.add_argument(
+        "--processor-time", action="store_true", help="on one thread, for a busy machine"
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(SUITES):
         parser.error(f"no such suite: {', '.join(sorted(unknown))}")
+    if arguments.processor_time:
+        os.environ.update(dict.fromkeys([BY_PROCESSOR, *ONE_THREAD], "1"))
+    compileall.compile_dir(Path(gmmstudio.__file__).parent, quiet=1)  # as an installation does
     for name in arguments.suites or SUITES:
         print(f"\n### {name}\n\n{HEADER}", flush=True)
         with tempfile.TemporaryDirectory() as scratch:

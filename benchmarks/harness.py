@@ -11,6 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 GMMSTUDIO = (sys.executable, "-m", "gmmstudio")
+# On a busy machine, the time on the wall says little. `--processor-time` sets this.
+BY_PROCESSOR = "BENCHMARK_PROCESSOR_TIME"
+ONE_THREAD = ("GMMSTUDIO_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS")
 
 
 @dataclass(frozen=True)
@@ -45,13 +48,17 @@ class ProcessCost:
     output: str
 
 
+def clock() -> float:
+    return time.process_time() if BY_PROCESSOR in os.environ else time.perf_counter()
+
+
 def best_time(call: Callable[[], object], *, repeats: int = 3, budget: float = 5.0) -> float:
     """The shortest of `repeats` runs, or of fewer once `budget` seconds are spent."""
     times: list[float] = []
     while len(times) < repeats and sum(times) < budget:
-        began = time.perf_counter()
+        began = clock()
         call()
-        times.append(time.perf_counter() - began)
+        times.append(clock() - began)
     return min(times)
 
 
@@ -61,8 +68,9 @@ import resource, subprocess, sys, time
 began = time.perf_counter()
 status = subprocess.call(sys.argv[2:])
 seconds = time.perf_counter() - began
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
 with open(sys.argv[1], "w") as report:
-    print(seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024, file=report)
+    print(seconds, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024, file=report)
 sys.exit(status)
 """
 
@@ -82,7 +90,8 @@ def run_process(
             )
             if done.returncode:
                 raise RuntimeError(f"{command} failed:\n{done.stderr}")
-            seconds, megabytes = map(float, Path(report.name).read_text().split())
+            wall, processor, megabytes = map(float, Path(report.name).read_text().split())
+            seconds = processor if BY_PROCESSOR in os.environ else wall
             costs.append(ProcessCost(seconds, megabytes, done.stdout))
     return min(costs, key=lambda cost: cost.seconds)
 

@@ -119,18 +119,17 @@ def _large(scratch: Path) -> Row:
     return Row(work, ours, peer, "mclust", target="20x", met=peer >= 20 * ours if peer else None)
 
 
-def _wide(scratch: Path) -> Row:
-    table, saved = (
-        _saved(overlapping_points(1500, 240, 3, "spherical", 12), scratch),
-        scratch / "wide.gmm",
-    )
+def _wide(factors: int, scratch: Path) -> Row:
+    """Three round groups, whose columns have so many factors in common."""
+    rng, points = np.random.default_rng(0), overlapping_points(1500, 240, 3, "spherical", 12)
+    points += rng.normal(size=(1500, factors)) @ rng.normal(0, 0.5, (factors, 240))
+    table, saved = _saved(points, scratch), scratch / f"wide-{factors}.gmm"
     cost = run_process([*GMMSTUDIO, "cluster", table, "-o", scratch / "wide", "--save", saved])
-    size = saved.stat().st_size / 1e6
-    work, met = (
-        f"`gmmstudio cluster` on 1,500 x 240 (saves {size:.1f} MB)",
-        size < 10 and cost.megabytes < 500,
-    )
-    return Row(work, cost.seconds, target="500 MB; saves 10 MB", met=met, megabytes=cost.megabytes)
+    size, k = saved.stat().st_size / 1e6, gmmstudio.load(saved).mixture.k
+    work = f"`gmmstudio cluster` on 1,500 x 240, {factors} factors (K = {k}; saves {size:.1f} MB)"
+    met = k == 3 and size < 10 and cost.megabytes < 500
+    target = "K = 3; 500 MB; saves 10 MB"
+    return Row(work, cost.seconds, target=target, met=met, megabytes=cost.megabytes)
 
 
 def run(context: Context) -> Iterator[Row]:
@@ -144,6 +143,6 @@ def run(context: Context) -> Iterator[Row]:
         yield from _sweeps(tables, context.data / "tables" / "mclust")
     yield from _one_group(2 if context.quick else 20, context.scratch)
     yield _true_k(7 if context.quick else 112, context.scratch)
-    yield _wide(context.scratch)
+    yield from (_wide(factors, context.scratch) for factors in (0, 2))
     if not context.quick:
         yield _large(context.scratch)

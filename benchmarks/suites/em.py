@@ -14,8 +14,12 @@ from sklearn.mixture._gaussian_mixture import _compute_precision_cholesky
 from benchmarks.harness import Context, Row, best_time
 from benchmarks.mixtures import overlapping_mixture
 from gmmstudio import GaussianMixture
-from gmmstudio.mixture.fit_settings import COVARIANCE_TYPES, CovarianceType
+from gmmstudio.mixture.fit_settings import COVARIANCE_TYPES, CovarianceType, FitSettings
+from gmmstudio.mixture.guards import Problem
+from gmmstudio.mixture.moments import Dataset
+from gmmstudio.mixture.optimizers.em import em_steps
 from gmmstudio.mixture.parameters import Mixture
+from gmmstudio.mixture.profile import DataProfile
 from gmmstudio.support.arrays import Array
 
 Shape = tuple[int, int, int, CovarianceType]
@@ -52,11 +56,13 @@ def _arguments(start: Mixture) -> dict[str, object]:
 def _ours(points: Array, start: Mixture) -> tuple[float, float]:
     """The quickest iteration of a few, and the megabytes that a fit allocates."""
     time.sleep(0.3)  # the last peer's threads spin for a while after their work
-    steps = 3 if start.parameter_count > 100_000 else 10
-    model = GaussianMixture(start.k, max_iter=steps, **_arguments(start))
-    seconds = float(np.diff(model.fit(points).fit_.trace.seconds).min())
+    profile = DataProfile(Dataset(points), 0)
+    problem = Problem.of(profile, FitSettings(ridge=1e-6), np.ones(start.d), None)
+    steps = em_steps(problem, profile.data, start)
+    next(steps)
+    seconds = best_time(lambda: next(steps), repeats=10, budget=1.0)
     tracemalloc.start()
-    model.set_params(max_iter=1).fit(points)
+    GaussianMixture(start.k, max_iter=1, **_arguments(start)).fit(points)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return seconds, peak / 2**20

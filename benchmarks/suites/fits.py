@@ -76,7 +76,9 @@ def run(context: Context) -> Iterator[Row]:
     yield from _whole_fit(300, 2, 3, target=3)
     yield from _whole_fit(300, 4, 5, target=3)
     yield from _whole_fit(size, 3, 8, target=20)
+    yield from _whole_fit(120_000, 8, 6, target=20)
     if not context.quick:
+        yield from _whole_fit(size // 2, 20, 5, target=20)
         yield from _whole_fit(size, 12, 8, target=20)
         yield from _whole_fit(10 * size, 3, 5, target=20)
     yield from _prediction(1_000_000 if context.quick else 10_000_000)

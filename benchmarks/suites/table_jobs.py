@@ -2,7 +2,6 @@
 
 import os
 import sys
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import polars as pl
 
 import gmmstudio
 from benchmarks import table_scripts
-from benchmarks.harness import GMMSTUDIO, Context, Row, best_time, run_process
+from benchmarks.harness import GMMSTUDIO, Context, Row, best_time, clock, run_process
 from benchmarks.suites.tables import write_table
 
 PEER = "pandas, scikit-learn"
@@ -31,16 +30,16 @@ def in_window(job: str, source: Path, target: Path) -> float:
 
     _ = QApplication.instance() or QApplication([])
     with studio_in(target.parent) as studio:
-        began = time.perf_counter()
+        began = clock()
         studio.open(source)
         if job == "teach":
-            began = time.perf_counter()
+            began = clock()
             studio.controller.set_setting("teach", "group")
             studio.settle()
         studio.answer(target)
         studio.trigger("Report (HTML)" if job == "report" else "Table with clusters (CSV)")
         assert not studio.errors
-        return time.perf_counter() - began
+        return clock() - began
 
 
 def timed(job: str, source: Path, rows: int) -> Iterator[Row]:
