@@ -93,6 +93,10 @@ class Workspace(Panel):
 
     readout = Signal(object)
     """A `Readout`, or None once the cursor has left the data."""
+    offers_changed = Signal()
+    """`offers` has a new answer, for a reason outside the state."""
+    panel_wanted = Signal(str)
+    """The title of a tab to bring forward."""
 
     shows_feature_space = False
     feature_space_title = "Feature space"
@@ -105,6 +109,8 @@ class Workspace(Panel):
         self.tools: list[QAction | QWidget | None] = []
         self.options = SettingsForm(controller, self.kind_name)
         self.advanced = SettingsForm(controller, self.kind_name)
+        self.reading_form = SettingsForm(controller, self.kind_name)
+        """How files are read. It comes last under Advanced."""
         self.panels: dict[str, QWidget] = {}
         self.class_details: QWidget | None = None
 
@@ -114,6 +120,16 @@ class Workspace(Panel):
     def fits_sequences(self, state: State) -> bool:
         """Whether the fit is Baum-Welch, to which some of the engine's settings do not apply."""
         return False
+
+    def offers(self, title: str, state: State) -> bool:
+        """Whether the tab with this title does anything for the present model."""
+        if title == "Likelihood":
+            return not state.is_painted or state.fit is not None
+        return title != "Choose K" or not state.is_painted
+
+    def uses_setting(self, name: str, state: State) -> bool:
+        """Whether this one of the engine's settings does anything for the present model."""
+        return not (name in ("parameter_tolerance", "accelerate") and self.fits_sequences(state))
 
     def uses_k(self, state: State) -> bool:
         return True

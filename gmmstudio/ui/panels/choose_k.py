@@ -73,10 +73,7 @@ class ChooseKPanel(Panel):
         self._make_actions()
         beside = column(self.words, self.fits, spacing=2)
         side = self._make_controls()
-        self.setLayout(parts := row(side, self.plot, beside, margin=6))
-        self.bind(lambda state: not state.is_painted, side.setVisible)
-        parts.setStretch(1, 2)
-        parts.setStretch(2, 3)
+        self.setLayout(row(side, self.plot, beside, margin=6, grow=[1, 2]))
         self.watch(self._offer_range, "features", "identity", "sweep")
         self.watch(
             self.refresh,
@@ -124,6 +121,7 @@ class ChooseKPanel(Panel):
         self.close_up = check_box("Close-up", tip, self.refresh, checked=True)
         ks = (plain_label("K", "muted"), self.low, plain_label("to", "muted"), self.high)
         models, score = text_button(self._models), row(self.criterion, self.close_up, grow=[0])
+        self.bind(lambda state: not state.features or state.features.d, models.setVisible)
         buttons = row(text_button(self.start, "primary"), None, text_button(self._export))
         return side_column(row(*ks, grow=[1, 3]), models, score, None, self.plot.legend, buttons)
 
@@ -145,7 +143,6 @@ class ChooseKPanel(Panel):
             ks |= set(features.sweep_ks)
         self.low.show_value(min(ks))
         self.high.show_value(max(ks))
-        self._models.setEnabled(features.d > 0)
         usual = features.sweep_covariances if sweep.searched or not sweep.cells else ()
         offered = (*sweep.covariances, *COVARIANCE_TYPES, *features.sweep_covariances)
         for name, each in self.types.items():
@@ -239,8 +236,6 @@ class ChooseKPanel(Panel):
         self.words.setMaximumHeight(height)
 
     def _explain(self, state: State, sweep: Sweep) -> str:
-        if state.is_painted:
-            return "You have taught the classes, so there is no K to choose."
         features, shown = state.live_features or state.features, state.cell_on_show
         is_growing = state.fitting or state.sweeping
         if not (lines := verdict(sweep, None if is_growing else shown)):

@@ -22,7 +22,7 @@ from gmmstudio.state.snapshot import State
 from gmmstudio.support.charts import Chart
 from gmmstudio.ui.panels.watch_bar import WatchBar
 from gmmstudio.ui.widgets import theme
-from gmmstudio.ui.widgets.boxes import column, holding, row, side_column
+from gmmstudio.ui.widgets.boxes import column, row, side_column
 from gmmstudio.ui.widgets.controls import plain_label, stepping, text_button, tool_button
 from gmmstudio.ui.widgets.drawing_view import DrawingView
 from gmmstudio.ui.widgets.forms import ChoiceBox, Slider
@@ -71,11 +71,8 @@ class LikelihoodPanel(Panel):
         self.optimizers.currentRowChanged.connect(self._follow_choice)
         self.caption = plain_label(role="muted", wrap=True)
         self.caption.setAlignment(Qt.AlignmentFlag.AlignTop)
-        self._compare_button = text_button(self.compare)
-        self._buttons = holding(
-            column(text_button(self.watching.start, "primary"), self._compare_button)
-        )
-        side = side_column(self.view, self.optimizers, self.caption, self._buttons)
+        self._watch_button = text_button(self.watching.start, "primary")
+        side = side_column(self.view, self.optimizers, self.caption, self._watch_button)
         self.setLayout(
             row(column(self.plot, self.replay, self.watching, spacing=0), side, margin=6)
         )
@@ -140,8 +137,7 @@ class LikelihoodPanel(Panel):
         self.caption.setVisible(not comparing)
         self.optimizers.setVisible(comparing)
         self.view.setVisible(bool(self.compared) and not state.watched)
-        self._compare_button.setVisible(not self.compared)
-        self._buttons.setVisible(not (state.watched or state.is_painted))
+        self._watch_button.setVisible(not (state.watched or state.is_painted))
         self.replay.setVisible(bool(drawing) and not state.watched)
         self.watching.setVisible(bool(state.watched))
 

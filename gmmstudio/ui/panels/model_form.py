@@ -11,13 +11,22 @@ from gmmstudio.model.settings import Settings
 from gmmstudio.model.sweep_curves import cell_of
 from gmmstudio.state.controller import Controller
 from gmmstudio.state.snapshot import State
-from gmmstudio.state.store import Condition
 from gmmstudio.support.declarations import settings_of
 from gmmstudio.ui.widgets import theme
 from gmmstudio.ui.widgets.boxes import column, holding, row
 from gmmstudio.ui.widgets.controls import action, check_box, described, text_button
 from gmmstudio.ui.widgets.forms import SettingsForm, number_box
 from gmmstudio.ui.workspace import Workspace
+
+FIT_SETTINGS = (
+    *("noise", "optimizer", "learning_rate", "batch_size", "start", "restarts"),
+    *("max_iterations", "tolerance", "parameter_tolerance", "seed", "accelerate"),
+)
+ONLY_FOR_OPTIMIZERS = {
+    "learning_rate": get_args(GradientMethod),
+    "batch_size": get_args(GradientMethod),
+    "accelerate": ("em",),
+}
 
 
 def _covariance_titles(state: State) -> dict[str, str]:
@@ -59,33 +68,20 @@ class KControl(QWidget):
         self.auto.setChecked(k == "auto" or (k is None and chosen_by_sweep))
 
 
-def fit_form(controller: Controller, is_plain: Condition) -> SettingsForm:
-    def descends(state: State) -> bool:
-        return state.setting("optimizer") in get_args(GradientMethod)
-
-    form = SettingsForm(controller)
-    form.setting("covariance", titles=_covariance_titles)
-    form.setting("optimizer")
-    form.setting("learning_rate", when=descends)
-    form.setting("batch_size", when=descends)
-    for name in ("start", "restarts", "max_iterations", "tolerance"):
-        form.setting(name)
-    form.setting("parameter_tolerance", when=is_plain)
-    form.setting("seed")
-    form.setting("noise")
-    form.setting("accelerate", when=lambda s: s.setting("optimizer") == "em" and is_plain(s))
-    return form
-
-
 class SettingsPanel(QWidget):
     """Each workspace's own settings above, and everything that few people need folded away."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__()
-        self._options, self._advanced = column(), column()
+        self._options, self._advanced, self._reading = column(), column(), column()
         self._workspaces: dict[str, Workspace] = {}
-        self.fit_form = fit_form(controller, self._is_plain)
-        self.folded = holding(column(self._advanced, self.fit_form))
+        self.fit_form = form = SettingsForm(controller)
+        form.setting(
+            "covariance", titles=_covariance_titles, when=partial(self._uses, "covariance")
+        )
+        for name in FIT_SETTINGS:
+            form.setting(name, when=partial(self._uses, name))
+        self.folded = holding(column(self._advanced, form, self._reading))
         tip = "Show the settings that a first result does not need"
         self.unfold = action(
             self, "Advanced settings", tip, self._fold, icon="right", checkable=True
@@ -100,10 +96,16 @@ class SettingsPanel(QWidget):
         KControl(workspace)
         self._options.addWidget(workspace.options)
         self._advanced.addWidget(workspace.advanced)
+        self._reading.addWidget(workspace.reading_form)
 
-    def _is_plain(self, state: State) -> bool:
+    def _uses(self, name: str, state: State) -> bool:
+        if (
+            name in ONLY_FOR_OPTIMIZERS
+            and state.settings.fit.optimizer not in ONLY_FOR_OPTIMIZERS[name]
+        ):
+            return False
         workspace = self._workspaces.get(state.kind.name) if state.kind else None
-        return workspace is None or not workspace.fits_sequences(state)
+        return workspace is None or workspace.uses_setting(name, state)
 
     def _fold(self) -> None:
         unfolded = self.unfold.isChecked()

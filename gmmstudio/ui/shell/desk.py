@@ -25,8 +25,8 @@ from gmmstudio.ui.widgets.boxes import column, holding, row
 from gmmstudio.ui.widgets.controls import action, plain_label, sized, tool_button
 from gmmstudio.ui.workspace import Panel, Readout, Workspace, workspace_type
 
-LEFT_WIDTH, RIGHT_WIDTH, STRIP_HEIGHT = 240, 224, 204  # pixels, until the user moves them
-LARGE_STRIP_SHARE = 0.58
+LEFT_WIDTH, RIGHT_WIDTH = 240, 224  # pixels, until the user moves them
+STRIP_SHARE, LARGE_STRIP_SHARE = 0.38, 0.62  # of the height
 MARGIN = 8
 UNLIMITED = 2**24 - 1  # Qt's largest size
 
@@ -46,6 +46,7 @@ class Strip(QTabWidget):
         for panel, title in zip(self.shared, titles, strict=True):
             self.addTab(panel, title)
         self.panels: dict[str, QWidget] = {}
+        """The tabs that are on offer."""
         self.menu = QMenu("Panels", self)
         controls.described(self.tabBar(), "Panels", "Choose what to see under the data")
         self._pages = sized(self.findChildren(QStackedWidget)[0], "Ignored", "Ignored")
@@ -63,18 +64,34 @@ class Strip(QTabWidget):
         for command in (self.likelihood.compare, self.likelihood.watching.start):
             command.triggered.connect(lambda: self.reveal("Likelihood"))
 
-    def arrange(self, workspace: Workspace | None) -> None:
+    def arrange(self, workspace: Workspace | None, state: State) -> None:
         chosen, space = self.tabText(self.currentIndex()), self.indexOf(self.feature_space)
         self.setCurrentIndex(0)
         while self.count() > len(self.shared):
             self.removeTab(len(self.shared))
-        self.setTabVisible(space, workspace is not None and not workspace.shows_feature_space)
         self.setTabText(space, workspace.feature_space_title if workspace else "")
         for title, panel in workspace.panels.items() if workspace else ():
             self.addTab(panel, title)
-        tabs = filter(self.isTabVisible, range(self.count()))
-        self.panels = {self.tabText(tab): self.widget(tab) or self for tab in tabs}
-        self.setCurrentWidget(self.panels.get(chosen, self.likelihood))
+        self.panels = {}
+        self.offer(workspace, state, chosen)
+
+    def offer(self, workspace: Workspace | None, state: State, chosen: str = "") -> None:
+        """Hide the tabs that do nothing for the present model."""
+        chosen, offered = chosen or self.tabText(self.currentIndex()), {}
+        for tab in range(self.count()):
+            title, panel = self.tabText(tab), self.widget(tab) or self
+            is_doubled = panel is self.feature_space and (
+                not workspace or workspace.shows_feature_space
+            )
+            if not is_doubled and (workspace is None or workspace.offers(title, state)):
+                offered[title] = panel
+        if offered == self.panels:
+            return
+        self.panels = offered
+        for tab in range(self.count()):
+            self.setTabVisible(tab, self.widget(tab) in offered.values())
+        first = next(panel for panel in offered.values() if panel is not self.parameters)
+        self.setCurrentWidget(offered.get(chosen, first))
         self.menu.clear()
         for title in self.panels:
             self.menu.addAction(title, partial(self.reveal, title))
@@ -82,8 +99,9 @@ class Strip(QTabWidget):
         self.menu.addActions([self._next, self.enlarge, self._toggle])
 
     def reveal(self, title: str) -> None:
-        self.setCurrentWidget(self.panels[title])
-        self._fold(False)
+        if title in self.panels:
+            self.setCurrentWidget(self.panels[title])
+            self._fold(False)
 
     def _step(self) -> None:
         titles = list(self.panels)
@@ -119,12 +137,14 @@ class Desk(Panel):
         right = column(
             self.classes, self._details, self.anomalies, pointed, margin=MARGIN, grow=[0]
         )
-        self._columns = _splitter("columns", self._left_column(), self._views, holding(right))
-        self._rows = _splitter("rows", self._columns, self.strip)
+        self._top = _splitter("view and classes", self._views, holding(right), grow=[0])
+        self._rows = _splitter("view and panels", self._top, self.strip, grow=[0, 1])
         self._rows.setOrientation(Qt.Orientation.Vertical)
-        self.setLayout(column(self._rows))
+        self._columns = _splitter("settings and view", self._left_column(), self._rows, grow=[1])
+        self._splitters = (self._columns, self._rows, self._top)
+        self.setLayout(column(self._columns))
         self._reset_sizes()
-        for splitter in (self._rows, self._columns):
+        for splitter in self._splitters:
             if isinstance(sizes := preferences.stored().value(splitter.objectName()), QByteArray):
                 splitter.restoreState(sizes)
         tip = "Give the columns and the panels their usual sizes"
@@ -135,6 +155,7 @@ class Desk(Panel):
         }
         self.strip.enlarge.toggled.connect(self._share_height)
         self.watch(self._show_notes, "notes", "missing")
+        self.watch(self._offer_panels, "model", "fit", "settings", "shown")
 
     def put_away(self) -> None:
         """The window is closing."""
@@ -142,7 +163,7 @@ class Desk(Panel):
             self.workspace.leave()
         if self._rows.testAttribute(Qt.WidgetAttribute.WA_Resized):  # it has been on show
             self.strip.enlarge.setChecked(False)
-            for splitter in (self._rows, self._columns):
+            for splitter in self._splitters:
                 preferences.stored().setValue(splitter.objectName(), splitter.saveState())
 
     def prepare(self, kind_name: str) -> Workspace:
@@ -150,10 +171,17 @@ class Desk(Panel):
         if kind_name not in self._workspaces:
             workspace = self._workspaces[kind_name] = workspace_type(kind_name)(self.controller)
             workspace.readout.connect(self.pointed.show_readout)
+            workspace.offers_changed.connect(self._offer_panels)
+            workspace.panel_wanted.connect(self.strip.reveal)
             self._views.addWidget(workspace)
             self.settings.add(workspace)
             tools = self._menus.add_tools(workspace)
-            parts: list[QWidget] = [workspace.options, workspace.advanced, tools]
+            parts: list[QWidget] = [
+                workspace.options,
+                workspace.advanced,
+                workspace.reading_form,
+                tools,
+            ]
             if workspace.class_details is not None:
                 parts.append(holding(column(workspace.class_details)))  # it may hide itself at will
                 self._details.addWidget(parts[-1])
@@ -165,13 +193,16 @@ class Desk(Panel):
         return self._workspaces[kind_name]
 
     def _reset_sizes(self) -> None:
-        self._columns.setSizes([LEFT_WIDTH, 4 * LEFT_WIDTH, RIGHT_WIDTH])
+        rest = self.window().width() - LEFT_WIDTH
+        self._columns.setSizes([LEFT_WIDTH, rest])
+        self._top.setSizes([rest - RIGHT_WIDTH, RIGHT_WIDTH])
         self.strip.enlarge.setChecked(False)
         self._share_height(False)
 
     def _share_height(self, large: bool) -> None:
-        strip = round(LARGE_STRIP_SHARE * self.height()) if large else STRIP_HEIGHT
-        self._rows.setSizes([max(self.height() - strip, STRIP_HEIGHT), strip])
+        height = self.window().height()  # this widget has none until it is shown
+        strip = round((LARGE_STRIP_SHARE if large else STRIP_SHARE) * height)
+        self._rows.setSizes([height - strip, strip])
 
     def _left_column(self) -> QWidget:
         parts = column(self.inputs, self.settings, self.notes, None, margin=MARGIN)
@@ -199,11 +230,16 @@ class Desk(Panel):
         self.workspace = workspace = self.prepare(state.open_kind.name) if state.inputs else None
         self._views.setCurrentIndex(self._views.indexOf(workspace) if workspace else 0)
         self.settings.setVisible(workspace is not None)
-        self.strip.arrange(workspace)
-        panels = [panel for panel in self.strip.shared if panel in self.strip.panels.values()]
-        if workspace and workspace.shows_feature_space:
-            panels += workspace.findChildren(FeatureSpace)
+        self.strip.arrange(workspace, state)
+        panels = list[Panel](self.strip.shared)
+        if workspace is None or workspace.shows_feature_space:
+            panels.remove(self.strip.feature_space)
+            panels += workspace.findChildren(FeatureSpace) if workspace else ()
         self._menus.arrange(workspace, [self.classes, self.anomalies, *panels, self])
+
+    def _offer_panels(self, _: object = None) -> None:
+        if self.workspace is not None and self.state.is_open(self.workspace.kind_name):
+            self.strip.offer(self.workspace, self.state)
 
     def _show_point(self, index: int, responsibilities: dict[int, float]) -> None:
         place = f"One {self.state.kind.point_name} of the fit" if self.state.kind else ""
@@ -216,13 +252,14 @@ class Desk(Panel):
         self.notes.setText("\n\n".join(notes))
 
 
-def _splitter(name: str, *parts: QWidget) -> QSplitter:
-    """The last part but one takes any spare room."""
+def _splitter(name: str, *parts: QWidget, grow: list[int]) -> QSplitter:
+    """`grow` holds the places of the parts that take any spare room."""
     splitter = QSplitter(childrenCollapsible=False, handleWidth=1)
     splitter.setObjectName(name)
     for part in parts:
         splitter.addWidget(part)
-    splitter.setStretchFactor(len(parts) - 2, 1)
+    for place in grow:
+        splitter.setStretchFactor(place, 1)
     return splitter
 
 

@@ -122,8 +122,6 @@ class BootstrapPanel(Panel):
             text = RUNNING
         elif found := self.found:
             text = "\n".join(found.sentences())
-        elif state.model and state.is_open("table") and (taught := state.model.labeler.taught):
-            text = f"Taught classes need no bootstrap. {taught.sentence()}"
         self.words.say(text)
 
     def refresh(self, _: object = None) -> None:

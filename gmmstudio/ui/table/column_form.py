@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QApplication, QListWidget, QListWidgetItem
 from gmmstudio.state.snapshot import State
 from gmmstudio.state.table import Overview, Role, set_reading
 from gmmstudio.table.reading.source import ENCODINGS
-from gmmstudio.ui.widgets.controls import plain_tip
+from gmmstudio.ui.widgets.controls import plain_label, plain_tip
 from gmmstudio.ui.widgets.lists import plain_list
 from gmmstudio.ui.workspace import Workspace
 
@@ -128,7 +128,7 @@ class ReadingControls:
     def __init__(self, workspace: Workspace) -> None:
         change = partial(set_reading, workspace.controller)
         plain, advanced = (
-            partial(f.setting, change=change) for f in (workspace.options, workspace.advanced)
+            partial(f.setting, change=change) for f in (workspace.options, workspace.reading_form)
         )
         self.sheet = plain(
             "sheet",
@@ -137,10 +137,15 @@ class ReadingControls:
             when=lambda state: len(state.source.sheet_names) > 1,
         )
         self.encoding = plain("encoding", titles=lambda _: ENCODINGS, when=_needs_encoding)
+        workspace.reading_form.add("", plain_label("Reading the file", "heading"), "")
         advanced("encoding", titles=lambda _: ENCODINGS, when=_may_name_encoding)
-        advanced("decimal")
-        advanced("header_row")
+        advanced("decimal", when=_has_written_cells)
+        advanced("header_row", when=_has_written_cells)
         self.missing = advanced("missing")
+
+
+def _has_written_cells(state: State) -> bool:
+    return not state.source.is_statistics
 
 
 def _needs_encoding(state: State) -> bool:

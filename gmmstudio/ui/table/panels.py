@@ -18,14 +18,9 @@ from gmmstudio.ui.widgets.grid import COLUMN_WIDTH, Grid
 from gmmstudio.ui.workspace import Panel, Workspace
 
 GROUPS, RELATIONS = Purpose(), Purpose("Relating the classes")
-_RELATIONS = "By three-step methods, which allow for the rows that are labelled wrongly."
-_NO_RELATIONS = (
-    "To compare the classes on a column, or to predict them from one, select it under Columns "
-    "and set Use as to Outcome or Covariate."
-)
+_RELATIONS = "Corrected for rows in the wrong class, by the three-step methods."
 _RESULTS = ("Row", "Class", "Confidence", "Log-density")
 _TAUGHT = "\nThis column taught the classes, so they agree."
-_NO_GROUPS = "This table has no column of known groups, such as species, to compare with."
 
 
 class RowsPanel(Grid):
@@ -80,7 +75,7 @@ class RelationsPanel(Panel):
         if not state.is_open("table") or not self.isVisible():
             return
         shown, is_asked = state.shown, state.options.outcomes or state.options.covariates
-        self._show("Working…" if is_asked else _NO_RELATIONS)
+        self._show("Working…")
         if not is_asked or shown is None or state.is_preview or state.fitting:
             return
 
@@ -117,14 +112,13 @@ class ComparePanel(Panel):
 
     def offer(self, names: tuple[str, ...]) -> None:
         self.column.offer({name: name for name in names})
-        self.column.setEnabled(bool(names))
         self._compare()
 
     def _compare(self, _: object = None) -> None:
         shown, name = self.state.shown, self.column.value
         self.jobs.cancel(GROUPS)
         if shown is None or name is None or self.state.is_preview:
-            self._show("" if name else _NO_GROUPS)
+            self._show("")
             return
 
         def work(task: Task) -> GroupAgreement | str:

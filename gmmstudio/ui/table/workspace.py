@@ -49,6 +49,7 @@ SUMMARY_TIP = (
     "Separation is the share of a column's variance that lies between the classes. Ctrl+C copies."
 )
 _ROLES = {role: role.capitalize() for role in get_args(Role)} | {"unused": "Not used"}
+_FOR_MEASUREMENTS = ("covariance", "family", "transform", "merge", "noise")
 _UNTAUGHT: dict[str | None, str] = {None: "No column"}
 _BY_CLASS: dict[str | None, str] = {None: "Class"}
 
@@ -78,9 +79,10 @@ class TableWorkspace(Workspace):
         self.tools = [holding(row(*_titled(self.view), self._for_groups, None))]
 
         self.reading = ReadingControls(self)
-        for name in ("criterion", "family", "transform", "merge"):
-            self.advanced.setting(name, when=self.uses_k)
-        self.order_by = self.advanced.setting("order_by", when=self.uses_k, titles=_model_columns)
+        self.advanced.setting("criterion", when=self.uses_k)
+        self.advanced.setting("order_by", when=self.uses_k, titles=_model_columns)
+        for name in ("merge", "family", "transform"):
+            self.advanced.setting(name, when=partial(self.uses_setting, name))
         self.columns = ColumnList()
         self.columns.chosen.connect(self._use_columns)
         shown = settings_of(TableOptions)["columns"].shown
@@ -155,6 +157,19 @@ class TableWorkspace(Workspace):
     def uses_k(self, state: State) -> bool:
         return state.options.teach is None
 
+    def uses_setting(self, name: str, state: State) -> bool:
+        if name in _FOR_MEASUREMENTS and state.model and not state.model.mixture.d:
+            return bool(state.setting(name))  # one that is set stays in sight, to be unset
+        return self.uses_k(state) or name in ("covariance", "seed")
+
+    def offers(self, title: str, state: State) -> bool:
+        has_use = {
+            "Bootstrap": not state.is_painted,
+            "Outcomes": bool(state.options.outcomes or state.options.covariates),
+            "Compare with groups": self.compare.column.count() > 0,
+        }
+        return has_use.get(title, super().offers(title, state))
+
     def _find_profiles(self, state: State) -> None:
         shown = state.shown
         if shown is None or state.is_preview or not any(state.shares.values()):
@@ -219,6 +234,7 @@ class TableWorkspace(Workspace):
         self.color_by.offer(_BY_CLASS | {name: name for name in groups})
         self._next_color.setEnabled(bool(groups))
         self.compare.offer(groups)
+        self.offers_changed.emit()
         self.teach_by.offer(_UNTAUGHT | {name: name for name in groups})
         self.teach_by.show_value(self.state.options.teach if found else None)
         self._for_groups.setVisible(self.teach_by.count() > 1)
@@ -248,6 +264,8 @@ class TableWorkspace(Workspace):
             self.controller, roles if role == "unused" else roles | dict.fromkeys(names, role)
         )
         self._restore_ticks(self.state)
+        if role in ("outcome", "covariate"):
+            self.panel_wanted.emit("Outcomes")
 
     def _show_rows(self, state: State) -> None:
         self.rows.show_rows(self._overview.table if self._overview else None, state)

@@ -172,6 +172,29 @@ def test_a_bootstrap_is_stopped_reported_and_dropped_with_its_model(clustered, t
     assert not cells(panel.intervals)
 
 
+def test_tabs_and_settings_that_do_nothing_are_hidden(clustered):
+    settings = clustered.window.desk.settings
+    settings.unfold.trigger()
+
+    def in_sight():
+        labels = (each for each in settings.folded.findChildren(QLabel) if each.isVisible())
+        return [
+            each.text() for each in sorted(labels, key=lambda e: e.mapTo(settings, QPoint()).y())
+        ]
+
+    assert in_sight().index("Covariance") < in_sight().index("Header row")
+    assert "Outcomes" not in clustered.strip.panels
+    clustered.controller.set_setting("columns", ("island", "sex", "species"))
+    clustered.settle()
+    assert not {"Covariance", "Family", "Transform"} & {*in_sight()}
+    clustered.workspace.teach_by.setCurrentText("species")
+    clustered.settle()
+    assert not {"Likelihood", "Choose K", "Bootstrap"} & {*clustered.strip.panels}
+    assert "Restarts" not in in_sight()
+    clustered.trigger("Undo")
+    assert {"Likelihood", "Choose K", "Bootstrap"} <= {*clustered.strip.panels}
+
+
 def test_the_profile_plot_takes_the_place_of_the_points(clustered):
     clustered.workspace.view.setCurrentText("Profiles")
     clustered.settle()
