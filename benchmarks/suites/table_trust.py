@@ -71,7 +71,7 @@ def true_nulls(k: int, covariance: str, tables: int, shape: str = "Gaussian") ->
         )
         fit = fit_mixture(points, k, covariance, family=family, variance_floor=floor)
         refitter = Refitter(fit.mixture, floor, 0, UNWATCHED)
-        null = Null.of(refitter, points, k)
+        null = Null.of(refitter, points, k, fit.mixture)
         test = null.test
         # Of 39 replicates, two that reach the statistic already put p above 0.05.
         while test.replicates < 39 and test.exceeding < 2:

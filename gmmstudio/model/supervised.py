@@ -8,6 +8,7 @@ import numpy as np
 
 from gmmstudio.mixture.covariance import storage_of
 from gmmstudio.mixture.fit_settings import DEFAULT_SETTINGS, CovarianceType, FitSettings
+from gmmstudio.mixture.guards import RIDGE
 from gmmstudio.mixture.moments import Dataset, Moments
 from gmmstudio.mixture.optimizers.run import Run, Step, fit_from
 from gmmstudio.mixture.parameters import Mixture
@@ -25,7 +26,6 @@ State = TypeVar("State")
 KMEANS_STEPS = 2
 POINTS_PER_COMPONENT = 25  # a class earns one more component for each this many points
 LEAST_COUNT = 0.5  # in points: a component that holds less is dropped
-RIDGE = 1e-6  # of each feature's variance, where the features have no floor
 
 
 class ClassMixture(NamedTuple):

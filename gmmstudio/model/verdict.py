@@ -26,12 +26,14 @@ def verdict(sweep: Sweep, shown: SweepCell | None = None) -> list[str]:
         return []
     title, model = CRITERION_TITLES[criterion], best.fit.mixture.describe()
     is_given = all(cell.k == best.k for cell in ranked)
-    chosen = f"{model} for K = {best.k}" if is_given else f"K = {best.k}, {model}"
     figures = f"{score:.2f}"
     if best.effective_size < best.fit.size:
         figures += f" (effective n = {best.effective_size:,.0f})"
-    sentences = [f"{title} chooses {chosen}, at {figures}."]
-    if is_given and not best.fit.mixture.d:  # nothing was left to choose
+    if not is_given:
+        sentences = [f"{title} chooses K = {best.k}, {model}, at {figures}."]
+    elif best.fit.mixture.d:
+        sentences = [f"For K = {best.k}, {title} chooses {model}, at {figures}."]
+    else:  # nothing was left to choose
         sentences = [f"K = {best.k}, {model}: {title} is {figures}."]
     if shown is not None and shown is not best:
         gap = _gap(shown, best, criterion)

@@ -7,6 +7,7 @@ from string import digits
 import numpy as np
 import polars as pl
 
+from gmmstudio.mixture.rounding import MOST_ANSWERS
 from gmmstudio.support.arrays import Floats
 from gmmstudio.table.reading.spelling import name_words
 from gmmstudio.table.reading.table import TELLING_CELLS, Column, Table
@@ -19,7 +20,7 @@ CODES = "codes: a few whole numbers"
 LABELLED = "codes with labels"
 SURVEY_WEIGHT = "a survey weight, by its name"
 
-MOST_CODES = 10
+MOST_CODES = MOST_ANSWERS - 1
 ROWS_PER_CODE = 5
 """Whole numbers with at most ten values, each repeated this often, are codes or ratings."""
 BATTERY = 3

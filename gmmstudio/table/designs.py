@@ -6,13 +6,13 @@ from itertools import count
 import numpy as np
 
 from gmmstudio.mixture.fit_settings import CovarianceType
+from gmmstudio.mixture.search.cells import FOLDS
 from gmmstudio.mixture.search.models import is_affordable
 from gmmstudio.model.discriminant import Design, LabelledPoints, cross_validate
 from gmmstudio.model.supervised import POINTS_PER_COMPONENT, ClassMixture
 from gmmstudio.support.arrays import Array, Floats, Integers, even_sample
 from gmmstudio.support.task import Task
 
-FOLDS = 5
 MOST_COMPONENTS = 3
 RIDGES = (0.05, 0.002, 0.5)
 """Shares of each column's variance within the groups. The first serves where none can be tested."""

@@ -14,8 +14,8 @@ from gmmstudio.support.spreadsheet import Spreadsheet
 from gmmstudio.support.words import counted
 from gmmstudio.table.reading.labels import NO_LABEL, Groups, distinct
 from gmmstudio.table.reading.table import Table
+from gmmstudio.table.roles import MAX_LEVELS
 
-FEW_GROUPS = 50
 OFFERED_GROUPS = 200
 """A column with more values than this holds names or measurements rather than groups."""
 
@@ -48,7 +48,7 @@ def group_columns(table: Table, names: Iterable[str]) -> tuple[str, ...]:
     samples = {n: max(cells, table.filled(n), key=len) for n, cells in filled.items()}
     counts = {name: cells.n_unique() for name, cells in samples.items()}
     worthy = [n for n in samples if 2 <= counts[n] <= min(OFFERED_GROUPS, len(samples[n]) / 2)]
-    return tuple(sorted(worthy, key=lambda n: (counts[n] > FEW_GROUPS, n in table.numeric)))
+    return tuple(sorted(worthy, key=lambda n: (counts[n] > MAX_LEVELS, n in table.numeric)))
 
 
 def pooled_groups(origins: Sequence[tuple[Table, Integers]], column: str) -> Groups:

@@ -42,6 +42,14 @@ def test_one_group_is_called_one(cluster, kind):
     assert len(model.classes) == 1
 
 
+def test_one_group_of_ratings_near_the_top_is_one_peak(cluster):
+    rng = np.random.default_rng(0)
+    model, _ = cluster(
+        answers(rng.normal(rng.normal(4, 0.9, (400, 1)), 0.7, (400, 4))), merge="peaks"
+    )
+    assert len(model.classes) == 1
+
+
 def test_groups_in_ratings_are_found_and_none_shrinks_onto_an_answer(cluster):
     groups, profiles = np.arange(300) % 3, np.array([[2, 2, 4, 4], [4, 2, 2, 4], [4, 4, 4, 2]])
     model, labels = cluster(answers(np.random.default_rng(0).normal(profiles[groups], 0.6)))
@@ -135,5 +143,5 @@ def test_starts_find_groups_that_lie_side_by_side_along_a_common_size():
 
 def test_a_given_k_is_not_said_to_be_chosen():
     note = gmmstudio.fit(np.random.default_rng(0).normal(size=(100, 2)), 3).notes[0]
-    assert "for K = 3" in note
+    assert "For K = 3" in note
     assert "chooses K" not in note

@@ -241,7 +241,7 @@ class ChooseKPanel(Panel):
         if not (lines := verdict(sweep, None if is_growing else shown)):
             lines = [HELD_OUT_INVITATION if self.criterion.value == "held_out" else INVITATION]
         elif is_growing:
-            lines = [f"So far, {lines[0]}"]
+            lines = [f"So far: {lines[0]}"]
         elif shown is None:
             lines.insert(1, OTHER_ON_SHOW)
         elif state.model and (count := len(state.model.classes) - shown.family.noise) != shown.k:

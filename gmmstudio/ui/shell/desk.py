@@ -27,6 +27,7 @@ from gmmstudio.ui.workspace import Panel, Readout, Workspace, workspace_type
 
 LEFT_WIDTH, RIGHT_WIDTH = 240, 224  # pixels, until the user moves them
 STRIP_SHARE, LARGE_STRIP_SHARE = 0.38, 0.62  # of the height
+ABOVE_STRIP = 480  # pixels that a low window keeps for the data and the bars
 MARGIN = 8
 UNLIMITED = 2**24 - 1  # Qt's largest size
 
@@ -201,7 +202,8 @@ class Desk(Panel):
 
     def _share_height(self, large: bool) -> None:
         height = self.window().height()  # this widget has none until it is shown
-        strip = round((LARGE_STRIP_SHARE if large else STRIP_SHARE) * height)
+        usual = min(STRIP_SHARE * height, height - ABOVE_STRIP)
+        strip = round(LARGE_STRIP_SHARE * height if large else usual)
         self._rows.setSizes([height - strip, strip])
 
     def _left_column(self) -> QWidget:

@@ -7,7 +7,7 @@ import openpyxl
 import pandas as pd
 import pytest
 from PySide6.QtCore import QEvent, QPoint, Qt
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QLabel
 from sklearn.metrics import adjusted_rand_score
 
 from gmmstudio.state import modelling, saving
