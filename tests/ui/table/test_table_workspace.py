@@ -172,8 +172,9 @@ def test_a_bootstrap_is_stopped_reported_and_dropped_with_its_model(clustered, t
     assert not cells(panel.intervals)
 
 
-def test_tabs_and_settings_that_do_nothing_are_hidden(clustered):
-    settings = clustered.window.desk.settings
+def test_tabs_and_settings_that_do_nothing_are_hidden(studio, short_sweeps):
+    studio.open(PENGUINS)
+    settings = studio.window.desk.settings
     settings.unfold.trigger()
 
     def in_sight():
@@ -183,16 +184,16 @@ def test_tabs_and_settings_that_do_nothing_are_hidden(clustered):
         ]
 
     assert in_sight().index("Covariance") < in_sight().index("Header row")
-    assert "Outcomes" not in clustered.strip.panels
-    clustered.controller.set_setting("columns", ("island", "sex", "species"))
-    clustered.settle()
+    assert "Outcomes" not in studio.strip.panels
+    studio.controller.set_setting("columns", ("island", "sex", "species"))
+    studio.settle()
     assert not {"Covariance", "Family", "Transform"} & {*in_sight()}
-    clustered.workspace.teach_by.setCurrentText("species")
-    clustered.settle()
-    assert not {"Likelihood", "Choose K", "Bootstrap"} & {*clustered.strip.panels}
+    studio.workspace.teach_by.setCurrentText("species")
+    studio.settle()
+    assert not {"Likelihood", "Choose K", "Bootstrap"} & {*studio.strip.panels}
     assert "Restarts" not in in_sight()
-    clustered.trigger("Undo")
-    assert {"Likelihood", "Choose K", "Bootstrap"} <= {*clustered.strip.panels}
+    studio.trigger("Undo")
+    assert {"Likelihood", "Choose K", "Bootstrap"} <= {*studio.strip.panels}
 
 
 def test_the_profile_plot_takes_the_place_of_the_points(clustered):
