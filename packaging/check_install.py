@@ -11,6 +11,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+import polars
+import pyreadstat
+
 ROOT = Path(__file__).resolve().parent.parent
 SECONDS = 400
 
@@ -18,6 +21,9 @@ JOBS = {
     "segment chelsea.png": "chelsea.mask.png",
     "units austen-0880.flac": "austen-0880.units.TextGrid",
     "cluster penguins.csv -k 3": "penguins.clusters.csv",
+    "segment coffee.png --by color -k 2 --kinds 2 --export objects-table": "coffee.objects.csv",
+    "units austen-0880.flac --align --export vowels": "vowels.csv",
+    "cluster survey.sav --export report": "survey.report.html",
 }
 
 # Opens each kind's own sample in the window, and waits for its result to be shown.
@@ -80,8 +86,10 @@ def check(folder: Path) -> None:
         environment["PYTHONPATH"] = str(site)
         program, python = site / "bin" / "gmmstudio", Path(sys.executable)
 
+    shutil.copytree(ROOT / "resources" / "samples", folder, dirs_exist_ok=True)
+    answers = polars.read_csv(folder / "penguins.csv", columns=["species", "island", "sex"])
+    pyreadstat.write_sav(answers, folder / "survey.sav")
     for job, result in JOBS.items():
-        shutil.copy(ROOT / "resources" / "samples" / job.split()[1], folder)
         run([program, *job.split(), "-o", "out"], folder, environment)
         if not (folder / "out" / result).stat().st_size:
             sys.exit(f"{result} is empty")
