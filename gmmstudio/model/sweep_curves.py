@@ -117,4 +117,5 @@ def fits_table(cells: list[SweepCell]) -> Spreadsheet:
 
     has_held_out = any(cell.held_out is not None for cell in cells)
     rows = [row(cell) for cell in cells]
-    return Spreadsheet(list(rows[0]) if rows else [], [list(each.values()) for each in rows])
+    header = [title for first in rows[:1] for title in first if any(r[title] != "" for r in rows)]
+    return Spreadsheet(header, [[each[title] for title in header] for each in rows])

@@ -38,7 +38,7 @@ def _on_peaks(model: TableModel) -> list[str]:
     fact = f"{k} components, which form {counted(count, 'peak')}."
     if len(model.classes) < model.mixture.component_count:
         return [f"{fact} Each peak is a class."]
-    return [f"{fact} To join them, use {option('--merge peaks', 'Join peaks')}."]
+    return [f"{fact} With {option('--merge peaks', 'Join peaks')}, each peak is one class."]
 
 
 def _on_heaps(model: TableModel, features: Features[Columns]) -> list[str]:

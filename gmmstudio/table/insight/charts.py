@@ -169,7 +169,9 @@ def pairs_chart(profiles: Profiles) -> Chart:
     def mark(axis: Any, place: int, title: str) -> None:
         axis.set_label_text(title, size=8)
         if levels := answers.get(names[columns[place]]):
-            axis.set_ticks(range(len(levels)), [label(each, 6) for each in levels], size=7)
+            axis.set_ticks(
+                range(len(levels)), [label(each, LONGEST_ANSWER // 2) for each in levels], size=7
+            )
         else:
             axis.get_major_locator().set_params(integer=bool(ratings[place]))
 

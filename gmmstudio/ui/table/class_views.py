@@ -85,10 +85,9 @@ class BootstrapPanel(Panel):
             text_button(self.start, "primary"), self.count, plain_label("times", "muted")
         )
         grids = row(self.tests, self.stability, self.intervals)
-        for place, share in enumerate((10, 5, 13)):
+        for place, share in enumerate((19, 8, 27)):
             grids.setStretch(place, share)
         side = side_column(controls, self.words)
-        side.setFixedWidth(side.width() + 40)
         self.setLayout(row(side, holding(grids), margin=SPACING, grow=[1]))
         workspace.watch(self.refresh, "bootstrap", "model", "features", "phase")
         self.jobs.ended.connect(self._show_progress)

@@ -64,6 +64,7 @@ class TableWorkspace(Workspace):
         self.space = FeatureSpace(controller)
         self.space.hovered.connect(self._hover)
         self.profiles: Profiles | None = None
+        self._has_chosen_view = False
         self.figure = ChartView(controller)
         self._views = QStackedLayout(self)
         self._views.addWidget(self.space)
@@ -72,7 +73,7 @@ class TableWorkspace(Workspace):
         tip = "Color the points by their class, or by a column of known groups."
         self.color_by = ChoiceBox("Color by", tip, self._color_chosen, _BY_CLASS, width=12)
         tip = "See the rows as points, each class's means, or the columns in pairs."
-        self.view = ChoiceBox("Show", tip, self._show_view, VIEWS, width=8)
+        self.view = ChoiceBox("Show", tip, self._view_chosen, VIEWS, width=8)
         tip = settings_of(TableOptions)["teach"].shown.help
         self.teach_by = ChoiceBox("Teach by", tip, self._teach_chosen, _UNTAUGHT, width=12)
         self._for_groups = holding(row(*_titled(self.color_by), *_titled(self.teach_by)))
@@ -184,6 +185,8 @@ class TableWorkspace(Workspace):
     def _show_profiles(self, profiles: Profiles | None) -> None:
         self.jobs.cancel(ERRORS)
         self.profiles = profiles
+        if profiles and not self._has_chosen_view:  # answers alone make a poor cloud of points
+            self.view.show_value(None if profiles.model.mixture.d else profile_chart)
         self.summary.show_table(profiles.brief_table() if profiles else None)
         for each in self.figures:
             each.setEnabled(profiles is not None)
@@ -200,13 +203,16 @@ class TableWorkspace(Workspace):
             draw=lambda figure: chart(with_errors(profiles, source, UNWATCHED)).draw(figure),
         )
 
+    def _view_chosen(self) -> None:
+        self._has_chosen_view = True
+        self._show_view()
+
     def _choose_view(self, state: State) -> None:
-        """Only the points can follow EM, as it is watched or replayed."""
+        """Only the points can follow EM, as it runs, or is watched or replayed."""
         is_moving = state.watched is not None or state.iteration is not None
         self.view.setEnabled(not is_moving)
-        self._views.setCurrentWidget(
-            self.space if is_moving or not self.view.value else self.figure
-        )
+        has_figure = self.view.value and self.profiles and not is_moving
+        self._views.setCurrentWidget(self.figure if has_figure else self.space)
 
     def _show_view(self) -> None:
         chart = self.view.value

@@ -188,6 +188,7 @@ def test_tabs_and_settings_that_do_nothing_are_hidden(studio, short_sweeps):
     studio.controller.set_setting("columns", ("island", "sex", "species"))
     studio.settle()
     assert not {"Covariance", "Family", "Transform"} & {*in_sight()}
+    assert studio.workspace.view.currentText() == "Profiles"
     studio.workspace.teach_by.setCurrentText("species")
     studio.settle()
     assert not {"Likelihood", "Choose K", "Bootstrap"} & {*studio.strip.panels}
