@@ -1,7 +1,7 @@
 """How far to trust a picture's mask: near 1 where the model is sure, and near 0 where it is lost.
 
-It is the Dice overlap that the model expects between its mask and the truth, times the share of
-the pixels that are like anything it knows. A model can be sure of what it has never seen.
+It is the Dice overlap that the model expects between its mask and the truth. A model can be sure of
+what it has never seen, so that is lowered where the pixels lie far from all its Gaussians.
 """
 
 from itertools import product
@@ -10,16 +10,22 @@ import numpy as np
 
 from gmmstudio.image.assignment import ImageAssignment, PageAssignment
 from gmmstudio.image.features.catalog import even_points
+from gmmstudio.image.features.extractor import RIDGE
 from gmmstudio.image.features.working_grid import as_table
 from gmmstudio.image.recipe import Everywhere, Independent, background_of
+from gmmstudio.mixture.parameters import Mixture
+from gmmstudio.model.classes import class_indices
 from gmmstudio.support.arrays import Array, even_sample
 from gmmstudio.support.blas import single_threaded
 from gmmstudio.support.task import UNWATCHED
 
 COLUMN = "familiarity"
 UNFAMILIAR = 0.5
-STRANGE_DEVIATIONS = 4.0
-"""A pixel is unlike a Gaussian this far beyond the usual distance, the root of the dimension."""
+USUAL_DISTANCE = 0.7
+"""The median squared Mahalanobis distance for each feature, past which a picture is strange.
+Pictures of the painted kind seldom reach it."""
+FEW_OBJECTS = 0.05
+"""A smaller share of the sample is too few to judge that by."""
 FEW_PIXELS = 0.001
 """This share of a picture counts as rightly labelled, so that a rightly empty mask scores well."""
 SAMPLE_SIZE = 400
@@ -37,14 +43,26 @@ def of_pages(pages: list[PageAssignment]) -> float | None:
     )
     if not len(points):
         return None
-    mixture = model.mixture.in_data_units()
-    gaps = points.T - mixture.means[..., None]
-    distances = (gaps * (np.linalg.inv(mixture.matrices()) @ gaps)).sum(axis=1).min(axis=0)
-    known = np.mean(distances < (np.sqrt(mixture.d) + STRANGE_DEVIATIONS) ** 2)
-    shares = np.vstack([_sampled_probabilities(page) for page in pages])
     background = background_of(model) if len(model.classes) > 1 else None
-    is_object = [each.number != background for each in model.classes]
+    is_object = np.array([each.number != background for each in model.classes])
+    shares = np.vstack([_sampled_probabilities(page) for page in pages])
+    distance = _distance(model.mixture, points, is_object[class_indices(model)[: model.mixture.k]])
+    known = (USUAL_DISTANCE / max(distance, USUAL_DISTANCE)) ** 4
     return float(known * _expected_dice(shares)[is_object].mean())
+
+
+def _distance(saved: Mixture, points: Array, is_object: Array) -> float:
+    """Of all points or of the objects', whichever is less: a sparse field's ground is strange."""
+    mixture = saved.in_data_units()
+    deviations = mixture.means - mixture.weights @ mixture.means
+    ridge = np.diag(RIDGE * mixture.weights @ (mixture.variances() + deviations**2))
+    gaps = points.T - mixture.means[..., None]
+    distances = (gaps * (np.linalg.inv(mixture.matrices() + ridge) @ gaps)).sum(axis=1)
+    nearest = distances.min(axis=0) / mixture.d
+    own = nearest[is_object[distances.argmin(axis=0)]]
+    if len(own) <= FEW_OBJECTS * len(points):
+        return 0.0
+    return float(min(np.median(nearest), np.median(own)))
 
 
 def _sampled_probabilities(page: PageAssignment) -> Array:

@@ -32,8 +32,8 @@ MEASURES: Octaves = (("valley", "crest", "pit", "peak"), *_COARSE * 4)
 UNIT_SAMPLE = 400
 LEEWAY = 1.3
 """By this factor a picture's detail may be rescaled beyond what its lighting explains."""
-WAVELENGTHS = gabor.WAVELENGTHS[2:]
-"""The finer waves would take three times as long, and the octaves tell as much."""
+WAVELENGTHS = gabor.WAVELENGTHS[2::2]
+"""All five would take seven times as long, and tell no more."""
 RIDGE_GROWTH = 2**0.75
 """For each octave: a stroke holds fewer independent samples of a large feature."""
 COLOR_RIDGE_FACTOR = 0.1

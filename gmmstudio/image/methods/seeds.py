@@ -24,6 +24,8 @@ from gmmstudio.support.arrays import Array
 
 BOX_CORE_SHARE = 0.15
 """The share of a box, farthest from its sides, that stands in for a stroke."""
+FULL_STROKE = 200
+"""In pixels. A larger stroke counts no more, or painting out one cell would redefine a class."""
 THRESHOLD_WEIGHT = 200.0
 """Of each class that a threshold gives: that of about 16 strokes of 150 pixels."""
 
@@ -48,7 +50,8 @@ def marked_seeds(picture: Picture, color_axes: Array, count: int) -> list[Seeds]
         rows, starts, stops, _ = runs.compress(runs[:, 3] == number, axis=0).astype(np.int64).T
         parts = GridValues(connected_parts(painted == number, 8)[1][..., None], picture.shape)
         strokes, lengths = parts.at(rows, starts)[:, 0], stops - starts
-        weights = lengths / np.sqrt(np.bincount(strokes, lengths))[strokes]
+        areas = np.bincount(strokes, lengths)[strokes]
+        weights = lengths / areas * np.sqrt(np.minimum(areas, FULL_STROKE))
         ends, size = np.cumsum(weights), min(count, lengths.sum())
         places = (np.arange(size) + 0.5) * ends[-1] / size
         run = np.searchsorted(ends, places)

@@ -242,7 +242,7 @@ def test_another_specimen_is_unfamiliar_and_a_dimmer_picture_is_not(fiber_model)
 
 def test_the_summary_of_a_folder_points_out_the_unfamiliar_picture(tmp_path):
     (tmp_path / "in").mkdir()
-    for name, picture in {"like": grains(phases(1)), "odd": noisy(20 + 0 * X)}.items():
+    for name, picture in {"like": grains(phases(1)), "odd": noisy(230 + 0 * X)}.items():
         Image.fromarray(picture).save(tmp_path / "in" / f"{name}.png")
     gmmstudio.fit(grains(phases(0)), kind="image", by="color", k=2).save(tmp_path / "m.gmm")
     paths = [str(tmp_path / name) for name in ("m.gmm", "in", "out")]
