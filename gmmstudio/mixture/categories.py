@@ -8,6 +8,7 @@ else 0. A question with no 1 was not answered, and so adds nothing to the likeli
 import msgspec
 import numpy as np
 
+from gmmstudio.mixture.fit_settings import TINY
 from gmmstudio.support.arrays import Array, Floats, Integers
 from gmmstudio.support.errors import InputError
 
@@ -24,7 +25,7 @@ class Categories(msgspec.Struct, frozen=True, eq=False):
     @staticmethod
     def from_counts(levels: tuple[int, ...], counts: Floats) -> "Categories":
         """The M-step. A question that nobody in a component answered has equal probabilities."""
-        counts = counts + 1e-300
+        counts = counts + TINY
         shares = np.maximum(counts / question_totals(levels, counts), LEAST_PROBABILITY)
         return Categories(levels, shares)
 

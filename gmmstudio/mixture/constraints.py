@@ -8,6 +8,7 @@ from the covariances of the step before, which is enough for the likelihood to r
 import numpy as np
 
 from gmmstudio.mixture import kernel
+from gmmstudio.mixture.fit_settings import TINY
 from gmmstudio.support.arrays import Floats
 
 # The rounds of an iterative step: from the step before, and from nothing.
@@ -28,7 +29,7 @@ def likeliest(code: str, free: Floats, weights: Floats, previous: Floats | None)
     if k == 1:
         return free
     free, rounds = np.ascontiguousarray(free), COLD_ROUNDS if previous is None else WARM_ROUNDS
-    weights = (weights + 1e-300) / (sum(weights.tolist()) + 1e-300)
+    weights = (weights + TINY) / (sum(weights.tolist()) + TINY)
     if code[2] == "I":
         variances = shapes.untilted(free.reshape(k, -1), weights, equal_size, code[1] != "V")
         return variances.reshape(free.shape)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from gmmstudio.mixture.fit_settings import Distribution, FitSettings, Transform
+from gmmstudio.mixture.fit_settings import TINY, Distribution, FitSettings, Transform
 from gmmstudio.support.arrays import Array, Floats
 from gmmstudio.support.errors import InputError
 
@@ -98,7 +98,7 @@ class PowerTransform(msgspec.Struct, frozen=True, eq=False):
 
     def limits(self) -> tuple[Floats, Floats]:
         """The least and the largest power of each feature."""
-        below, above = np.abs(np.log(self._ratio_range())) + 1e-300
+        below, above = np.abs(np.log(self._ratio_range())) + TINY
         largest = np.minimum(LARGEST_POWER, LARGEST_EXPONENT / np.maximum(below, above))
         return np.where(self.bends, -largest, 1.0), np.where(
             self.bends, np.maximum(largest, 1), 1.0
@@ -118,7 +118,7 @@ class PowerTransform(msgspec.Struct, frozen=True, eq=False):
         bent, powers = (transformed - self.zeros) / self.centers, self._nonzero_powers()
         ends = self._ratio_range()
         inside = np.clip(bent, *self._bent(ends))
-        ratios = np.clip(np.maximum(1 + powers * (inside - 1), 1e-300) ** (1 / powers), *ends)
+        ratios = np.clip(np.maximum(1 + powers * (inside - 1), TINY) ** (1 / powers), *ends)
         return self.zeros + self.centers * (ratios + (bent - inside) * ratios ** (1 - powers))
 
     def slopes(self, points: Floats) -> Floats:

@@ -12,6 +12,7 @@ MOST_AUTO_K = 50  # where a search for K ends, if the criterion has not turned
 MAX_FEATURES = 1024
 MAX_RESTARTS = 10_000  # each keeps its history
 DEFAULT_TOLERANCE = 1e-5
+TINY = 1e-300  # keeps what may be 0 fit for a division or a log
 
 MclustModel = Literal[
     "EII", "spherical", "EEI", "VEI", "EVI", "diag",

@@ -17,6 +17,7 @@ from gmmstudio.mixture.family import (
 from gmmstudio.mixture.fit_settings import (
     MAX_COMPONENTS,
     MAX_FEATURES,
+    TINY,
     CovarianceType,
     Distribution,
     code_of,
@@ -202,7 +203,7 @@ class Mixture(msgspec.Struct, frozen=True, eq=False):
 
     def select(self, components: Integers) -> "Mixture":
         """These components in this order, with their weights scaled to the old total."""
-        weights = self.weights[components] + 1e-300  # noise can leave them nothing
+        weights = self.weights[components] + TINY  # noise can leave them nothing
         return replace(
             self,
             weights=weights * ((1 - self.noise_weight) / sum(weights.tolist())),

@@ -16,8 +16,8 @@ from gmmstudio.support.arrays import Floats, even_sample
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.words import counted
 
-# Scales are taken from about this many rows.
-PROFILE_ROWS = 2048
+# Scales are taken from this many rows, and starts are tried on at least as many.
+SAMPLE_ROWS = 2048
 # A feature's spread comes from the spans between this many quantiles, each counted as at most
 # this many times the median span.
 QUANTILES, WIDEST_SPAN = 24, 20
@@ -53,8 +53,8 @@ class DataProfile:
         self._samples: dict[int, Dataset] = {}
         size = len(data.points)
         self.rows = data
-        if size > PROFILE_ROWS:
-            self.rows = data.take(even_sample(size, PROFILE_ROWS, seed))
+        if size > SAMPLE_ROWS:
+            self.rows = data.take(even_sample(size, SAMPLE_ROWS, seed))
 
     @cached_property
     def _spread_or_zero(self) -> Floats:

@@ -7,13 +7,14 @@ the labels' known error rates then correct the analysis (Bolck, Croon and Hagena
 
 import numpy as np
 
+from gmmstudio.mixture.fit_settings import TINY
 from gmmstudio.support.arrays import Floats, Integers
 
 
 def label_rates(posteriors: Floats, labels: Integers, weights: Floats) -> Floats:
     """(classes, labels): how often a row of each class gets each label."""
     joint = (posteriors.T * weights) @ np.eye(posteriors.shape[1])[labels]
-    return np.asarray(joint / (joint.sum(axis=1, keepdims=True) + 1e-300))
+    return np.asarray(joint / (joint.sum(axis=1, keepdims=True) + TINY))
 
 
 def bch_means(rates: Floats, labels: Integers, weights: Floats, values: Floats) -> Floats:
@@ -47,7 +48,7 @@ def class_logits(
         priors = np.exp(logits - logits.max(axis=0))
         priors /= priors.sum(axis=0)
         joint = priors * chances
-        likelihoods = joint.sum(axis=0) + 1e-300
+        likelihoods = joint.sum(axis=0) + TINY
         residuals = (priors - joint / likelihoods) * weights
         return -float(weights @ np.log(likelihoods)), (residuals[1:] @ design.T).ravel()
 

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from gmmstudio.mixture import scoring
-from gmmstudio.mixture.fit_settings import FitSettings
+from gmmstudio.mixture.fit_settings import TINY, FitSettings
 from gmmstudio.mixture.moments import Dataset
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.profile import DataProfile
@@ -37,7 +37,7 @@ def relative_entropy(mixture: Mixture, rows: Dataset) -> float | None:
     if mixture.component_count == 1:
         return None
     shares = scoring.responsibilities(mixture, rows.points)
-    doubts = -(shares * np.log(shares + 1e-300)).sum(axis=1)
+    doubts = -(shares * np.log(shares + TINY)).sum(axis=1)
     mean = doubts.mean() if rows.weights is None else doubts @ rows.weights / rows.size
     return 1 - float(mean) / math.log(mixture.component_count)
 

@@ -13,6 +13,7 @@ from gmmstudio.mixture.family import GAUSSIAN, Family
 from gmmstudio.mixture.fit_settings import (
     DEFAULT_SETTINGS,
     MAX_COMPONENTS,
+    TINY,
     CovarianceType,
     FitSettings,
     covariance_named,
@@ -20,7 +21,7 @@ from gmmstudio.mixture.fit_settings import (
 from gmmstudio.mixture.guards import Problem
 from gmmstudio.mixture.moments import Dataset, Moments
 from gmmstudio.mixture.parameters import Mixture
-from gmmstudio.mixture.profile import DataProfile
+from gmmstudio.mixture.profile import SAMPLE_ROWS, DataProfile
 from gmmstudio.mixture.results import Fit
 from gmmstudio.mixture.search.restarts import Restarts
 from gmmstudio.mixture.search.starts import (
@@ -36,8 +37,8 @@ from gmmstudio.support.errors import InputError
 from gmmstudio.support.task import UNWATCHED, Task
 
 DEFAULT_RESTARTS = 5
-# The sample has at least this many rows, and this many for each component and feature.
-SAMPLE_ROWS, ROWS_PER_COMPONENT, ROWS_PER_FEATURE = 2048, 128, 12
+# The sample has at least this many rows for each component, and for each of its features.
+ROWS_PER_COMPONENT, ROWS_PER_FEATURE = 128, 12
 # The second round runs on one row in this many, if that is more than the first had.
 SECOND_ROUND_SHARE = 12
 # How each restart in turn uses k-means. Merged starts are the best, and raw ones the most varied.
@@ -254,7 +255,7 @@ def _chosen_clusterings(
 
 
 def _is_elongated(covariance: Floats) -> bool:
-    deviations = np.sqrt(covariance.diagonal()) + 1e-300
+    deviations = np.sqrt(covariance.diagonal()) + TINY
     values = np.linalg.eigvalsh(covariance / deviations / deviations[:, None])
     return bool(values[-1] > ELONGATED * values[(len(values) - 1) // 2])
 

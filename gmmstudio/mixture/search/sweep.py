@@ -30,10 +30,10 @@ from gmmstudio.mixture.fit_settings import (
 from gmmstudio.mixture.moments import Dataset
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.passes import SingularCovariance
-from gmmstudio.mixture.profile import DataProfile, TooFewPoints
+from gmmstudio.mixture.profile import SAMPLE_ROWS, DataProfile, TooFewPoints
 from gmmstudio.mixture.results import Criterion, Sweep, SweepCell
 from gmmstudio.mixture.search.cells import held_out_deviance, scored, thinned
-from gmmstudio.mixture.search.fit import SAMPLE_ROWS, run_starts
+from gmmstudio.mixture.search.fit import run_starts
 from gmmstudio.mixture.search.warm_starts import Partition, WarmStarts
 from gmmstudio.support.arrays import Array, Floats
 from gmmstudio.support.blas import single_threaded

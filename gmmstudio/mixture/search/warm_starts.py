@@ -19,8 +19,8 @@ from gmmstudio.mixture.moments import Moments
 from gmmstudio.mixture.optimizers.em import split_along_axis
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.passes import SingularCovariance
-from gmmstudio.mixture.profile import DataProfile
-from gmmstudio.mixture.search.fit import SAMPLE_ROWS, in_family, start_from
+from gmmstudio.mixture.profile import SAMPLE_ROWS, DataProfile
+from gmmstudio.mixture.search.fit import in_family, start_from
 from gmmstudio.mixture.search.models import is_affordable
 from gmmstudio.support.arrays import Array, Floats
 
