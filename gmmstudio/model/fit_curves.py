@@ -26,7 +26,7 @@ NAMES = {
     "behind": "Other starts",
     "ruled out": "A start that was ruled out",
 }
-LOOKS = {"kept": ("accent", 2.5), "behind": ("faint", 1), "ruled out": ("warning", 1)}
+LOOKS = {"kept": ("accent", 2), "behind": ("faint", 1), "ruled out": ("warning", 1)}
 DRAWN_STARTS = 30  # more would only hide each other
 LEAST_SPAN = 0.01  # per point: a smaller gain is drawn as the flat line that it is
 UNCOUNTED_SAMPLE = 1
@@ -87,7 +87,7 @@ def comparison_drawing(
             trace.seconds * 1000 if by_time else np.arange(trace.iterations + 1),
             trace.log_likelihoods,
             class_color(place),
-            2.5 if place == chosen else 1.5,
+            3 if place == chosen else 1,
             name=OPTIMIZER_TITLES[optimizer],
         )
         for place, (optimizer, trace) in enumerate(traces.items())
@@ -103,7 +103,7 @@ def climb_drawing(climb: Sequence[float], goal: float) -> Drawing:
     layers: list[Layer] = [
         Line([0, width], [goal, goal], "muted", 1, dashed=True, name="The model"),
         Text((1 + width) / 2, goal, "the finished model", rise=-10),
-        Line(xs, climb, "accent", 2.5, name="This run"),
+        Line(xs, climb, "accent", 2, name="This run"),
         Markers(xs, climb, "accent", 5),
     ]
     up = _vertical([np.array([*climb, goal])])

@@ -78,7 +78,7 @@ def sweep_drawing(
     criterion, best = sweep.criterion, sweep.ranked()[0]
     layers: list[Layer] = []
     for curve in curves:
-        name, width, size = ("others", 0.7, 4) if curve.color == GRAY else (curve.title, 1.5, 8)
+        name, width, size = ("others", 1, 4) if curve.color == GRAY else (curve.title, 2, 8)
         layers.append(Line([*curve.sound], [*curve.sound.values()], curve.color, width, name=name))
         for is_barred in (True, False):
             if cells := [cell for cell in curve.scores if cell.eligible != is_barred]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from gmmstudio.mixture.results import Criterion, Sweep, SweepCell
+from gmmstudio.mixture.search.sweep import SAME_BIC
 
 CRITERION_TITLES: dict[Criterion, str] = {
     "bic": "BIC",
@@ -13,7 +14,6 @@ CRITERION_TITLES: dict[Criterion, str] = {
 }
 # Below this difference in BIC, Kass and Raftery (1995) do not call the evidence very strong.
 CLOSE = 10.0
-SAME_SCORE = 0.05
 
 
 def verdict(sweep: Sweep, shown: SweepCell | None = None) -> list[str]:
@@ -46,7 +46,7 @@ def _remarks(sweep: Sweep, ranked: Sequence[SweepCell]) -> Iterator[str]:
     gaps = {cell: cell.score(criterion) - best.score(criterion) for cell in others}
     close = [cell for cell in others if cell.eligible and gaps[cell] < CLOSE]
     other_k = next((cell for cell in close if cell.k != best.k), None)
-    other_model = next((c for c in close if c.k == best.k and gaps[c] > SAME_SCORE), None)
+    other_model = next((c for c in close if c.k == best.k and gaps[c] > SAME_BIC), None)
     rivals = [f"K = {other_k.k} ({_gap(other_k, best, criterion)})"] if other_k else []
     rivals += [f"{other_model.title} ({_gap(other_model, best, criterion)})"] if other_model else []
     if rivals:

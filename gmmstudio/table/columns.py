@@ -129,8 +129,8 @@ def _are_dates(values: Floats) -> bool:
     """Such as 20240131."""
     if values.min() < 1900_01_01 or values.max() > 2100_12_31:
         return False
-    months, days = np.divmod(values % 1_00_00, 100)
-    return bool(((months >= 1) & (months <= 12) & (days >= 1) & (days <= 31)).all())
+    texts = pl.Series(values).cast(pl.Int64).cast(pl.String)
+    return not texts.str.to_date("%Y%m%d", strict=False).has_nulls()
 
 
 def _look_assigned(values: Floats) -> bool:

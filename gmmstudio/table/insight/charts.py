@@ -64,7 +64,7 @@ def profile_chart(profiles: Profiles) -> Chart:
         rows[-1].set_xlabel(". ".join(filter(None, remarks)))
         add_legend(figure, entries)
 
-    return Chart("Profiles of the classes", draw, (7.5, 4.0 if widest == 1 else 5.0))
+    return Chart("Profiles of the classes", draw, (7.5, 4.5))
 
 
 class _Panel(NamedTuple):
@@ -120,14 +120,14 @@ def _draw_class(axes: Any, panel: _Panel, profiles: Profiles, place: int, *, as_
     if as_bars:
         drawn, color = axes.bar(across, heights, color=color, lw=0), axes.title.get_color()
     else:
-        across += (place - (count - 1) / 2) * min(0.05, 0.3 / count)  # whiskers would overlap
+        across += (place - (count - 1) / 2) * 0.2 / count  # whiskers would overlap
         for piece in panel.pieces():
             look = f"-{SYMBOLS[place % len(SYMBOLS)]}"
             (drawn,) = axes.plot(across[piece], heights[piece], look, color=color, ms=4)
     if profiles.errors is not None:
         reach = Z * profiles.errors[place, 1:][features] / panel.scales
         ends = np.array([heights - reach, heights + reach])
-        axes.vlines(across, *(ends.clip(0, 1) if panel.limits else ends), color, lw=0.9)
+        axes.vlines(across, *(ends.clip(0, 1) if panel.limits else ends), color, lw=1)
     return drawn
 
 
@@ -146,7 +146,7 @@ def _frame(rows: Sequence[Any], panel: _Panel, room: float) -> None:
 
 
 def _name_ticks(axes: Any, places: Any, names: list[str], room: float, end: str) -> None:
-    axes.set_xticks(places, names, size=9 if len(names) < 30 else 7)
+    axes.set_xticks(places, names, size=8)
     if len(names) * (max(map(len, names)) + 0.5) > room:
         for text in axes.get_xticklabels():
             angle = 45 if room > 2.2 * len(names) else 90
@@ -192,9 +192,7 @@ def pairs_chart(profiles: Profiles) -> Chart:
                 axes.tick_params(labelbottom=False)
                 axes = figure.add_subplot(grid[up, across], sharex=top, sharey=rows.get(up))
                 rows[up] = axes
-                axes.scatter(
-                    spread[:, across], spread[:, up], size, colors[places], lw=0, alpha=0.8
-                )
+                axes.scatter(spread[:, across], spread[:, up], size, colors[places], lw=0)
                 axes.tick_params(labelleft=not across)
                 if not across:
                     mark(axes.yaxis, up, label(names[columns[up]], longest))

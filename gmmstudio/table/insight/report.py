@@ -100,7 +100,7 @@ EXPORTS = (
 def _sections(labelled: LabelledTable, task: Task) -> Iterator[str]:
     model, history = labelled.model, labelled.history
     plain = profiles_of(labelled, task)
-    profiles = with_errors(plain, labelled.source, task.part(0, 0.4))
+    profiles = with_errors(plain, labelled.source, task.part(0, 0.5))
     found = history.bootstrap if history else None
     found = found.renamed(model) if found and found.suits(model) else None
     features = (
