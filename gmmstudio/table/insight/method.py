@@ -120,7 +120,7 @@ def _fit(model: TableModel, history: History) -> Iterator[str]:
     by_em = settings.optimizer == "em"
     how = "maximum likelihood with EM" if by_em else settings.optimizer
     pooled = ", together with other tables" if history.is_joint else ""
-    yield f"It was fitted by {how} (seed {settings.seed}){pooled}."
+    yield f"The mixture was fitted by {how} (seed {settings.seed}){pooled}."
     yield "Any incomplete rows were kept, and their gaps taken to be missing at random."
     if model.recipe.weights:
         yield f"Rows were weighted by {model.recipe.weights}, scaled to a mean of 1."
