@@ -21,7 +21,7 @@ Index = Annotated[int, Meta(ge=0)]
 Positive = Annotated[float, Meta(gt=0, le=1e300)]
 
 METERS: dict[LengthUnit, float] = {"nm": 1e-9, "µm": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1.0}
-_METHODS = {
+METHOD_TITLES = {
     "regions": "Regions",
     "color": "Colors",
     "texture": "Textures",
@@ -40,7 +40,7 @@ class ImageOptions(Struct, frozen=True, kw_only=True):
             "which carry over to other images. Strokes: the classes that you click or paint. "
             "Default: regions, or color for many small objects, a stack, or several images in one "
             "model.",
-            titles=_METHODS,
+            titles=METHOD_TITLES,
         ),
     ] = None
     reach: Annotated[

@@ -3,19 +3,23 @@
 from collections.abc import Callable, Collection
 from functools import partial
 from itertools import permutations
+from typing import Any
 
 from PySide6.QtWidgets import QMenu, QPushButton
 
 from gmmstudio.image.features.scale import names_of
-from gmmstudio.image.io.axes import stored_axes
+from gmmstudio.image.io.axes import UNNAMED, stored_axes
 from gmmstudio.image.io.writing import TIFF_SUFFIXES
+from gmmstudio.image.options import METHOD_TITLES
 from gmmstudio.image.recipe import RegionTree
+from gmmstudio.state.controller import Controller
 from gmmstudio.state.image import options_in, painting, set_method, set_region_count
 from gmmstudio.state.image.objects import set_axes
 from gmmstudio.state.snapshot import State
+from gmmstudio.state.store import Condition
 from gmmstudio.ui.widgets.boxes import holding, row
 from gmmstudio.ui.widgets.controls import plain_label, sized
-from gmmstudio.ui.widgets.forms import Slider
+from gmmstudio.ui.widgets.forms import SettingsForm, Slider
 from gmmstudio.ui.workspace import Workspace
 
 PLANES = {"Z": "slices", "T": "frames", "C": "channels", "P": "pictures"}
@@ -27,9 +31,13 @@ class Choices:
     def __init__(self, workspace: Workspace) -> None:
         form, controller = workspace.options, workspace.controller
         choose = partial(set_method, controller)
-        change = partial(set_axes, controller)
-        self.axes = form.setting("axes", titles=axes_titles, when=_has_axes, change=change)
-        self.method = form.setting("by", in_force=lambda s: options_in(s).by, change=choose)
+        self.channels, colors = ChannelChoice(workspace), ChannelChoice(workspace)
+        tip = "The channels that the model uses. All are still shown and measured."
+        form.add("Channels", self.channels, tip, when=_has_channels)
+        workspace.advanced.add("Channels", colors, tip, when=lambda s: s.source.header.is_rgb)
+        self.method = form.setting(
+            "by", titles=_method_titles, in_force=lambda s: options_in(s).by, change=choose
+        )
         self.reach = form.setting("reach", in_force=lambda s: options_in(s).reach, when=painting)
         tip = "How many regions. Moving it needs no new fit."
         self.count = Slider("Number of regions", tip, partial(set_region_count, controller))
@@ -38,10 +46,7 @@ class Choices:
         form.add("Regions", holding(row(self.count, self._count_label)), tip, when=_has_tree)
         form.setting("texture_scale", when=lambda s: options_in(s).by == "texture")
         form.setting("smoothing", when=lambda s: not painting(s) or _is_everywhere(s))
-        self.channels, colors = ChannelChoice(workspace), ChannelChoice(workspace)
-        tip = "The channels that the model uses. All are still shown and measured."
-        form.add("Channels", self.channels, tip, when=_has_channels)
-        workspace.advanced.add("Channels", colors, tip, when=lambda s: s.source.header.is_rgb)
+        self.axes = axes_setting(workspace.reading_form, controller, _has_axes)
         workspace.advanced.setting("texture_scale", when=_is_everywhere)
         workspace.advanced.setting("fixed_scale", when=_corrects_exposure)
         workspace.advanced.setting("from_threshold", when=_is_everywhere)
@@ -96,15 +101,25 @@ class ChannelChoice(TickMenu):
         self.show_ticks(names, ticked, ", ".join(state.options.channels) or "All")
 
 
-def axes_titles(state: State) -> dict[str, str]:
+def axes_setting(form: SettingsForm, controller: Controller, when: Condition | None = None) -> Any:
+    change = partial(set_axes, controller)
+    return form.setting("axes", titles=_axes_titles, when=when, change=change)
+
+
+def _axes_titles(state: State) -> dict[str | None, str]:
     """Every way to read the open file's planes."""
-    sizes = [size for _, size in stored_axes(state.source.stored_header)]
-    return {
-        "".join(letters) + "YX": ", ".join(
-            f"{n} {PLANES[a]}" for a, n in zip(letters, sizes, strict=True)
-        )
-        for letters in permutations(PLANES, len(sizes))
-    }
+    stored = stored_axes(state.source.stored_header)
+    is_unnamed = any(letter in UNNAMED for letter, _ in stored)
+    titles: dict[str | None, str] = {None: "Not known"} if is_unnamed else {}
+    for letters in permutations(PLANES, len(stored)):
+        parts = (f"{size} {PLANES[a]}" for a, (_, size) in zip(letters, stored, strict=True))
+        titles["".join(letters) + "YX"] = ", ".join(parts)
+    return titles
+
+
+def _method_titles(state: State) -> dict[str, str]:
+    is_colored = state.model.recipe.scale.lab if state.model else state.source.header.is_rgb
+    return METHOD_TITLES if is_colored else METHOD_TITLES | {"color": "Intensities"}
 
 
 def _has_axes(state: State) -> bool:

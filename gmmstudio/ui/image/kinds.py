@@ -25,7 +25,7 @@ from gmmstudio.ui.image.counting import Counting
 from gmmstudio.ui.panels.feature_space.projection import Axis
 from gmmstudio.ui.panels.feature_space.scene import NEUTRAL, Request, compose
 from gmmstudio.ui.widgets.boxes import row, side_column
-from gmmstudio.ui.widgets.controls import plain_label, text_button
+from gmmstudio.ui.widgets.controls import text_button
 from gmmstudio.ui.widgets.drawing_view import DrawingView
 from gmmstudio.ui.widgets.forms import ChoiceBox, SettingsForm
 from gmmstudio.ui.widgets.lists import RIGHT, plain_list, swatch_icon
@@ -49,10 +49,8 @@ class KindsPanel(Panel):
         self._measured: tuple[Census, Columns, Array] | None = None
         self._drawing: Drawing | None = None
         self._sorted_by: object = None
-        form, change = (
-            SettingsForm(self.controller, self.kind_name),
-            partial(intents.set_kinds, self.controller),
-        )
+        form = SettingsForm(self.controller, self.kind_name)
+        change = partial(intents.set_kinds, self.controller)
         self.count = form.setting("kinds", titles=lambda _: KIND_COUNTS, change=change)
         tip = "The measurements that the kinds go by"
         self.columns = form.add("Sort by", TickMenu(partial(change, "kinds_by")), tip)
@@ -61,8 +59,9 @@ class KindsPanel(Panel):
         self.again = self.action(
             "Sort objects again", tip, again, lambda s: s.options.kinds, short="Sort again"
         )
-        self.across = ChoiceBox("Horizontal axis", "What runs from left to right", self._draw)
-        self.up = ChoiceBox("Vertical axis", "What runs upward, or a histogram", self._draw)
+        self.across, self.up = (ChoiceBox("", "", self._draw) for _ in range(2))
+        form.add("X axis", self.across, "What runs from left to right")
+        form.add("Y axis", self.up, "What runs upward, or a histogram")
         self.list = plain_list(
             QTreeWidget(columnCount=3),
             "Kinds",
@@ -79,12 +78,9 @@ class KindsPanel(Panel):
         self.plot = DrawingView("Objects plot", "Click a point to see its object", self.jobs)
         self.plot.clicked.connect(counting.choose)
         self.add_figure(self.plot, "Objects plot", ".objects", self.plot.chart, lambda _: False)
-        axes = [
-            row(plain_label(n, "muted"), box, grow=[1])
-            for n, box in zip("XY", (self.across, self.up), strict=True)
-        ]
-        sides = side_column(form, *axes, None), side_column(self.list, text_button(self.again))
-        self.setLayout(row(self.plot, *sides, margin=6, spacing=12))
+        side = side_column(form, self.list, again_button := text_button(self.again))
+        workspace.bind(lambda state: state.options.kinds, again_button.setVisible)
+        self.setLayout(row(self.plot, side, margin=6, spacing=12))
         counting.counted.connect(self._forget_unless_counted)
         counting.shown.connect(self._measure)
         counting.chosen.connect(self._show_chosen)

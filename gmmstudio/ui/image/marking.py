@@ -59,10 +59,10 @@ class Marking(QObject):
         self._suggested_size = WIDEST_FIRST_BRUSH
         self._measured: object = None
         self._report = StrokeReport(self._controller)
-        self._sizing = QWidgetAction(self)
-        self._sizing.setText("Brush size")
-        self._sizing.setDefaultWidget(self.size)
-        self._hint = plain_label(role="muted")
+        self.sizing = QWidgetAction(self)
+        self.sizing.setText("Brush size")
+        self.sizing.setDefaultWidget(self.size)
+        self.hint = plain_label(role="muted")
         self._make_actions()
         canvas = self._canvas
         canvas.decorations.append(self._decorate)
@@ -85,16 +85,16 @@ class Marking(QObject):
         self._canvas.draws = tool in ("brush", "eraser", "box")
         shapes = Qt.CursorShape
         self._canvas.setCursor(shapes.ArrowCursor if tool == "pointer" else shapes.CrossCursor)
-        self._sizing.setVisible(tool in ("brush", "eraser"))
-        self._hint.setText(TOOLS[tool][2])
+        self.sizing.setVisible(tool in ("brush", "eraser"))
+        self.hint.setText(TOOLS[tool][2])
         self._canvas.update()
 
     def lend_mouse(self, hint: str) -> None:
         """To another tool of the same group, until one of these is chosen."""
         self.tool, self._canvas.draws = "pointer", True
         self._canvas.setCursor(Qt.CursorShape.CrossCursor)
-        self._sizing.setVisible(False)
-        self._hint.setText(hint)
+        self.sizing.setVisible(False)
+        self.hint.setText(hint)
 
     def choose_class(self, number: int) -> None:
         self.number = number
@@ -131,8 +131,7 @@ class Marking(QObject):
         ]
         tools = list(self._tools.values())
         self.menu: list[MenuItem] = [*tools, None, add, numbers, None, *sizes]
-        self.toolbar: list[QAction | QWidget | None]
-        self.toolbar = [*tools, None, self.classes, add, self._sizing, None, self._hint]
+        self.toolbar: list[QAction | QWidget | None] = [*tools, None, self.classes, add]
 
     def _measure_objects(self, state: State) -> None:
         if state.shown and self._measured is not state.source:
@@ -186,7 +185,7 @@ class Marking(QObject):
 
     def _hover(self, point: QPointF | None) -> None:
         self._cursor = point
-        if self._sizing.isVisible():
+        if self.sizing.isVisible():
             self._canvas.update()
 
     def _number_for(self, button: Qt.MouseButton) -> int:
@@ -258,7 +257,7 @@ class Marking(QObject):
             if isinstance(mark, Box | Stroke):
                 color = color_of(mark.number, classes) if mark.number else "#80ffffff"
                 _draw_mark(painter, mark, QColor(color))
-        if self._cursor is not None and self._sizing.isVisible():
+        if self._cursor is not None and self.sizing.isVisible():
             radius = self._radius(self.size.value() / 2)
             for pen in contrasting_pens():
                 painter.setPen(pen)

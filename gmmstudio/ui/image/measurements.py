@@ -12,7 +12,6 @@ from gmmstudio.image.io.source import axes_question
 from gmmstudio.image.results.exports import EXPORTS
 from gmmstudio.image.results.measurements import Measurements, measure, names_in
 from gmmstudio.state.image import set_without_refit
-from gmmstudio.state.image.objects import set_axes
 from gmmstudio.state.jobs import Purpose
 from gmmstudio.state.pretrained import LearnedChoice, Request
 from gmmstudio.state.snapshot import State
@@ -20,7 +19,7 @@ from gmmstudio.support.arrays import Array
 from gmmstudio.support.task import Task
 from gmmstudio.support.words import counted, listed
 from gmmstudio.ui.files.exporting import export_result
-from gmmstudio.ui.image.choices import axes_titles
+from gmmstudio.ui.image.choices import axes_setting
 from gmmstudio.ui.image.counting import Counting
 from gmmstudio.ui.widgets.boxes import column, row, side_column
 from gmmstudio.ui.widgets.controls import Line, button
@@ -36,6 +35,7 @@ TIP = (
 QUESTION = "This file does not say what its pages are. To count its objects, choose:"
 LEARNED_GAIN = "Learned splitting sees where each object ends, even where it has no neck."
 NO_OBJECT = -1
+LEADING = ("name", "id", "region", "kind", "pixels", "area", "volume", "objects per", "mean ")
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,18 +60,7 @@ class Listing:
     def titles(self) -> list[str]:
         """Sizes and intensities come before shapes and places, to be seen without scrolling."""
         columns, is_stack = self.table.columns, len(self.census.objects.pages) > 1
-        leading = (
-            "name",
-            "id",
-            "region",
-            "kind",
-            "pixels",
-            "area",
-            "volume",
-            "objects per",
-            "mean ",
-        )
-        titles = [title for start in leading for title in columns if title.startswith(start)]
+        titles = [title for start in LEADING for title in columns if title.startswith(start)]
         unshown = ("class", "object", "objects", "time", "" if is_stack else "page")
         rest = [title for title in columns if title not in (*titles, *unshown)]
         return titles + sorted(rest, key=lambda title: title.startswith(("centroid", "share")))
@@ -106,30 +95,29 @@ class MeasurementsPanel(Panel):
         self.grid.selectionModel().currentRowChanged.connect(self._point_out)
         self.grid.horizontalHeader().sectionClicked.connect(self._sort_by)
         self.grid.horizontalHeader().setSortIndicatorShown(True)
-        forms = [SettingsForm(self.controller, workspace.kind_name) for _ in range(3)]
-        change = partial(set_without_refit, self.controller)
-        finding, sizing = (partial(form.setting, change=change) for form in forms[:2])
-        self.split_touching = forms[0].setting("split_touching", change=self._set_splitting)
-        self.object_size = finding("object_size", when=lambda state: state.options.split_touching)
-        self.split_by = finding(
-            "split_by", when=_splits_pages, in_force=_split_by, change=self._set_split_by
-        )
-        self.min_area = finding("min_area")
-        self.exclude_border = finding("exclude_border")
-        self.pixel_size = sizing("pixel_size", in_force=lambda state: _pixel_size(state)[0])
-        self.unit = sizing(
+        form, question = (SettingsForm(self.controller, workspace.kind_name) for _ in range(2))
+        setting = partial(form.setting, change=partial(set_without_refit, self.controller))
+        # Rows that come and go are below those that call them up, so none moves under the pointer.
+        self.min_area = setting("min_area")
+        self.exclude_border = setting("exclude_border")
+        self.pixel_size = setting("pixel_size", in_force=lambda state: _pixel_size(state)[0])
+        self.unit = setting(
             "unit", in_force=lambda s: _pixel_size(s)[1], when=lambda s: bool(_pixel_size(s)[0])
         )
-        self.axes = forms[2].setting(
-            "axes", titles=axes_titles, change=partial(set_axes, self.controller)
+        self.split_touching = setting("split_touching", change=self._set_splitting)
+        self.split_by = setting(
+            "split_by", when=_splits_pages, in_force=_split_by, change=self._set_split_by
         )
+        self.object_size = setting("object_size", when=lambda state: state.options.split_touching)
+        self.axes = axes_setting(question, self.controller)
         self.axes.setMaximumWidth(240)
-        forms[2].parts.addStretch(1)
-        workspace.bind(lambda s: axes_question(s.source), forms[2].setVisible, self.grid.setHidden)
+        question.parts.addStretch(1)
         export = button("Export table…", "Write a row for each object of this file", self._export)
-        sides = side_column(forms[0], None), side_column(forms[1], None, export)
-        table = column(self.count, forms[2], self.grid, spacing=2)
-        self.setLayout(row(table, *sides, margin=6, spacing=12, grow=[0]))
+        side = side_column(form, None, export)
+        hidden = (each.setHidden for each in (self.grid, side))
+        workspace.bind(lambda s: axes_question(s.source), question.setVisible, *hidden)
+        table = column(self.count, question, self.grid, spacing=2)
+        self.setLayout(row(table, side, margin=6, spacing=12, grow=[0]))
         counting.counted.connect(self._show_count)
         counting.shown.connect(self._measure)
         counting.chosen.connect(self._select)
@@ -165,6 +153,7 @@ class MeasurementsPanel(Panel):
         self._listing = None
         if census is not None:
             self.count.say(_count_in_words(census))
+            self._show_estimate(census)
             return
         self.grid.setEnabled(False)
         if so_far is not None:
@@ -174,6 +163,11 @@ class MeasurementsPanel(Panel):
             self.count.say("")
         elif axes_question(source):
             self.count.say(QUESTION)
+
+    def _show_estimate(self, census: Census) -> None:
+        widths = {f"{width:.0f}" for width in census.objects.widths.values()}
+        is_one = len(widths) == 1 and not self.state.options.object_size
+        self.object_size.setSpecialValueText(f"About {widths.pop()} px" if is_one else "Estimated")
 
     def _measure(self) -> None:
         def work(task: Task) -> Listing:
@@ -198,7 +192,7 @@ class MeasurementsPanel(Panel):
         self._listing, titles = listing, listing.titles
         whole = "stack" if len(listing.census.objects.pages) > 1 else "page"
         whole = "region" if listing.census.within else whole
-        headers = [f"share of {whole}" if title == "share" else title for title in titles]
+        headers = [{"share": f"share of {whole}", "name": "class"}.get(t, t) for t in titles]
         self.grid.setEnabled(True)
         self.grid.show_cells(headers, len(listing.rows), lambda at, n: listing.text(at, titles[n]))
         title, descending = self._sorting
@@ -228,15 +222,14 @@ def _count_in_words(census: Census) -> str:
     words = counted(len(census.owners), "object")
     if len(objects.pages) > 1:
         words += f" in {len(objects.pages)} slices"
-    if within := census.within:
+    if (within := census.within) and len(within.names) == 1:
+        words += f" in {within.names[0]}"
+    elif within:
         inside = np.bincount(census.regions[census.owners], minlength=len(within.names))
-        words += ": " + listed(
-            [f"{n:,} in {name}" for n, name in zip(inside, within.names, strict=True)]
-        )
+        parts = zip(inside, within.names, strict=True)
+        words += ": " + listed([f"{n:,} in {name}" for n, name in parts])
     elif np.count_nonzero(counts) > 1:
-        words += ": " + listed([f"{n:,} of {names[c]}" for c, n in enumerate(counts) if n])
-    if objects.widths:
-        words += f", split for a size of {listed([f'{w:.0f}' for w in objects.widths.values()])} px"
+        words += ": " + listed([f"{names[c]} ({n:,})" for c, n in enumerate(counts) if n])
     if at_border := census.left_out_at_border():
         words += f"; {at_border:,} more at the border"
     if objects.is_noise.any():

@@ -62,8 +62,9 @@ class ImageWorkspace(Workspace):
         self.figures = self.kinds.figures
         self.setLayout(column(self.viewer))
         self.setFocusProxy(self.canvas)
-        *marking, hint = self.marking.toolbar
-        self.tools = [*marking, *self.object_tools.toolbar, None, hint]
+        # What comes and goes with a tool stands after all the tools, so that none of them moves.
+        self.tools = [*self.marking.toolbar, None, *self.object_tools.toolbar]
+        self.tools += [self.marking.sizing, None, self.marking.hint]
         self.panels = {"Measurements": self.measurements, "Kinds": self.kinds}
         self._prepared: object = None
         self._hovered: QPointF | None = None
@@ -78,6 +79,11 @@ class ImageWorkspace(Workspace):
         self.counting.forget()
         self.measurements.grid.clear()
         self._prepared = None
+
+    def offers(self, title: str, state: State) -> bool:
+        if title == "Kinds":  # the regions of a photo are no objects to sort
+            return options_in(state).by != "regions" or state.options.kinds is not None
+        return super().offers(title, state)
 
     def uses_k(self, state: State) -> bool:
         return options_in(state).by in ("color", "texture")

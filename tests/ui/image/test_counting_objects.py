@@ -148,7 +148,7 @@ def test_regions_are_drawn_named_and_removed(counted):
     assert count(counted) == "10 objects: 6 in Cortex, 4 in Region 1"
     assert color_at(counted, (20, 110)).blue() > 150  # the picture still shows outside
     drag(counted, GAP, button=RIGHT)
-    assert count(counted) == "4 objects: 4 in Region 1"
+    assert count(counted) == "4 objects in Region 1"
 
 
 def test_a_stack_asks_what_its_pages_are_and_then_has_a_slider_for_each_axis(studio, tmp_path):

@@ -317,7 +317,7 @@ def discs(path, *discs, size=(120, 160), dim=1):
 def test_the_table_counts_sorts_and_is_linked_to_the_picture(studio, tmp_path):
     spots = (30, 30, 14), (54, 30, 14), (100, 80, 22), (40, 90, 9), (155, 20, 12)
     studio.open(discs(tmp_path / "a.png", *spots))
-    choose(studio, studio.workspace.choices.method, "Colors")
+    choose(studio, studio.workspace.choices.method, "Intensities")
     studio.controller.set_setting("k", 2)
     studio.strip.reveal("Measurements")
     studio.settle()
@@ -364,7 +364,7 @@ def test_channels_are_chosen_by_their_names(studio, tmp_path):
     metadata = {"axes": "CYX", "Channel": {"Name": ["DAPI", "R&D"]}}
     tifffile.imwrite(tmp_path / "c.ome.tif", values, metadata=metadata)
     studio.open(tmp_path / "c.ome.tif")
-    choose(studio, studio.workspace.choices.method, "Colors")
+    choose(studio, studio.workspace.choices.method, "Intensities")
     choose(studio, studio.workspace.viewer.layers, "DAPI")
     studio.workspace.choices.channels.menu().actions()[1].trigger()
     studio.settle()
