@@ -61,9 +61,10 @@ def exposed_as(picture: Picture, exposure: Exposure | None) -> Picture:
     """With the gain and the offset that bring its ground and its threshold to those given.
 
     Only a crowd of small objects tells the exposure, so an empty well is left as it is. So are
-    the pages of a stack, where the light fades because the objects end.
+    pages that may be slices, where the light fades because the objects end.
     """
-    if exposure is None or picture.channels > 1 or picture.source.pages > 1:
+    has_slices = any(letter not in "TP" for letter, _ in picture.source.header.page_axes)
+    if exposure is None or picture.channels > 1 or has_slices:
         return picture
     own = split_of([picture], is_confined=False)
     if own is None or own.objects_are_bright != (exposure.threshold > exposure.ground):

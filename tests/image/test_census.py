@@ -76,6 +76,14 @@ def test_one_model_counts_every_exposure_of_a_folder_and_nothing_in_an_empty_wel
         assert counts == {"bright.png": 24} | dim
 
 
+def test_a_time_series_keeps_its_count_as_it_bleaches():
+    light = np.multiply.outer([900, 500, 200], discs(CENTERS))
+    values = np.random.default_rng(0).normal(100 + light, 9).astype("u2")
+    tifffile.imwrite("t.tif", values, imagej=True, metadata={"axes": "TYX"})
+    run(f"segment t.tif -o out {TABLE}")
+    assert Counter(row["time"] for row in rows_of("out/objects.csv")) == dict.fromkeys("123", 24)
+
+
 @pytest.mark.parametrize(("count", "share"), [(331, 0.065), (1500, 0.3), (1500, 0)])
 def test_automatic_kinds_keep_a_rare_kind_and_do_not_cut_up_a_skewed_one(count, share):
     rng = np.random.default_rng(1)

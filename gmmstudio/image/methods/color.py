@@ -100,7 +100,7 @@ class Color(Method[ColorFeatures]):
         model = with_classes(model_for(features.recipe, found.mixture), classes)
         if features.recipe.scale.channels == 1 and not features.recipe.options.fixed_scale:
             model = replace(model, labeler=replace(model.labeler, exposure=features.exposure))
-            if len(features.pictures) > 1 and features.picture.source.pages == 1:
+            if len({each.source for each in features.pictures}) > 1:
                 fixed = option("--fixed-scale", "Fixed intensity scale")
                 note = f"Divided by brightness, at each picture's exposure. {fixed} turns that off."
         return Fitted(model, fit, None, (note,))
