@@ -25,7 +25,7 @@ from gmmstudio.ui.image.counting import Counting
 from gmmstudio.ui.panels.feature_space.projection import Axis
 from gmmstudio.ui.panels.feature_space.scene import NEUTRAL, Request, compose
 from gmmstudio.ui.widgets.boxes import row, side_column
-from gmmstudio.ui.widgets.controls import text_button
+from gmmstudio.ui.widgets.controls import sized, text_button
 from gmmstudio.ui.widgets.drawing_view import DrawingView
 from gmmstudio.ui.widgets.forms import ChoiceBox, SettingsForm
 from gmmstudio.ui.widgets.lists import RIGHT, plain_list, swatch_icon
@@ -49,7 +49,7 @@ class KindsPanel(Panel):
         self._measured: tuple[Census, Columns, Array] | None = None
         self._drawing: Drawing | None = None
         self._sorted_by: object = None
-        form = SettingsForm(self.controller, self.kind_name)
+        form, axes = (SettingsForm(self.controller, self.kind_name) for _ in range(2))
         change = partial(intents.set_kinds, self.controller)
         self.count = form.setting("kinds", titles=lambda _: KIND_COUNTS, change=change)
         tip = "The measurements that the kinds go by"
@@ -60,8 +60,8 @@ class KindsPanel(Panel):
             "Sort objects again", tip, again, lambda s: s.options.kinds, short="Sort again"
         )
         self.across, self.up = (ChoiceBox("", "", self._draw) for _ in range(2))
-        form.add("X axis", self.across, "What runs from left to right")
-        form.add("Y axis", self.up, "What runs upward, or a histogram")
+        axes.add("X axis", self.across, "What runs from left to right")
+        axes.add("Y axis", self.up, "What runs upward, or a histogram")
         self.list = plain_list(
             QTreeWidget(columnCount=3),
             "Kinds",
@@ -78,8 +78,10 @@ class KindsPanel(Panel):
         self.plot = DrawingView("Objects plot", "Click a point to see its object", self.jobs)
         self.plot.clicked.connect(counting.choose)
         self.add_figure(self.plot, "Objects plot", ".objects", self.plot.chart, lambda _: False)
-        side = side_column(form, self.list, again_button := text_button(self.again))
+        again_button = text_button(self.again)
         workspace.bind(lambda state: state.options.kinds, again_button.setVisible)
+        side = side_column(form, sized(self.list, "Ignored", "Ignored"), again_button, axes)
+        self.list.setMinimumHeight(3 * self.count.sizeHint().height())
         self.setLayout(row(self.plot, side, margin=6, spacing=12))
         counting.counted.connect(self._forget_unless_counted)
         counting.shown.connect(self._measure)

@@ -1,6 +1,7 @@
 """Put the image's viewer, tools and panels together."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -70,6 +71,7 @@ class ImageWorkspace(Workspace):
         self._hovered: QPointF | None = None
         self._make_menus()
         self.canvas.hovered.connect(self._read_out)
+        self.viewer.show_numbers.toggled.connect(partial(self.counting.need, self.viewer))
         self.marking.picked.connect(self._select_at)
         self.watch(self._prepare_for_marks, "shown")
         self.watch(lambda _: self._read_out(self._hovered), "shown")
@@ -158,7 +160,7 @@ class ImageWorkspace(Workspace):
             stored, header = pixel.stored.values.ravel(), shown.source.header
             stored = header.calibrated(stored) if header.calibration else stored
             values = [f"{value:.5g}" for value in stored.tolist()]
-            text = " ".join(values[:SHOWN_CHANNELS]) + ("…" if values[SHOWN_CHANNELS:] else "")
+            text = ", ".join(values[:SHOWN_CHANNELS]) + ("…" if values[SHOWN_CHANNELS:] else "")
             found = page.probabilities(pixel).ravel().tolist()
             by_class = dict(zip(page.numbers.tolist(), found, strict=True))
             number = int(page.labels_on(pixel, task)[0, 0])

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection
 
-from PySide6.QtWidgets import QBoxLayout, QLayout, QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QBoxLayout, QLayout, QScrollArea, QSizePolicy, QWidget
 
 Part = QWidget | QLayout | None
 """Of a row or a column; None is a stretch."""
@@ -43,6 +44,14 @@ def holding(layout: QLayout) -> QWidget:
 
 
 def side_column(*parts: Part) -> QWidget:
-    widget = holding(column(*parts))
-    widget.setFixedWidth(SIDE_WIDTH)
-    return widget
+    """In a low strip it scrolls, or each new row would push the strip's edge up."""
+    area, inner = QScrollArea(widgetResizable=True), holding(column(*parts))
+    inner.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+    area.setWidget(inner)
+    inner.setAutoFillBackground(False)
+    area.viewport().setAutoFillBackground(False)
+    area.setFrameShape(QScrollArea.Shape.NoFrame)
+    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    area.setFixedWidth(SIDE_WIDTH)
+    return area

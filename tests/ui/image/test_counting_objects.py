@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 import tifffile
 from PIL import Image
-from PySide6.QtCore import QPointF, Qt
+from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QColor
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QToolButton
 
 from gmmstudio.ui.files.batch_dialog import BatchDialog
 from tests.image.plates import CENTERS, SHAPE, discs, plate, rows_of
@@ -181,3 +182,25 @@ def test_each_channel_has_its_color_and_a_histogram_in_stored_values(counted):
     contrast.parentWidget().close()
     counted.settle()
     assert color_at(counted, CENTERS[1]).red() == pytest.approx(135, abs=15)
+
+
+def test_no_tool_and_no_edge_moves_as_controls_come_and_go(counted):
+    def places():
+        counted.settle()
+        tool, box = counted.command("Cut objects"), counted.workspace.measurements.split_touching
+        buttons = [each for each in tool.associatedObjects() if isinstance(each, QToolButton)]
+        return [w.mapTo(counted.window, QPoint()) for w in (buttons[0], box, counted.strip)]
+
+    before = places()
+    counted.trigger("Brush")
+    counted.workspace.measurements.split_touching.click()
+    moves = [(now - then).manhattanLength() for now, then in zip(places(), before, strict=True)]
+    assert max(moves) <= 1  # the layout rounds
+
+
+def test_objects_are_numbered_with_no_table_open(counted):
+    counted.strip.reveal("Likelihood")
+    counted.settle()
+    assert counted.workspace.counting.census is None
+    counted.trigger("Number the objects")
+    assert len(counted.workspace.counting.census.owners) > 0

@@ -224,7 +224,7 @@ def test_the_cursor_reads_the_responsibilities(photo):
     photo.workspace.readout.connect(seen.append)
     QTest.mouseMove(photo.workspace.canvas, on_screen(photo, (40.5, 35.5)))
     photo.settle()
-    assert seen[-1].place == "x 40, y 35: " + " ".join(map(str, shapes()[0][35, 40]))
+    assert seen[-1].place == "x 40, y 35: " + ", ".join(map(str, shapes()[0][35, 40]))
     assert seen[-1].responsibilities[2] > 0.9
 
 
