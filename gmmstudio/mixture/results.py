@@ -102,7 +102,7 @@ class Fit(msgspec.Struct, frozen=True, eq=False):
             "likelihood": f"Converged in {steps} (the likelihood settled)",
             "parameters": f"Converged in {steps} (the parameters settled)",
             "limit": f"Reached the limit of {steps}",
-            "annealed": f"Annealed in {steps}",
+            "annealed": f"Trained in {steps}",
             "diverged": f"Diverged after {steps} (lower the learning rate)",
         }.get(self.stop_reason, f"Stopped after {steps}")
         return f"{outcome}, {max(self.seconds, 0.01):.2f} s"

@@ -24,7 +24,7 @@ class SpeechOptions(Struct, frozen=True, kw_only=True, tag="speech"):
         Literal["file", "folder"] | None,
         Shown(
             "Speaker",
-            "What holds one speaker. With more of a speaker's speech, units fit them better. "
+            "What holds one speaker. With more of a speaker's speech, classes fit them better. "
             "By default a folder, if the recordings lie in several folders that hold several each.",
             titles={"file": "One per file", "folder": "One per folder"},
             stage="reading",
@@ -120,7 +120,7 @@ class SpeechOptions(Struct, frozen=True, kw_only=True, tag="speech"):
         bool,
         Shown(
             "Adapt to each speaker",
-            "Even out voices and microphones, so that a unit is a sound rather than a person.",
+            "Even out voices and microphones, so that a class is a sound rather than a person.",
         ),
     ] = True
     window_ms: Annotated[

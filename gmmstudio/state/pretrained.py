@@ -10,7 +10,7 @@ from gmmstudio.encoders import download
 from gmmstudio.encoders.weights import FOLDER_VARIABLE, MissingWeights, Weights, for_kind
 from gmmstudio.state.controller import Controller
 from gmmstudio.state.jobs import Notifier, Purpose
-from gmmstudio.state.snapshot import Phase, State, with_values
+from gmmstudio.state.snapshot import Phase, State
 from gmmstudio.state.store import Condition
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.task import Task
@@ -50,14 +50,14 @@ class Request(NamedTuple):
 
 
 class LearnedChoice:
-    """`suits` tells the work that learned features are for."""
+    """`suits` tells the work that learned features are for. The choice belongs to that work."""
 
     def __init__(self, controller: Controller, kind: str, memory: Memory, suits: Condition) -> None:
         self.changed = Notifier[[]]()
         self.request: Request | None = None
         self.fetch = Purpose(outlives_work=True)
         self._controller, self._kind, self._memory = controller, kind, memory
-        self._suits, self._key = suits, f"features/{kind}"
+        self._suits, self._answered = suits, f"features/{kind}"
         self._is_asked = False
         self.has_failed = False
         """Work has failed for want of sound weights, whatever file may lie in their place."""
@@ -81,7 +81,7 @@ class LearnedChoice:
             return False
         if self._is_asked or self._controller.jobs.job(self.fetch):
             return True
-        is_new = self._memory.value(self._key) is None and state.options.features == "classic"
+        is_new = not self._memory.value(self._answered) and state.options.features == "classic"
         return bool(is_new and self._suits(state) and state.revision)
 
     def choose(self, features: str) -> None:
@@ -89,7 +89,7 @@ class LearnedChoice:
         self.request = None
         self._is_asked = features == "learned" and not self.are_here
         if not self._is_asked:
-            self._memory.setValue(self._key, features)
+            self._memory.setValue(self._answered, True)
             self._controller.set_setting("features", features)
         self.changed.emit()
 
@@ -103,7 +103,7 @@ class LearnedChoice:
 
     def decline(self) -> None:
         if not self.request:
-            self._memory.setValue(self._key, "classic")
+            self._memory.setValue(self._answered, True)
         self._is_asked, self.request = False, None
         self.changed.emit()
 
@@ -141,7 +141,7 @@ class LearnedChoice:
             state, request, has_failed = controller.state, self.request, self.has_failed
             self._is_asked, self.has_failed, self.request = False, False, None
             if not (request or has_failed):
-                self._memory.setValue(self._key, "learned")
+                self._memory.setValue(self._answered, True)
             if request:
                 request.then()
             elif state.is_open(self._kind) and (has_failed or state.options.features == "learned"):
@@ -156,13 +156,7 @@ class LearnedChoice:
         controller.jobs.run(self.fetch, work, done)
 
     def _begin(self, state: State) -> None:
-        """New work starts as the user last chose. Its data is on show while it is encoded."""
         self._is_asked, self.request = False, None
-        is_new = state.model is None and not state.is_loaded and state.options.features == "classic"
-        is_wanted = is_new and self._memory.value(self._key) == "learned" and self._suits(state)
-        if is_wanted and self.are_here:
-            settings = with_values(state.settings, features="learned")
-            self._controller.update(identity=object(), settings=settings)
 
     def _notice(self, error: Exception) -> None:
         if isinstance(error, MissingWeights):

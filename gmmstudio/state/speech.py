@@ -98,7 +98,8 @@ def _edited(state: State, model: SpeechModel) -> dict[str, Any]:
 
 def _inherited(old: SpeechModel, new: SpeechModel) -> SpeechModel:
     """Each taught label goes to the class that had it, with that one's number, name and color."""
-    if not new.labeler.taught:
+    was, now = old.recipe.options, new.recipe.options
+    if not new.labeler.taught or (was.align, was.dictionary) != (now.align, now.dictionary):
         return new
     labels = old.labeler.labels
     owners = {each.name: each for each in old.classes}

@@ -61,6 +61,10 @@ def is_as_written(path: Path) -> bool:
     return _record_in(path.parent).holds(digest(path.name, sha256_of(path)))
 
 
+class KeptAside(str):
+    """The notice that a file was renamed, so as not to be replaced."""
+
+
 def is_kept_aside(path: Path) -> bool:
     return bool(re.search(r"\.edited-[0-9]+\.", path.name))
 
@@ -73,7 +77,7 @@ def keep_aside(path: Path) -> Path:
     names = (path.with_name(f"{stem}.edited-{number}{ending}") for number in count(1))
     aside = next(name for name in names if not os.path.lexists(name))
     path.rename(aside)
-    tell(f"{path.name} held work that would have been lost, so it is kept as {aside}.")
+    tell(KeptAside(f"{path.name} held work that would have been lost, so it is kept as {aside}."))
     return aside
 
 

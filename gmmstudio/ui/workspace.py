@@ -100,7 +100,6 @@ class Workspace(Panel):
 
     shows_feature_space = False
     feature_space_title = "Feature space"
-    k_label = "K"
     thumbnail: Callable[[Any, Labelled[Any, Any] | None, int, Task], QImage] | None = None
     """For a job: a source, with its labels or without, about so many pixels wide."""
 
@@ -113,6 +112,8 @@ class Workspace(Panel):
         """How files are read. It comes last under Advanced."""
         self.panels: dict[str, QWidget] = {}
         self.class_details: QWidget | None = None
+        self.card: QWidget | None = None
+        """An offer that comes and goes at the foot of the settings, where it moves nothing."""
 
     def leave(self) -> None:
         """This kind was closed: stop what is playing, and let go of what is large."""

@@ -7,10 +7,11 @@ import sys
 import numpy as np
 from PIL import Image
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QFileDialog
 
 from gmmstudio.state.jobs import Purpose
 from gmmstudio.ui.files.batch_dialog import BatchDialog
+from gmmstudio.ui.files.dialogs import ask_save_path
 from gmmstudio.ui.panels.model_form import KControl
 from gmmstudio.ui.shell.messages import CrashDialog, log_path
 from gmmstudio.workflow.document.gmmfile import load_document
@@ -162,6 +163,41 @@ def test_apply_to_folder_labels_each_file_and_reports_the_bad_one(clustered, qtb
         assert len({row["cluster"] for row in csv.DictReader(file)}) == 3
     cells = dialog.table.model()
     assert [cells.index(row, 1).data().split(":")[0] for row in range(2)] == ["done", "failed"]
+
+
+def test_a_batch_remembers_its_choices_and_says_what_it_kept_aside(clustered, tmp_path):
+    (tmp_path / "in").mkdir()
+    blobs(tmp_path / "in" / "a.csv", seed=1)
+    clustered.trigger("Apply to folder")
+    dialog = clustered.window.findChild(BatchDialog)
+    dialog.source.edit.setText(str(tmp_path / "in"))
+    dialog.out.edit.setText(str(tmp_path / "out"))
+    list(dialog.exports.values())[1].click()
+    ticks = [box.isChecked() for box in dialog.exports.values()]
+    dialog.start.click()
+    clustered.settle()
+    dialog.reject()
+    (tmp_path / "out" / "a.clusters.csv").write_text("my own notes")
+    clustered.trigger("Apply to folder")
+    dialog = clustered.window.findChildren(BatchDialog)[-1]
+    assert (dialog.source.path, dialog.out.path) == (tmp_path / "in", tmp_path / "out")
+    assert [box.isChecked() for box in dialog.exports.values()] == ticks
+    dialog.start.click()
+    clustered.settle()
+    assert "Kept 1 changed file aside" in dialog.message.text()
+    cells = dialog.table.model()
+    assert "a.edited-1.clusters.csv" in cells.index(0, cells.columnCount() - 1).data()
+
+
+def test_the_next_export_from_a_folder_goes_where_the_last_went(studio, tmp_path, monkeypatch):
+    (out := tmp_path / "out").mkdir()
+    with monkeypatch.context() as patch:
+        patch.setattr(QFileDialog, "exec", lambda _: True)
+        patch.setattr(QFileDialog, "selectedFiles", lambda _: [str(out / "a.csv")])
+        ask_save_path(studio.window, "Export", tmp_path / "a.csv", "")
+    monkeypatch.setattr(QFileDialog, "exec", lambda _: True)
+    assert ask_save_path(studio.window, "Export", tmp_path / "b.csv", "") == out / "b.csv"
+    assert ask_save_path(studio.window, "Save", tmp_path / "b.gmm", "") == tmp_path / "b.gmm"
 
 
 def test_exporting_all_open_files_keeps_their_folders(studio, tmp_path, qtbot):

@@ -1,9 +1,9 @@
-"""Learned features in the window: offered once, fetched only on request, and remembered."""
+"""Learned features in the window: offered once, and fetched only on request."""
 
 from threading import Event
 
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QLabel
 
@@ -57,19 +57,29 @@ def test_it_is_offered_once_and_not_on_the_first_screen(hub, offer, studio):
     assert not hub.requests
 
 
-def test_it_downloads_on_request_and_the_next_window_remembers(hub, photo, offer, studio):
+def test_it_downloads_on_request_and_new_work_starts_classic(hub, photo, offer, studio):
     choose(studio, "Learned")
     assert (offer.box.currentText(), hub.requests) == ("Classic", [])
     press(studio, offer.accept)
     assert is_learned(studio)
     assert (offer.box.currentText(), offer.isVisible()) == ("Learned", False)
-    with driven(MainWindow()) as later:
-        later.open(photo)
-        assert is_learned(later)
-        assert not later.state.dirty
-        choose(later, "Classic")
-        later.open(photo)
-        assert not is_learned(later)
+    studio.open(write_image(photo.with_name("other.png")))
+    studio.controller.set_setting("seed", 1)
+    studio.settle()
+    assert not is_learned(studio)
+    assert not offer.isVisible()
+
+
+def test_the_card_moves_no_control(photo, studio):
+    studio.open(*(write_image(photo.with_name(f"{n}.png")) for n in range(30)))
+    desk = studio.window.desk
+    controls = (desk.inputs, desk.settings)
+    before = [each.mapToGlobal(QPoint()) for each in controls], studio.workspace.options.size()
+    studio.controller.set_setting("seed", 1)
+    studio.settle()
+    assert studio.workspace.learned.isVisible()
+    assert [each.mapToGlobal(QPoint()) for each in controls] == before[0]
+    assert studio.workspace.options.height() == before[1].height()
 
 
 def test_a_download_can_be_cancelled(hub, offer, studio):
@@ -108,6 +118,7 @@ def test_a_folder_is_checked_and_remembered(hub, photo, offer, studio, tmp_path,
     monkeypatch.setenv("GMMSTUDIO_WEIGHTS", "")
     with driven(MainWindow()) as later:
         later.open(photo)
+        choose(later, "Learned")
         assert is_learned(later)
     assert not hub.requests
 

@@ -184,6 +184,9 @@ def test_one_feature_gives_a_histogram_under_the_components_curves(studio, tmp_p
 
 
 def test_the_anomaly_slider_marks_that_share_of_the_rows(clustered, qtbot):
+    assert not clustered.window.desk.anomalies.isVisible()
+    clustered.trigger("Highlight anomalies")
+    assert clustered.window.desk.anomalies.isVisible()
     qtbot.keyClick(clustered.window.desk.anomalies.slider, Qt.Key.Key_End)
     clustered.settle()
     state = clustered.state
@@ -196,7 +199,11 @@ def test_parameters_are_copied_and_points_are_drawn_in_the_tables_units(clustere
     rows = list(csv.DictReader(QApplication.clipboard().text().splitlines(), delimiter="\t"))
     assert [float(row["weight"]) for row in rows] == pytest.approx([0.5, 0.3, 0.2])
     clustered.answer(tmp_path / "drawn.csv")
+    assert "Parameters" not in clustered.strip.panels
     clustered.trigger("Draw new points")
+    assert clustered.strip.parameters.isVisible()
+    clustered.strip.parameters.draw.click()
+    clustered.settle()
     with (tmp_path / "drawn.csv").open() as file:
         drawn = [float(row["a"]) for row in csv.DictReader(file)]
     assert np.mean(drawn) == pytest.approx(0.3 * 12, abs=0.6)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-from PySide6.QtWidgets import QPushButton
 
 from gmmstudio.speech.audio.sound import Example
 from gmmstudio.support.bundled import resource
@@ -12,8 +11,7 @@ from gmmstudio.support.bundled import resource
 def scenes(studio) -> Iterator[str]:
     studio.open(*sorted(resource("samples").glob("austen-*.flac")))
     workspace = studio.workspace
-    next(b for b in workspace.options.findChildren(QPushButton) if b.text() == "No thanks").click()
-    studio.strip.enlarge.setChecked(True)
+    workspace.learned.decline.click()
     studio.strip.reveal("Vowels")
     studio.settle()
     front = max(workspace.vowels.groups[:8], key=lambda g: g.points[:, 0].mean())
@@ -27,7 +25,6 @@ def scenes(studio) -> Iterator[str]:
     yield "speech"
     studio.trigger("Undo")
     studio.controller.set_setting("align", True)
-    studio.strip.enlarge.setChecked(False)
     studio.strip.reveal("Words")
     studio.controller.select(())
     workspace.timeline.move_cursor(0)

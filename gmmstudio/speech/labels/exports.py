@@ -159,8 +159,8 @@ def _write_array(tracks: Iterable[Array], path: Path) -> None:
 
 
 EXPORTS = (
-    Export("textgrid", "Units for Praat (TextGrid)", lambda _: UNITS_SUFFIX, write_textgrid),
-    Export("audacity", "Units for Audacity (labels)", lambda _: ".units.txt", write_audacity),
+    Export("textgrid", "Intervals for Praat (TextGrid)", lambda _: UNITS_SUFFIX, write_textgrid),
+    Export("audacity", "Intervals for Audacity (labels)", lambda _: ".units.txt", write_audacity),
     Export("csv", "Intervals (CSV)", lambda _: ".units.csv", write_csv),
     Export(
         "vowels", "Vowels (CSV)", lambda _: ".vowels.csv", write_vowels, "vowels.csv", with_lobanov

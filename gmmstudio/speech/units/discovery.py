@@ -106,7 +106,7 @@ def _fit_sequence(
     if (variety := _variety(features, ~quiet)) < units:
         raise InputError(
             f"The speech has only {variety} different frames, too few for "
-            f"{units + bool(pauses)} units. Lower K, or add recordings."
+            f"{units + bool(pauses)} classes. Lower K, or add recordings."
         )
     tuning = extractor_for(features.recipe).tuning
     chosen = settings.fit.with_defaults(tolerance=tuning.tolerance)
@@ -193,7 +193,7 @@ def _halves(model: SpeechModel, component: int, features: SpeechFeatures, task: 
     lengths = np.diff(starts, append=len(path))[path[starts] == component]
     centers = sums_of(points, lengths) / lengths[:, None]
     if len(np.unique(centers, axis=0)) < 2:
-        raise InputError("This unit does not occur often enough to be split.")
+        raise InputError("This class does not occur often enough to be split.")
     means, sides = kmeans(np.repeat(centers, lengths, axis=0), 2, np.random.default_rng(0))
     shares = (np.bincount(sides, minlength=2) + 1) / (len(sides) + 2)
     order = np.argsort(-shares)

@@ -21,9 +21,9 @@ from gmmstudio.support.task import Task
 
 MOST_POINTS = 20_000  # half an hour of speech; more would only hide each other
 PRINCIPAL_AXES = 3
-BY_UNIT = "unit"
+BY_UNIT = "class"
 FEWEST_FOR_ELLIPSE = 4
-OUTLYING_PERCENT = 0.3  # of the points may lie beyond each side of the first view
+OUTLYING_PERCENT = 1  # of the points may lie beyond each side of the first view
 _CIRCLE = np.stack([f(np.linspace(0, 2 * np.pi, 49)) for f in (np.cos, np.sin)])
 
 
@@ -77,7 +77,8 @@ def formant_points(inventory: Inventory, task: Task) -> IntervalPoints:
             intervals = labelled.assignment.tracks[place.track].intervals
             units.append(int(intervals.units[intervals.index_at((place.start + place.end) / 2)]))
     groupings = {BY_UNIT: np.array(units), "speaker": np.array([v.speaker for v in vowels], object)}
-    if any(vowel.is_reference for vowel in vowels):
+    # The classes of vowels have like colors, which suits the timeline but not this chart.
+    if any(v.is_reference for v in vowels) or any(r.model.labeler.taught for r in results):
         groupings = {"phone": np.array([vowel.phone for vowel in vowels], object)} | groupings
     points = np.reshape([vowel.formants[0, 1::-1] for vowel in vowels], (-1, 2))
     places = [vowel.place for vowel in vowels]

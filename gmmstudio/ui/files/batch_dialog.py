@@ -13,8 +13,8 @@ from gmmstudio.state.opening import Opener
 from gmmstudio.state.saving import document_of
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.task import Task
-from gmmstudio.support.words import counted
-from gmmstudio.ui.files import dialogs
+from gmmstudio.support.words import counted, listed
+from gmmstudio.ui.files import dialogs, preferences
 from gmmstudio.ui.widgets.boxes import SPACING, column, holding, row
 from gmmstudio.ui.widgets.controls import ProgressBar, button, check_box, described, plain_label
 from gmmstudio.ui.widgets.gallery import Card, Gallery
@@ -54,6 +54,14 @@ def _counts(result: FileResult) -> list[str]:
     return [f"{cells[f'{kinds[-1]}: objects']:,.0f} of {objects:,.0f} {kinds[-1]}"]
 
 
+def _status(result: FileResult) -> str:
+    if result.status == "failed":
+        return f"failed: {result.cause or result.message}"
+    if result.kept_aside:
+        return f"{result.status} ({counted(result.kept_aside, 'file')} kept aside)"
+    return f"{result.status} (unfamiliar)" if result.caution else result.status
+
+
 class FolderField(QWidget):
     def __init__(self, name: str, tip: str) -> None:
         super().__init__()
@@ -86,21 +94,22 @@ class BatchDialog(QDialog):
         self._listed = 0
         self._on_sheet: list[FileResult] = []
         self._thumbnail = workspace_type(state.open_kind.name).thumbnail
-        self._summary: Path | None = None
+        self._written: Path | None = None
         self._running = False
         self.setWindowTitle("Export all open files" if open_files else "Apply to folder")
 
         self.source = FolderField("Folder to label", "Its files and those of its subfolders")
         self.out = FolderField("Folder for the results", "It is made if it does not exist")
         pooled = state.open_kind.pools_classes(state.model)
+        offered, self._key = state.open_kind.exports, f"batch/{state.open_kind.name}"
+        usual = [each.name for i, each in enumerate(offered) if not i or (each.joined and pooled)]
+        ticked, tip = (
+            preferences.stored_list(f"{self._key}/exports") or usual,
+            "Write this for each file",
+        )
         self.exports = {
-            each.name: check_box(
-                each.title,
-                "Write this for each file",
-                self._enable,
-                checked=not i or bool(each.joined and pooled),
-            )
-            for i, each in enumerate(state.open_kind.exports)
+            each.name: check_box(each.title, tip, self._enable, checked=each.name in ticked)
+            for each in offered
         }
         self.message = plain_label(wrap=True)
         self.table = Grid("Results", "One row for each file, as in the summary that is written")
@@ -113,7 +122,7 @@ class BatchDialog(QDialog):
         self.tabs.addTab(self.table, "Table")
         self._bar = ProgressBar("How many of the files are done")
         self.start = button("Start", "Label the files; finished ones are skipped", self._start)
-        self._open_summary = button("Open the table", "Open the summary CSV", self._show_summary)
+        self._open_folder = button("Open the folder", "See what was written", self._show_folder)
         self._back = button("All pictures", "Back to the sheet", partial(self.step_aside, False))
         self._place = QRect()
         self._close = button("Close", "Stop, keeping the finished files", self._stop_or_close)
@@ -125,10 +134,21 @@ class BatchDialog(QDialog):
             controller.rehearse(True)
         self.source.edit.textChanged.connect(self._suggest_out)
         self.out.edit.textChanged.connect(self._enable)
-        if len(state.inputs) > 1 and not open_files:
-            self.source.edit.setText(str(state.source.path.parent))
+        self.source.edit.setText(str(self._first_source()))
         controller.jobs.progressed.connect(self._show_progress)
         self._enable()
+
+    def _first_source(self) -> Path | str:
+        """The folder that holds all of several open files, or else the last one labelled."""
+        folders = [item.source.path.absolute().parent for item in self._state.inputs]
+        if self._own or len(folders) > 1:
+            shared = (
+                p
+                for p in (folders[0], *folders[0].parents)
+                if all(f.is_relative_to(p) for f in folders)
+            )
+            return next(shared, "")
+        return str(preferences.stored().value(f"{self._key}/source", ""))
 
     def step_aside(self, aside: bool) -> None:
         """Shrink to the window's corner, for a correction to be painted; or come back."""
@@ -171,7 +191,7 @@ class BatchDialog(QDialog):
         form.setRowVisible(self.source, not self._own)
         self._form = holding(form)
         self.start.setDefault(True)
-        buttons = row(self._back, self._open_summary, None, self._close, self.start)
+        buttons = row(self._back, self._open_folder, None, self._close, self.start)
         parts = (self._form, self.message, self._bar, self.tabs, buttons)
         self._rows = column(*parts, margin=14, spacing=10)
         self.setLayout(self._rows)
@@ -181,7 +201,8 @@ class BatchDialog(QDialog):
 
     def _suggest_out(self) -> None:
         if (source := self.source.path) and source.name and not self.out.edit.isModified():
-            self.out.edit.setText(str(source.with_name(f"{source.name} results")))
+            beside = preferences.writable(source.with_name(f"{source.name} results"))
+            self.out.edit.setText(str(preferences.destination(self._key, source) or beside))
         self._enable()
 
     def _enable(self) -> None:
@@ -190,7 +211,7 @@ class BatchDialog(QDialog):
         self.start.setEnabled(bool(ready) and not self._running)
         self._form.setEnabled(not self._running)
         self._bar.setVisible(self._running)
-        self._open_summary.setVisible(self._summary is not None)
+        self._open_folder.setVisible(self._written is not None)
         self._close.setText("Stop" if self._running else "Close")
 
     def _start(self) -> None:
@@ -203,6 +224,10 @@ class BatchDialog(QDialog):
             self._state = now
         own, source, out = self._own, self.source.path or Path(), self.out.path or Path()
         names = tuple(name for name, box in self.exports.items() if box.isChecked())
+        preferences.stored().setValue(f"{self._key}/exports", list(names))
+        preferences.remember_destination(self._key, source, out)
+        if not own:
+            preferences.stored().setValue(f"{self._key}/source", str(source))
         state, results = self._state, list[FileResult]()
 
         def work(task: Task) -> tuple[Batch, Applier] | InputError:
@@ -216,7 +241,7 @@ class BatchDialog(QDialog):
             except InputError as error:
                 return error  # shown here, beside the fields that it is about
 
-        self._results, self._summary = results, None
+        self._results, self._written = results, None
         self._controller.jobs.run(BATCH, work, self._finish)
         self._running = True
         self.step_aside(False)
@@ -253,8 +278,9 @@ class BatchDialog(QDialog):
             self.message.setText(str(outcome))
         else:
             batch, applier = outcome
-            self._results, self._summary = list(batch.results), batch.summary
-            self.message.setText(batch.sentence())
+            self._results, self._written = list(batch.results), batch.summary.parent
+            tables = listed([path.name for path in (*batch.joined, batch.summary)])
+            self.message.setText(f"{batch.sentence()} For all files together, see {tables}.")
             self._controller.inform(batch.sentence())
             self.start.setText("Run again")
             self._show_sheet(batch, applier)
@@ -277,10 +303,8 @@ class BatchDialog(QDialog):
             figures = (
                 [] if result.familiarity is None else [f"familiarity {result.familiarity:.2f}"]
             )
-            lines, badge = (
-                (result.path.name, *_counts(result), *figures),
-                "warning" * bool(result.caution),
-            )
+            lines = (result.path.name, *_counts(result), *figures)
+            badge = "warning" if result.caution or result.kept_aside else ""
             return Card(result.path, lines, result.message, draw, badge)
 
         self.sheet.show_cards(len(results), card, 3, OVERLAY)
@@ -306,16 +330,16 @@ class BatchDialog(QDialog):
         titles = list(dict.fromkeys(title for _, cells in rows for title in cells))
         # The whole file's figures come first, and those of the pixels' numbered classes last.
         titles.sort(key=lambda title: (":" in title, title[0].isdigit()))
+        has_twins = len({result.path.name for result in results}) < len(results)
+        note = ["Note"] if any(r.message for r in results if r.status != "failed") else []
 
         def cell(index: int, place: int) -> object:
             result, cells = rows[index]
-            cause = result.cause or result.message
-            status = f"failed: {cause}" if result.status == "failed" else result.status
-            status += " (unfamiliar)" * bool(result.caution)
-            value = (result.path.name, status, *map(cells.get, titles))[place]
+            name = "/".join(result.path.parts[-2:]) if has_twins else result.path.name
+            value = (name, _status(result), *map(cells.get, titles), result.message)[place]
             return f"{value:,.0f}" if isinstance(value, float) and value.is_integer() else value
 
-        self.table.show_cells(["File", "Status", *titles], len(rows), cell)
+        self.table.show_cells(["File", "Status", *titles, *note], len(rows), cell)
 
     def _stop_or_close(self) -> None:
         if self._running:
@@ -323,6 +347,6 @@ class BatchDialog(QDialog):
         else:
             self.reject()
 
-    def _show_summary(self) -> None:
-        if not QDesktopServices.openUrl(QUrl.fromLocalFile(str(self._summary))):
-            self.message.setText(f"No program here opens CSV files. The table is {self._summary}.")
+    def _show_folder(self) -> None:
+        if not QDesktopServices.openUrl(QUrl.fromLocalFile(str(self._written))):
+            self.message.setText(f"No program here shows folders. It is {self._written}.")

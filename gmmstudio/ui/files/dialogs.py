@@ -26,11 +26,15 @@ def ask_folder(parent: QWidget, title: str) -> Path | None:
 
 def ask_save_path(parent: QWidget, title: str, suggested: Path, file_filter: str) -> Path | None:
     """The dialog adds the ending before it asks about replacing a file."""
-    dialog = QFileDialog(parent, title, str(preferences.writable(suggested)), file_filter)
+    folder = preferences.destination(title, suggested.parent)
+    start = folder / suggested.name if folder and folder.is_dir() else suggested
+    dialog = QFileDialog(parent, title, str(preferences.writable(start)), file_filter)
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setDefaultSuffix(suggested.suffix.lstrip("."))
     chosen = Path(dialog.selectedFiles()[0]) if dialog.exec() else None
     dialog.deleteLater()
+    if chosen:
+        preferences.remember_destination(title, suggested.parent, chosen.parent)
     return chosen
 
 

@@ -6,6 +6,7 @@ from typing import get_args
 from PySide6.QtCore import QSettings
 
 from gmmstudio.support.bundled import resource
+from gmmstudio.support.checksums import digest
 from gmmstudio.ui.widgets.theme import Scheme
 
 RECENT_FILES = 8
@@ -15,9 +16,13 @@ def stored() -> QSettings:
     return QSettings(QSettings.Format.IniFormat, QSettings.Scope.UserScope, "gmmstudio", "window")
 
 
+def stored_list(key: str) -> list[str]:
+    names = stored().value(key, [], list)
+    return names if isinstance(names, list) else []
+
+
 def recent_paths() -> list[Path]:
-    names = stored().value("recent", [], list)
-    return [Path(name) for name in names] if isinstance(names, list) else []
+    return [Path(name) for name in stored_list("recent")]
 
 
 def remember_recent(path: Path | None) -> None:
@@ -41,6 +46,20 @@ def last_folder() -> str:
 
 def remember_folder(folder: Path) -> None:
     stored().setValue("folder", str(folder))
+
+
+def _origin_key(purpose: str, origin: Path) -> str:
+    return f"destinations/{digest(purpose, str(origin.absolute()))}"
+
+
+def destination(purpose: str, origin: Path) -> Path | None:
+    """The folder that was last chosen for results from the folder `origin`."""
+    name = stored().value(_origin_key(purpose, origin))
+    return Path(str(name)) if name else None
+
+
+def remember_destination(purpose: str, origin: Path, folder: Path) -> None:
+    stored().setValue(_origin_key(purpose, origin), str(folder))
 
 
 def writable(suggested: Path) -> Path:

@@ -1,4 +1,4 @@
-"""The row that chooses learned features, and the card under it that offers their download."""
+"""The row that chooses learned features, and the card that offers their download."""
 
 from collections.abc import Callable
 
@@ -44,7 +44,7 @@ class LearnedOffer(QFrame):
         parts = (self._lead, self.terms, self._asking, self._waiting)
         self.setLayout(column(*parts, margin=8))
         self.setAccessibleName("Learned features")
-        form.parts.addWidget(self)
+        workspace.card = self
         self.hide()
         choice.changed.connect(self._show)
         self._jobs.progressed.connect(self._show_progress)
@@ -88,5 +88,9 @@ def image_offer(workspace: Workspace) -> LearnedOffer:
 
 
 def speech_offer(workspace: Workspace) -> LearnedOffer:
-    gain = "Learned features bring units closer to the phones, and learn more from your labels."
-    return LearnedOffer(workspace, lambda state: gain, lambda state: True)
+    def gain(state: State) -> str:
+        if state.options.align:
+            return "Learned features place the boundaries of words more exactly."
+        return "Learned features bring the classes closer to phones, and learn more from labels."
+
+    return LearnedOffer(workspace, gain, lambda state: True)

@@ -8,7 +8,6 @@ from typing import Any
 
 from PySide6.QtCore import QModelIndex, QSize
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QSizePolicy
 
 from gmmstudio.state.controller import Controller
 from gmmstudio.state.snapshot import State
@@ -18,7 +17,7 @@ from gmmstudio.ui.widgets.controls import Line, plain_label, stepping, tool_butt
 from gmmstudio.ui.widgets.gallery import Card, Gallery
 from gmmstudio.ui.workspace import Panel, workspace_type
 
-LEAST_ROWS = 2.5  # half a row shows that the list scrolls
+MOST_ROWS = 3.5  # half a row shows that the list scrolls
 SCROLL_BAR = 14  # pixels
 THUMBNAIL = QSize(45, 38)  # four fit across the column
 COMPARED_NAMES = 50
@@ -31,7 +30,6 @@ class InputsPanel(Panel):
         self._caption = caption
         self.gallery = Gallery(self.jobs, "Inputs", "The open files; click one to see it")
         self.gallery.selectionModel().currentChanged.connect(self._choose)
-        self.gallery.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
         self._current, self._heading = Line("muted"), plain_label("Inputs", "heading")
         tip = "Take the current file out of the list; it stays on disk"
         self.remove = self.action(
@@ -39,8 +37,7 @@ class InputsPanel(Panel):
         )
         self.steps = stepping(self, "file", self._step, "Ctrl+PgDown", "Ctrl+PgUp")
         top = row(self._heading, None, tool_button(add), tool_button(self.remove))
-        self._rows = column(top, self.gallery, self._current, spacing=2)
-        self.setLayout(self._rows)
+        self.setLayout(column(top, self.gallery, self._current, spacing=2))
         controller.watch(lambda _: self.gallery.clear(), "identity")
         controller.watch(self._show, "identity", "inputs", "applied", "current")
 
@@ -49,15 +46,11 @@ class InputsPanel(Panel):
         self.gallery.scrollTo(self.gallery.currentIndex())
 
     def _take_height(self) -> None:
-        """As much as shows every file, if the column can spare it."""
+        """It depends on the files alone, so that the settings below stay where they are."""
         view, (width, height) = self.gallery, self.gallery.cell.toTuple()
         across = max(1, (self.width() - SCROLL_BAR) // width) if view.isWrapping() else 1
         rows = math.ceil(len(self.state.inputs) / across)
-        view.setMinimumHeight(round(height * min(rows, LEAST_ROWS)))
-        view.setMaximumHeight(height * rows + 2)
-        self._rows.invalidate()
-        spare = view.maximumHeight() - view.minimumHeight()
-        self.setMaximumHeight(self._rows.minimumSize().height() + spare)
+        view.setFixedHeight(round(height * min(rows, MOST_ROWS)) + 2)
 
     def _step(self, step: int) -> None:
         self.controller.set_current(self.state.current + step)

@@ -59,8 +59,8 @@ class LikelihoodPanel(Panel):
                 self.watching.step,
                 self.replay.play,
                 *self.replay.steps,
-                self.compare,
-            ]
+            ],
+            "Inspect": [self.compare],
         }
         self.view = ChoiceBox(
             "Curves", "What to draw, and against what", self._follow_choice, VIEWS

@@ -18,6 +18,7 @@ from gmmstudio.ui.widgets.controls import action, check_box, described, text_but
 from gmmstudio.ui.widgets.forms import SettingsForm, number_box
 from gmmstudio.ui.workspace import Workspace
 
+K_LABEL = "Classes (K)"
 FIT_SETTINGS = (
     *("noise", "optimizer", "learning_rate", "batch_size", "start", "restarts"),
     *("max_iterations", "tolerance", "parameter_tolerance", "seed", "accelerate"),
@@ -42,7 +43,7 @@ class KControl(QWidget):
         super().__init__()
         setting = settings_of(Settings)["k"]
         set_k, tip = partial(workspace.controller.set_setting, "k"), setting.shown.help
-        self.box = box = described(number_box(setting), workspace.k_label, tip)
+        self.box = box = described(number_box(setting), K_LABEL, tip)
         box.valueChanged.connect(lambda: set_k(round(box.value())))
 
         def choose() -> None:
@@ -51,7 +52,7 @@ class KControl(QWidget):
         self.auto = check_box("Auto", "Try several K and keep the best", choose)
         self.auto.setAccessibleName("Automatic K")
         self.setLayout(row(box, self.auto, grow=[0]))
-        workspace.options.add(workspace.k_label, self, tip, when=workspace.uses_k)
+        workspace.options.add(K_LABEL, self, tip, when=workspace.uses_k)
         workspace.watch(self._show, "settings", "model", "fit", "live", "live_sweep", "fitting")
 
     def _show(self, state: State) -> None:

@@ -8,7 +8,7 @@ from gmmstudio.state.jobs import Purpose
 from gmmstudio.state.snapshot import State
 from gmmstudio.support.spreadsheet import Spreadsheet
 from gmmstudio.ui.widgets.boxes import row, side_column
-from gmmstudio.ui.widgets.controls import described, plain_label, text_button
+from gmmstudio.ui.widgets.controls import button, described, plain_label, text_button
 from gmmstudio.ui.widgets.forms import NumberBox
 from gmmstudio.ui.widgets.grid import Grid
 from gmmstudio.ui.workspace import Panel
@@ -45,12 +45,17 @@ class ParametersPanel(Panel):
         tip = "Write the whole table"
         self.exports = [self.action("Parameters (CSV)…", tip, self._write, _has_mixture)]
         tip = "Write random points that follow the model"
-        draw = self.action("Draw new points (CSV)…", tip, self._sample, _has_mixture, short="Draw…")
-        self.menus = {"Edit": [copy], "Model": [draw]}
+        self.draw = button("Draw…", tip, self._sample)
+        self.bind(_has_mixture, self.draw.setEnabled)
+        tip = "List each component's weight, mean and covariance"
+        self.wanted = self.action("Parameters", tip, None, checkable=True)
+        tip = "Choose how many random points to draw from the model, and write them"
+        self.sampling = self.action("Draw new points", tip, self._offer_sampling, _has_mixture)
+        self.menus = {"Inspect": [self.wanted, copy, self.sampling]}
         self.count = NumberBox(1, MAX_SAMPLED, step=1000)
         described(self.count, "Points to draw", "How many new points to draw")
         self.count.show_value(1000)
-        sampling = row(self.count, text_button(draw))
+        sampling = row(self.count, self.draw)
         heading = plain_label("New points from the model", "muted")
         side = side_column(text_button(copy), None, heading, sampling)
         self.setLayout(row(self.grid, side, margin=6))
@@ -72,6 +77,10 @@ class ParametersPanel(Panel):
             self.controller.inform("Copied the parameters")
 
         self.jobs.run(COPY, lambda _: _table(state).to_text("\t"), done)
+
+    def _offer_sampling(self) -> None:
+        self.wanted.setChecked(True)
+        self.count.setFocus()
 
     def _sample(self) -> None:
         self._write(".sample.csv", self.count.number)

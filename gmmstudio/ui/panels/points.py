@@ -14,13 +14,13 @@ from gmmstudio.support.task import Task
 from gmmstudio.ui.files.exporting import export_result
 from gmmstudio.ui.widgets import theme
 from gmmstudio.ui.widgets.boxes import column, row
-from gmmstudio.ui.widgets.controls import described, plain_label
+from gmmstudio.ui.widgets.controls import described, plain_label, tool_button
 from gmmstudio.ui.widgets.forms import Slider
 from gmmstudio.ui.widgets.lists import RIGHT, paint_text, percent
 from gmmstudio.ui.workspace import Panel, Readout
 from gmmstudio.workflow.reports import anomaly_table
 
-SHARES = (0, 0.0001, 0.0002, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.15, 0.2)
+SHARES = (0.0001, 0.0002, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.15, 0.2)
 USUAL_SHARE = 0.02
 SHOWN_CLASSES, SMALLEST_SHOWN = 3, 0.005
 BAR_WIDTH, SHARE_WIDTH = 56, 46  # pixels
@@ -32,14 +32,16 @@ class AnomalyPanel(Panel):
         tip = "Highlight the points that the model finds least likely"
         self.slider = Slider("Anomalies", tip, lambda i: controller.highlight_anomalies(SHARES[i]))
         toggle = self.action("Highlight anomalies", tip, self._toggle, checkable=True)
-        self.bind(lambda state: state.anomaly_share, toggle.setChecked)
+        self.bind(lambda state: state.anomaly_share, toggle.setChecked, self.setVisible)
         self.bind(lambda state: state.inputs, toggle.setEnabled, self.setEnabled)
         tip = "List the highlighted points, the least likely first"
         self.exports = [self.action("Anomalies (CSV)…", tip, self._export, _has_anomalies)]
-        self.menus = {"View": [toggle]}
+        self.menus = {"Inspect": [toggle]}
         self._value = plain_label(role="muted")
-        heading = row(plain_label("Anomalies", "heading"), None, self._value)
+        close = self.action("Stop highlighting", "Close this", self._toggle, icon="close")
+        heading = row(plain_label("Anomalies", "heading"), None, self._value, tool_button(close))
         self.setLayout(column(heading, self.slider, spacing=2))
+        self.hide()
         self.watch(self._show, "anomaly_share", "anomaly_threshold")
 
     def _toggle(self) -> None:
@@ -57,7 +59,7 @@ class AnomalyPanel(Panel):
     def _show(self, state: State) -> None:
         share, threshold = state.anomaly_share, state.anomaly_threshold
         self.slider.show_value(bisect_left(SHARES, share), 0, len(SHARES) - 1)
-        self._value.setText(f"rarest {100 * share:g} %" if share else "off")
+        self._value.setText(f"rarest {100 * share:g} %")
         self._value.setToolTip("" if threshold is None else f"Log-density up to {threshold:.4g}")
 
 

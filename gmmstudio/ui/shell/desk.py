@@ -81,23 +81,30 @@ class Strip(QTabWidget):
         chosen, offered = chosen or self.tabText(self.currentIndex()), {}
         for tab in range(self.count()):
             title, panel = self.tabText(tab), self.widget(tab) or self
-            is_doubled = panel is self.feature_space and (
-                not workspace or workspace.shows_feature_space
-            )
-            if not is_doubled and (workspace is None or workspace.offers(title, state)):
+            if self._is_on_offer(title, panel, workspace, state):
                 offered[title] = panel
         if offered == self.panels:
             return
         self.panels = offered
         for tab in range(self.count()):
             self.setTabVisible(tab, self.widget(tab) in offered.values())
-        first = next(panel for panel in offered.values() if panel is not self.parameters)
+        first = next(iter(offered.values()), self.likelihood)
         self.setCurrentWidget(offered.get(chosen, first))
         self.menu.clear()
         for title in self.panels:
             self.menu.addAction(title, partial(self.reveal, title))
         self.menu.addSeparator()
         self.menu.addActions([self._next, self.enlarge, self._toggle])
+
+    def _is_on_offer(
+        self, title: str, panel: QWidget, workspace: Workspace | None, state: State
+    ) -> bool:
+        if workspace is None:
+            return panel is not self.feature_space
+        if panel is self.parameters:
+            return self.parameters.wanted.isChecked()
+        is_doubled = panel is self.feature_space and workspace.shows_feature_space
+        return not is_doubled and workspace.offers(title, state)
 
     def reveal(self, title: str) -> None:
         if title in self.panels:
@@ -123,7 +130,7 @@ class Desk(Panel):
         self._workspaces: dict[str, Workspace] = {}
         self.watch(self._follow_kind, "kind", "has_inputs")
         self.inputs = InputsPanel(controller, menus.add, self._caption)
-        self.settings = SettingsPanel(controller)
+        self.settings = sized(SettingsPanel(controller), "Preferred", "Fixed")
         self.notes = sized(plain_label(role="muted", wrap=True), "Ignored")
         self.notes.setAccessibleName("Notes")
         self.classes = ClassesPanel(controller, lambda: self.workspace)
@@ -131,7 +138,7 @@ class Desk(Panel):
         self.anomalies = AnomalyPanel(controller)
         self.strip = strip
         self.strip.feature_space.hovered.connect(self._show_point)
-        self._details = column()
+        self._details, self._cards = column(), column(spacing=0)
         self._views = QStackedWidget()
         self._views.addWidget(_without_data(menus.open))
         pointed = column(plain_label("Under the cursor", "heading"), self.pointed, spacing=2)
@@ -144,10 +151,7 @@ class Desk(Panel):
         self._columns = _splitter("settings and view", self._left_column(), self._rows, grow=[1])
         self._splitters = (self._columns, self._rows, self._top)
         self.setLayout(column(self._columns))
-        self._reset_sizes()
-        for splitter in self._splitters:
-            if isinstance(sizes := preferences.stored().value(splitter.objectName()), QByteArray):
-                splitter.restoreState(sizes)
+        self._is_sized = False
         tip = "Give the columns and the panels their usual sizes"
         reset = self.action("Reset layout", tip, self._reset_sizes)
         self.menus = {
@@ -155,14 +159,27 @@ class Desk(Panel):
             "View": [*self.inputs.steps, None, self.strip.menu, self.settings.unfold, reset],
         }
         self.strip.enlarge.toggled.connect(self._share_height)
+        self.strip.parameters.wanted.toggled.connect(self._offer_panels)
+        for command in (strip.parameters.wanted, strip.parameters.sampling):
+            command.triggered.connect(lambda: strip.reveal("Parameters"))
         self.watch(self._show_notes, "notes", "missing")
         self.watch(self._offer_panels, "model", "fit", "settings", "shown")
+
+    def refresh(self, _: object = None) -> None:
+        """Only in a window is there a size to share out."""
+        if not self._is_sized:
+            self._is_sized = True
+            self._reset_sizes()
+            for splitter in self._splitters:
+                sizes = preferences.stored().value(splitter.objectName())
+                if isinstance(sizes, QByteArray):
+                    splitter.restoreState(sizes)
 
     def put_away(self) -> None:
         """The window is closing."""
         if self.workspace is not None:
             self.workspace.leave()
-        if self._rows.testAttribute(Qt.WidgetAttribute.WA_Resized):  # it has been on show
+        if self._is_sized:
             self.strip.enlarge.setChecked(False)
             for splitter in self._splitters:
                 preferences.stored().setValue(splitter.objectName(), splitter.saveState())
@@ -186,6 +203,9 @@ class Desk(Panel):
             if workspace.class_details is not None:
                 parts.append(holding(column(workspace.class_details)))  # it may hide itself at will
                 self._details.addWidget(parts[-1])
+            if workspace.card is not None:
+                parts.append(holding(column(workspace.card)))
+                self._cards.addWidget(parts[-1])
             for panel in workspace.panels.values():
                 panel.setParent(self.strip)  # or one that is never shown would outlive the window
             for part in (workspace, *parts, *workspace.panels.values()):
@@ -208,7 +228,6 @@ class Desk(Panel):
 
     def _left_column(self) -> QWidget:
         parts = column(self.inputs, self.settings, self.notes, None, margin=MARGIN)
-        parts.setStretch(0, 1000)  # spare height goes to the inputs first
         area = QScrollArea(widgetResizable=True)
         area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -217,7 +236,8 @@ class Desk(Panel):
         # In a low window they would unfold out of sight. The column has grown by the next turn.
         reveal = partial(self._reveal_advanced, area)
         self.settings.unfold.triggered.connect(lambda on: on and QTimer.singleShot(1, area, reveal))
-        return area
+        self._cards.setContentsMargins(MARGIN, 0, MARGIN, MARGIN)
+        return holding(column(area, self._cards, spacing=0, grow=[0]))
 
     def _reveal_advanced(self, area: QScrollArea) -> None:
         top = self.settings.folded.mapTo(area.widget() or area, QPoint()).y()

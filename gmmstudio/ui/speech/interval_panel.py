@@ -25,9 +25,12 @@ from gmmstudio.ui.widgets.boxes import row, side_column
 from gmmstudio.ui.widgets.controls import plain_label
 from gmmstudio.ui.widgets.drawing_view import DrawingView
 from gmmstudio.ui.widgets.forms import ChoiceBox
+from gmmstudio.ui.widgets.grid import Grid
 
+MEANS_WIDTH = 300  # pixels
 NORMALIZED = object()
 ALL_SPEAKERS = {"": "All speakers", NORMALIZED: "All, normalized (Lobanov)"}
+LETTERS = "With no dictionary these are letters, and one may stand for several sounds, or none."
 TIP = (
     "Click a point to hear it and go there. Drag to move, scroll to zoom, double-click to go back. "
     "An ellipse spans one standard deviation."
@@ -67,7 +70,9 @@ class IntervalPanel(InventoryPanel):
         self.axes = [ChoiceBox(side, tip, self._draw) for side in sides]
         self.remark = plain_label(role="muted", wrap=True)
         side = side_column(self.speaker, self.coloring, row(*self.axes), self.remark, None)
-        self.setLayout(row(self.plot, side, margin=6))
+        self.means = Grid("Means", "Each group's count and mean")
+        self.means.setFixedWidth(MEANS_WIDTH)
+        self.setLayout(row(self.plot, self.means, side, margin=6, grow=[0]))
 
     def refresh(self, _: object = None) -> None:
         """The last points stay on show until there are new ones."""
@@ -114,6 +119,8 @@ class IntervalPanel(InventoryPanel):
             self._summary = f"{counted(sum(len(g.rows) for g in groups), self._noun)} in all files"
             if measured.share < 1:
                 self._summary += f", from a sample of {measured.share:.0%}"
+            if measured.is_inverted and state.options.align and not state.options.dictionary:
+                self._summary += f".\n\n{LETTERS}"
         self.remark.setText(self._summary)
         for box in self.axes:
             box.setVisible(box.count() > 2)
@@ -123,8 +130,18 @@ class IntervalPanel(InventoryPanel):
         if measured and groups and state.model:
             drawing = drawing_of(self._title, measured, axes, groups)
             self.plot.show_drawing(drawing, (id(state.model.recipe), axes, self.speaker.value))
+            self._list_means([measured.axes[axis] for axis in axes])
         else:
             self.plot.show_drawing(None)
+            self.means.clear()
+
+    def _list_means(self, titles: Sequence[str]) -> None:
+        rows = [
+            (group.name, len(group.rows), *(f"{mean:.4g}" for mean in group.points.mean(0)))
+            for group in self.groups
+        ]
+        header = [self.coloring.value.title(), "Count", *titles]
+        self.means.show_cells(header, len(rows), lambda line, place: rows[line][place])
 
     def _hover(self, at: int | None) -> None:
         text = self._summary

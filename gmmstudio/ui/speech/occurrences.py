@@ -51,7 +51,7 @@ class OccurrenceList(InventoryPanel):
         for each in self.steps:
             each.setEnabled(found is not None)
         if found is None:
-            self.summary.setText("Select a unit to list where it occurs, in all files.")
+            self.summary.setText("Select a class to list where it occurs, in all files.")
             self.table.clear()
             return
         self._rows = rows = np.flatnonzero(np.isin(found.units, self._selected))

@@ -27,16 +27,16 @@ MOST_PHONES = 120  # the commonest; a tier of words would have thousands
 SIDE, FOOT, SCALE_WIDTH = 64, 24, 10  # pixels
 SCALE_TICKS = (0, 0.1, 0.25, 0.5, 1)
 ROW_INCHES = 0.16
-TITLE = "Units by phones"
+TITLE = "Classes by phones"
 TIP = (
-    "A row for each unit, a column for each phone. The stronger a cell, the more of the unit's "
-    "time lies in that phone. Click to select a unit."
+    "A row for each class, a column for each phone. The stronger a cell, the more of the class's "
+    "time lies in that phone. Click to select a class."
 )
 SCORES = {
-    "PNMI": "The share of the uncertainty about the phone that knowing the unit removes.",
-    "Purity": "The share of the time in which a unit stands for its commonest phone.",
-    "Boundary F1": "How well the units' borders match the phones', within 20 ms. 1 is perfect.",
-    "Named right": "The share of the time in which a unit's name is that of the phone.",
+    "PNMI": "The share of the uncertainty about the phone that knowing the class removes.",
+    "Purity": "The share of the time in which a class stands for its commonest phone.",
+    "Boundary F1": "How well the classes' borders match the phones', within 20 ms. 1 is perfect.",
+    "Named right": "The share of the time in which a class's name is that of the phone.",
 }
 
 
@@ -114,11 +114,11 @@ class HeatMap(QAbstractScrollArea):
         shares, phones, units = self.shares, self.phones, [each.name for each in self.units]
 
         def draw(figure: Any) -> None:
-            axes = figure.add_subplot(xlabel="Phone", ylabel="Unit")
+            axes = figure.add_subplot(xlabel="Phone", ylabel="Class")
             image = axes.imshow(np.sqrt(shares), "Blues", aspect="auto", vmin=0, vmax=1)
             axes.set_xticks(range(len(phones)), list(map(label, phones)), rotation=90)
             axes.set_yticks(range(len(units)), list(map(label, units)))
-            scale = figure.colorbar(image, label="Share of the unit's time", shrink=0.6)
+            scale = figure.colorbar(image, label="Share of the class's time", shrink=0.6)
             scale.set_ticks(np.sqrt(SCALE_TICKS).tolist(), labels=list(map(percent, SCALE_TICKS)))
 
         width, height = (ROW_INCHES * max(count, 12) for count in (len(phones), len(units)))
@@ -128,9 +128,9 @@ class HeatMap(QAbstractScrollArea):
 class PhonesPanel(InventoryPanel):
     def __init__(self, cache: InventoryCache) -> None:
         super().__init__(cache)
-        tip = "Name each unit for its commonest reference phone, so that the model writes phones"
+        tip = "Name each class for its commonest reference phone, so that the model writes phones"
         naming = partial(cache.with_inventory, self._name_units)
-        self.name_units = action(self, "Name units for &phones", tip, naming)
+        self.name_units = action(self, "Name classes for &phones", tip, naming)
         self.message, self.heat_map = plain_label(role="muted", wrap=True), HeatMap()
         self.scores = {name: described(plain_label(), name, tip) for name, tip in SCORES.items()}
         self.scored, self._cell = Line("muted"), Line("muted")
@@ -154,7 +154,9 @@ class PhonesPanel(InventoryPanel):
 
     def _name_units(self, found: Inventory) -> None:
         if found.agreement.pairs:
-            self.controller.edit_model("Name units", lambda m: named_for_phones(m, found.agreement))
+            self.controller.edit_model(
+                "Name classes", lambda m: named_for_phones(m, found.agreement)
+            )
         else:
             self.controller.failed.emit(_why_none(found))
 

@@ -32,13 +32,6 @@ class SettingRows:
             return {name: name for name in self._tiers}
 
         form.setting(
-            "speaker",
-            in_force=lambda s: (
-                s.options.speaker or ("folder" if speakers_are_folders(s) else "file")
-            ),
-        )
-        form.setting("channel", when=_has_channels)
-        form.setting(
             "align",
             when=lambda state: not state.options.teach,
             change=partial(set_align, self._controller),
@@ -68,6 +61,9 @@ class SettingRows:
         self.pitch_range.editingFinished.connect(self._set_pitch_range)
         for name in ADVANCED:
             advanced.setting(name)
+        reading = workspace.reading_form
+        reading.setting("speaker", in_force=_speaker)
+        reading.setting("channel", when=_has_channels)
         workspace.watch(
             lambda state: self.pitch_range.setText(state.options.pitch_range), "settings"
         )
@@ -113,6 +109,10 @@ class SettingRows:
 def speakers_are_folders(state: State) -> bool:
     paths = [item.source.path for item in state.inputs]
     return bool(state.options.speakers_of(paths) != paths)
+
+
+def _speaker(state: State) -> str:
+    return state.options.speaker or ("folder" if speakers_are_folders(state) else "file")
 
 
 def _dictionaries(state: State) -> dict[str, str]:

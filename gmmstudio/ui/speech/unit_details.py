@@ -26,10 +26,10 @@ from gmmstudio.ui.widgets.drawing_view import DrawingView
 from gmmstudio.ui.widgets.lists import percent
 
 EXAMPLES = Purpose("Finding the examples")
-HINT = "Shares are of this file. Click a unit to hear it. Double-click an interval to correct it."
+HINT = "Shares are of this file. Click a class to hear it. Double-click an interval to correct it."
 PLOTS = {
-    "spectrum": "The unit's mean spectrum, on a mel scale. The dashed line is that of all speech.",
-    "durations": "How long the unit lasts, in all recordings.",
+    "spectrum": "The class's mean spectrum, on a mel scale. The dashed line is that of all speech.",
+    "durations": "How long the class lasts, in all recordings.",
 }
 PLOT_HEIGHT = 58
 DURATION_EDGES = np.arange(5, 316, 20)  # ms; longer intervals count in the last bin
@@ -40,12 +40,12 @@ class UnitDetails(InventoryPanel):
         super().__init__(cache)
         self._player, made = player, partial(action, self)
         self._heard: tuple[int, ...] = ()
-        tip = "Hear the selected unit's most typical examples, from all files"
+        tip = "Hear the selected class's most typical examples, from all files"
         self.play = made("Play &examples", tip, self._play, icon="play", keys="Shift+Space")
         self._play_tip = self.play.toolTip()
-        tip = "Save the selected unit's most typical examples as a sound file"
-        self.save = made("Save unit's e&xamples (WAV)…", tip, self._save, icon="export")
-        tip = "Play a unit's examples as soon as it is selected in a list or a plot"
+        tip = "Save the selected class's most typical examples as a sound file"
+        self.save = made("Save class's e&xamples (WAV)…", tip, self._save, icon="export")
+        tip = "Play a class's examples as soon as it is selected in a list or a plot"
         self.autoplay = made("Play examples on &selecting", tip, checkable=True)
         self.autoplay.setChecked(True)
         self.summary, self._body = plain_label(role="muted", wrap=True), QWidget()
@@ -90,7 +90,7 @@ class UnitDetails(InventoryPanel):
         self.summary.setText(text)
 
     def _exports(self, noun: str) -> list[QAction]:
-        title, ending = f"Unit's {noun}", f".{noun}"
+        title, ending = f"Class's {noun}", f".{noun}"
         return chart_actions(
             self.controller, self, title, ending, lambda: self._plots[noun].chart()
         )
@@ -98,7 +98,7 @@ class UnitDetails(InventoryPanel):
     def _build(self) -> None:
         """Once a unit is selected: a plot takes long enough to build to be felt."""
         for noun, tip in PLOTS.items():
-            plot = self._plots[noun] = DrawingView(f"Unit's {noun}", tip, self.jobs)
+            plot = self._plots[noun] = DrawingView(f"Class's {noun}", tip, self.jobs)
             plot.setFixedHeight(PLOT_HEIGHT)
             plot.plotItem.setContentsMargins(0, 2, 0, 0)
             plot.hideAxis("left")

@@ -12,9 +12,6 @@ from gmmstudio.ui.widgets.grid import Grid
 
 HEADERS = ("Word", "Misfit", "File", "Start (s)", "Speaker")
 HINT = "the least likely first. Listen to those at the top to find mistakes in the transcripts."
-NOT_ALIGNED = (
-    "Put each recording's words beside it, in a .txt file, and tick “Align the transcripts”."
-)
 
 
 class WordReview(InventoryPanel):
@@ -42,8 +39,9 @@ class WordReview(InventoryPanel):
             self.table.show_cells(HEADERS if found else (), len(self.words), self._cell)
             with QSignalBlocker(self):
                 self.table.selectRow(line)
-        waiting = "Aligning…" if aligns else NOT_ALIGNED
-        self.summary.setText(f"{counted(len(self.words), 'word')}, {HINT}" if found else waiting)
+        self.summary.setText(
+            f"{counted(len(self.words), 'word')}, {HINT}" if found else "Aligning…"
+        )
 
     def _cell(self, line: int, column: int) -> object:
         misfit, text, speaker, place = self.words[line]

@@ -54,7 +54,6 @@ PICTURE_CHOICES: dict[str, dict[int | None, str]] = {
 
 class SpeechWorkspace(Workspace):
     kind_name = "speech"
-    k_label = "Units"
     feature_space_title = "Frames"
 
     def __init__(self, controller: Controller) -> None:
@@ -101,7 +100,7 @@ class SpeechWorkspace(Workspace):
         made, tip = partial(action, self), "Show the model's cepstra in place of the spectrogram"
         keys = "Ctrl+Shift+M"
         self.show_cepstra = made("&MFCCs", tip, self._show_units, keys=keys, checkable=True)
-        tip = "Find the units in the selected stretch only"
+        tip = "Find the classes in the selected stretch only"
         self.fit_stretch = made("Fit on se&lection", tip, lambda: self._fit_on(timeline.selection))
         tip = "Stop fitting on the dashed stretch only"
         self.fit_whole = made("Fit on &whole recording", tip, lambda: self._fit_on(None))
@@ -159,6 +158,18 @@ class SpeechWorkspace(Workspace):
 
     def uses_k(self, state: State) -> bool:
         return not (state.options.teach or state.options.align)
+
+    def offers(self, title: str, state: State) -> bool:
+        if title == "Choose K":
+            return self.uses_k(state)
+        return state.options.align if title == "Words" else super().offers(title, state)
+
+    def uses_setting(self, name: str, state: State) -> bool:
+        if state.options.align:
+            return name == "max_iterations"
+        if state.options.teach:
+            return name == "covariance"
+        return super().uses_setting(name, state)
 
     def go_to(self, example: Example, unit: int | None = None) -> None:
         """Show an interval of any open recording, and play it."""

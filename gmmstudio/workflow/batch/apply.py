@@ -46,6 +46,8 @@ class Batch:
         sentence = ", ".join(parts) + "."
         if doubtful := sum(bool(result.caution) for result in self.results):
             sentence += f" Check {counted(doubtful, 'unfamiliar file')}."
+        if kept := sum(result.kept_aside for result in self.results):
+            sentence += f" Kept {counted(kept, 'changed file')} aside, with “edited” in the name."
         return sentence
 
     def least_familiar_first(self) -> list[FileResult]:

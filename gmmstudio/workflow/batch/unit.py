@@ -4,12 +4,13 @@ import hashlib
 import logging
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from gmmstudio import __version__
 from gmmstudio.model.kind import Labelled
+from gmmstudio.support.atomic import KeptAside
 from gmmstudio.support.checksums import digest
 from gmmstudio.support.errors import Cancelled, InputError
 from gmmstudio.support.notices import listening
@@ -65,6 +66,8 @@ class FileResult:
     entry: Finished | None = None
     cause: str = ""
     """A failure's message without the file's name."""
+    kept_aside: int = 0
+    """How many files in the way of its outputs were renamed. The message names them."""
 
     @staticmethod
     def of_failure(problem: InputError) -> "FileResult":
@@ -143,14 +146,15 @@ def _write(
     kind = plan.applier.kind
     exports = chosen_exports(kind, plan.exports)
     suffixes = [export.suffix(labelled) for export in exports]
-    kept = [kind.remark(labelled.assignment)]
-    with listening(kept.append):
+    notices = [kind.remark(labelled.assignment)]
+    with listening(notices.append):
         rows = kind.summarize(labelled)
         write_exports(labelled, exports, item.stem, task, plan.protected)
     outputs = {suffix: _content(with_suffix(item.stem, suffix)) for suffix in suffixes}
     numbers: list[dict[str, float | None]] = [{t: float(c) for t, c in r.items()} for r in rows]
     entry = Finished(item.name, key, outputs, numbers, kind.caution(rows[0]))
-    return _result(item, "done", entry, " ".join(kept))
+    kept_aside = sum(isinstance(notice, KeptAside) for notice in notices)
+    return replace(_result(item, "done", entry, " ".join(notices)), kept_aside=kept_aside)
 
 
 def _result(item: Item, status: Status, entry: Finished, message: str = "") -> FileResult:

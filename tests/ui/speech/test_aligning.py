@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QCheckBox
+from PySide6.QtWidgets import QCheckBox, QComboBox
 
 from tests.speech.synthesis import RATE, WORDS, save_transcribed, save_with_tiers, sentence, tier_of
 from tests.ui.speech.gestures import LEFT, drag, finish_playing
@@ -98,3 +98,20 @@ def test_tiers_are_named_in_full_and_chosen_and_tracks_are_drawn(studio, heard, 
     studio.trigger("Next channel or speaker")
     assert workspace.next_track.iconText() == "Speaker Two, 2 of 2"
     assert [e.text for e in timeline.content.words.entries if e.text] == [w[2] for w in bobs]
+
+
+def test_an_aligner_shows_only_what_serves_it_and_the_vowels_have_room(aligning):
+    aligning.window.resize(1440, 900)
+    aligning.trigger("Advanced settings")
+    aligning.trigger("Reset layout")
+    assert "Choose K" not in aligning.strip.panels
+    form = aligning.window.desk.settings.fit_form
+    assert [box for box in form.findChildren(QComboBox) if box.isVisible()] == []
+    assert min(each.number for each in aligning.state.classes) == 1
+    aligning.strip.reveal("Vowels")
+    aligning.settle()
+    chart = aligning.workspace.vowels
+    assert 250 < chart.plot.height() > chart.plot.width() / 2.5
+    assert chart.means.model().rowCount() == len({group.color for group in chart.groups}) == 4
+    tick_align(aligning)
+    assert "Words" not in aligning.strip.panels

@@ -28,7 +28,7 @@ def middles(name, seed=0):
 def exported(studio, path):
     studio.settle()
     studio.answer(path)
-    studio.trigger("Units for Praat")
+    studio.trigger("Intervals for Praat")
     return parse_textgrid(path.read_text("utf-8"))[0].entries
 
 
@@ -191,7 +191,7 @@ def test_the_labels_of_a_chosen_tier_are_taught(studio, heard, qtbot, tmp_path):
     controls["Learn the reference labels"].click()
     studio.settle()
     assert {each.name for each in studio.state.classes} == {"fricative", "sil", "vowel"}
-    assert controls["Units"].isHidden()
+    assert controls["Classes (K)"].isHidden()
     controls["Tier"].setCurrentText("phones")
     studio.settle()
     studio.trigger("Next file")

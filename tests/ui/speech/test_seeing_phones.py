@@ -52,7 +52,7 @@ def test_a_click_on_a_point_goes_to_its_file_and_plays_it(speech, heard, qtbot):
 
 
 def test_a_key_steps_through_a_units_occurrences_in_all_files(speech, qtbot):
-    speech.trigger("Name units for phones")
+    speech.trigger("Name classes for phones")
     speech.workspace.details.select_silently(
         next(each.number for each in speech.state.classes if each.name == "a")
     )
@@ -78,7 +78,7 @@ def test_every_row_of_the_heat_map_has_room_for_its_name(speech, qtbot, tmp_path
     qtbot.mouseClick(heat_map.viewport(), LEFT, pos=heat_map.box.toRect().bottomRight())
     assert speech.state.selected == (heat_map.units[-1].number,)
     speech.answer(path := tmp_path / "phones.svg")
-    speech.trigger("Units by phones (SVG)")
+    speech.trigger("Classes by phones (SVG)")
     assert all(f">{text}<" in path.read_text("utf-8") for text in (*names, *PHONES, "25 %"))
 
 

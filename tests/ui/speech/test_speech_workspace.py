@@ -30,7 +30,7 @@ def test_listen_to_a_unit_name_it_and_export(speech, heard, qtbot, tmp_path):
     speech.trigger("Play examples")
     examples = finish_playing(speech, heard)
     speech.answer(path := tmp_path / "s.wav")
-    speech.trigger("Save unit's examples")
+    speech.trigger("Save class's examples")
     with wave.open(str(path)) as file:
         assert len(examples) > RATE
         assert file.readframes(len(examples)) == examples.tobytes()
@@ -38,7 +38,7 @@ def test_listen_to_a_unit_name_it_and_export(speech, heard, qtbot, tmp_path):
     speech.controller.rename(unit, "ʃ")
     speech.settle()
     speech.answer(path := tmp_path / "out.TextGrid")
-    speech.trigger("Units for Praat")
+    speech.trigger("Intervals for Praat")
     units, reference, _ = parse_textgrid(path.read_text("utf-8"))
     assert units.entries[units.index_at((start + end) / 2)].text == "ʃ"
     assert list(reference.entries) == phones
@@ -109,7 +109,7 @@ def test_references_are_scored_and_name_the_units_with_undo(speech):
     speech.settle()
     assert float(speech.workspace.panels["Phones"].scores["PNMI"].text().split()[-1]) > 0.8
     before = speech.state.classes
-    speech.trigger("Name units for phones")
+    speech.trigger("Name classes for phones")
     assert {each.name for each in speech.state.classes} == set(PHONES)
     speech.trigger("Undo")
     assert speech.state.classes == before
