@@ -35,6 +35,7 @@ HEADER = (
 )
 # Where a label does not tell, a vowel is voiced, nearly as loud as its speaker gets, and this long.
 VOWEL_DB, SHORTEST_VOWEL = 14, 0.03
+FEWEST_TO_NORMALIZE = 3  # two values always score -0.71 and 0.71
 NEIGHBOR_REACH = 0.002  # seconds
 
 
@@ -101,6 +102,9 @@ def _labels(labelled: LabelledSpeech) -> Iterator[tuple[Talker, Track, Tier, boo
         )
     for track in () if references else tracks:
         phones = track.unit_tier(labelled.model.classes).entries
+        if options.align and not track.words:  # an aligner's guesses would pass for aligned phones
+            found, classes = track.intervals, labelled.model.classes
+            phones = tuple(found.entry(int(i), classes) for i in np.flatnonzero(found.corrected))
         yield Talker(track.speaker, track.channel, phones), track, track.word_tier(), False
 
 
@@ -164,7 +168,7 @@ def _is_named_for(speaker: str, file: str) -> bool:
 def lobanov(hertz: Floats, speakers: Sequence[str]) -> Floats:
     """(n, formants): each less its speaker's mean, in units of their standard deviation."""
     scores, groups = np.full(hertz.shape, np.nan), np.unique(speakers, return_inverse=True)[1]
-    for group in np.unique(groups):
+    for group in np.flatnonzero(np.bincount(groups) >= FEWEST_TO_NORMALIZE):
         own = np.ma.masked_invalid(hertz[groups == group])
         scores[groups == group] = ((own - own.mean(axis=0)) / own.std(axis=0, ddof=1)).filled(
             np.nan

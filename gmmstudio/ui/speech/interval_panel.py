@@ -1,6 +1,6 @@
 """The vowel chart and the feature space: a point for each interval, an ellipse for each group."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -15,11 +15,13 @@ from gmmstudio.speech.units.interval_plots import (
 )
 from gmmstudio.speech.units.inventory import Inventory
 from gmmstudio.state.jobs import Purpose
+from gmmstudio.state.snapshot import State
 from gmmstudio.support.charts import label
 from gmmstudio.support.task import Task
 from gmmstudio.support.words import counted
 from gmmstudio.ui.files.exporting import chart_actions
 from gmmstudio.ui.speech.inventory_cache import InventoryCache, InventoryPanel
+from gmmstudio.ui.speech.setting_rows import speakers_are_folders
 from gmmstudio.ui.speech.timeline import clock
 from gmmstudio.ui.widgets.boxes import row, side_column
 from gmmstudio.ui.widgets.controls import plain_label
@@ -30,11 +32,20 @@ from gmmstudio.ui.widgets.grid import Grid
 MEANS_WIDTH = 300  # pixels
 NORMALIZED = object()
 ALL_SPEAKERS = {"": "All speakers", NORMALIZED: "All, normalized (Lobanov)"}
-LETTERS = "With no dictionary these are letters, and one may stand for several sounds, or none."
+LETTERS = "With no dictionary, the aligned phones are letters. One may stand for several sounds."
+BY_FILE = "Each file counts as a speaker. If one person speaks in all, set Speaker, under Advanced."
 TIP = (
     "Click a point to hear it and go there. Drag to move, scroll to zoom, double-click to go back. "
     "An ellipse spans one standard deviation."
 )
+
+
+def _cautions(state: State) -> Iterator[str]:
+    options = state.model.recipe.options if state.model else state.options
+    if options.align and not options.dictionary:
+        yield LETTERS
+    if state.inputs[1:] and options.speaker is None and not speakers_are_folders(state):
+        yield BY_FILE
 
 
 class IntervalPanel(InventoryPanel):
@@ -119,8 +130,8 @@ class IntervalPanel(InventoryPanel):
             self._summary = f"{counted(sum(len(g.rows) for g in groups), self._noun)} in all files"
             if measured.share < 1:
                 self._summary += f", from a sample of {measured.share:.0%}"
-            if measured.is_inverted and state.options.align and not state.options.dictionary:
-                self._summary += f".\n\n{LETTERS}"
+            if measured.is_inverted:
+                self._summary = "\n\n".join([self._summary, *_cautions(state)])
         self.remark.setText(self._summary)
         for box in self.axes:
             box.setVisible(box.count() > 2)

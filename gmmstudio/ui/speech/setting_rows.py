@@ -17,7 +17,7 @@ from gmmstudio.ui.files import dialogs
 from gmmstudio.ui.workspace import Workspace
 
 TIERS = Purpose()
-ADVANCED = ("sequence", "normalize", "window_ms", "hop_ms", "mel_bands", "cepstra", "deltas")
+ADVANCED = ("normalize", "window_ms", "hop_ms", "mel_bands", "cepstra", "deltas")
 CHOOSE_FILE = ""  # the entry of the dictionary's box that asks for one
 
 
@@ -54,11 +54,12 @@ class SettingRows:
         )
         advanced.setting("formant_ceiling")
         self.pitch_range, shown = (
-            QLineEdit(placeholderText="Auto, or as in 75-600"),
+            QLineEdit(placeholderText="Auto, or 75-600"),
             settings_of(SpeechOptions)["pitch_range"].shown,
         )
         advanced.add(shown.title, self.pitch_range, shown.help)
         self.pitch_range.editingFinished.connect(self._set_pitch_range)
+        advanced.setting("sequence", when=lambda state: not state.options.align)
         for name in ADVANCED:
             advanced.setting(name)
         reading = workspace.reading_form

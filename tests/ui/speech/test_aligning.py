@@ -1,8 +1,12 @@
+import csv
+
 import numpy as np
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QComboBox
 
+from gmmstudio.speech.measures.vowels import lobanov
+from gmmstudio.ui.files.batch_dialog import BatchDialog
 from tests.speech.synthesis import RATE, WORDS, save_transcribed, save_with_tiers, sentence, tier_of
 from tests.ui.speech.gestures import LEFT, drag, finish_playing
 
@@ -115,3 +119,19 @@ def test_an_aligner_shows_only_what_serves_it_and_the_vowels_have_room(aligning)
     assert chart.means.model().rowCount() == len({group.color for group in chart.groups}) == 4
     tick_align(aligning)
     assert "Words" not in aligning.strip.panels
+
+
+def test_a_recording_without_a_transcript_gives_no_guessed_vowels(aligning, tmp_path):
+    (tmp_path / "in" / "ann" / "0.lab").unlink()
+    aligning.trigger("Fit")
+    aligning.trigger("All open files")
+    aligning.window.findChild(BatchDialog).start.click()
+    aligning.settle()
+    with (tmp_path / "in results" / "vowels.csv").open(encoding="utf-8-sig") as file:
+        files = {row["file"] for row in csv.DictReader(file)}
+    assert files == {"ann/2.wav", "bob/1.wav", "bob/3.wav"}
+
+
+def test_two_vowels_of_a_speaker_have_no_lobanov_scores():
+    scores = lobanov(np.array([[1.0], [2], [1], [2], [3]]), list("aabbb"))
+    np.testing.assert_array_equal(scores.ravel(), [np.nan, np.nan, -1, 0, 1])
