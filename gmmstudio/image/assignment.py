@@ -17,7 +17,7 @@ from numpy.typing import DTypeLike
 from gmmstudio.image.census import Census
 from gmmstudio.image.features.picture import ALL, Picture, Pixels
 from gmmstudio.image.io.axes import volumes_of
-from gmmstudio.image.io.raster import BAND_PIXELS, row_bands
+from gmmstudio.image.io.raster import BAND_PIXELS, row_bands, slice_step
 from gmmstudio.image.io.source import ImageSource, axes_question
 from gmmstudio.image.marks import Edit, Marks
 from gmmstudio.image.methods.method import Method
@@ -440,8 +440,7 @@ class ImageAssignment:
     def _splitting_guides(self, pages: list[int]) -> tuple[float, Picture | None]:
         """The step between slices, in pixels; and the picture, unless shape alone counts."""
         options = self.model.recipe.options
-        size = self.source.pixel_size_under(options, pages[0])
-        z_step = size.z / size.x if size and size.z else 1.0
+        z_step = slice_step(self.source.pixel_size_under(options, pages[0]))
         if pages[1:] or options.split_by in (None, "shape"):
             return z_step, None
         marks = self.marks if options.by == "strokes" else None

@@ -11,6 +11,7 @@ from gmmstudio.image.marks import Marks
 from gmmstudio.image.objects.edits import EditedObjects
 from gmmstudio.image.objects.finding import Objects
 from gmmstudio.image.objects.measures import SHAPE_WORDS, Columns, object_columns
+from gmmstudio.image.objects.runs import Runs
 from gmmstudio.image.objects.shades import shades_of
 from gmmstudio.image.recipe import ImageModel
 from gmmstudio.image.within import Within
@@ -93,14 +94,11 @@ class Census:
 
     def class_pixels(self, highest: int) -> Array:
         """How many pixels each class number has, inside the regions."""
-        objects, counts = self.objects, np.zeros(highest + 1, np.int64)
-        for z in range(len(objects.pages)):
-            runs = objects.runs.on_slice(z)
-            runs = self.within.divide(runs)[0] if self.within else runs
-            counts += np.bincount(objects.classes[runs.owner], runs.lengths, highest + 1).astype(
-                int
-            )
-        return counts
+        objects, runs = self.objects, self.objects.runs
+        if self.within:
+            slices = map(runs.on_slice, range(len(objects.pages)))
+            runs = Runs.joined([self.within.divide(each)[0] for each in slices])
+        return np.bincount(objects.classes[runs.owner], runs.lengths, highest + 1).astype(np.int64)
 
     def _for_found(self, key: Hashable, make: Callable[[], Array]) -> Array:
         known = _known.setdefault(self._found, {})

@@ -35,6 +35,11 @@ class PixelSize:
         return PixelSize(converted(self.x), converted(self.y), unit, self.z and converted(self.z))
 
 
+def slice_step(size: PixelSize | None) -> float:
+    """From one slice to the next, in pixels."""
+    return size.z / size.x if size and size.z else 1.0
+
+
 @dataclass(frozen=True, eq=False)
 class Raster:
     """One upright page: (h, w, channels) stored values, with RGB in sRGB."""

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
+from gmmstudio.image.io.raster import slice_step
 from gmmstudio.image.io.source import ImageSource
 from gmmstudio.image.marks import Edit, Example
 from gmmstudio.image.objects.edits import innermost
@@ -84,12 +85,10 @@ class Gestures:
             raise InputError("Click within the picture.")
         if self.owner_at(point) is not None:
             raise InputError("There is an object here. To give it another outline, draw around it.")
-        radius, z_step = self._usual_radius(), self._z_step
+        radius, z_step = self._usual_radius(), slice_step(self.source.pixel_size)
         center, steps = np.array([self._z, int(point[1]), int(point[0])]), np.array([z_step, 1, 1])
-        reach, size = (
-            (REACH * radius / steps).astype(int),
-            (len(self.objects.pages), *self.source.shape),
-        )
+        reach = (REACH * radius / steps).astype(int)
+        size = (len(self.objects.pages), *self.source.shape)
         corner, end = np.maximum(center - reach, 0), np.minimum(center + reach + 1, size)
         rows, columns = (np.arange(corner[axis], end[axis]) for axis in (1, 2))
         pages, ids = self.objects.pages[corner[0] : end[0]], np.append(self.objects.ids, 1)
@@ -107,11 +106,6 @@ class Gestures:
     @property
     def _z(self) -> int:
         return self.objects.pages.index(self.page)
-
-    @property
-    def _z_step(self) -> float:
-        size = self.source.pixel_size
-        return size.z / size.x if size and size.z else 1.0
 
     def _usual_radius(self) -> float:
         runs = self.objects.runs.on_slice(self._z)

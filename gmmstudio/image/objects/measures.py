@@ -33,11 +33,8 @@ def object_columns(
 
     Without `shapes`, which take most of the time, their cells are empty.
     """
-    runs, count, depth = (
-        objects.runs.of_owners(owners, len(objects)),
-        len(owners),
-        len(objects.pages),
-    )
+    runs = objects.runs.of_owners(owners, len(objects))
+    count, depth = len(owners), len(objects.pages)
     sums = np.zeros((4 + source.header.channels, count))
     largest, sections = np.zeros(count), np.zeros(count, np.int32)
     for z in np.unique(runs.z).tolist() if depth > 1 else [0]:

@@ -121,11 +121,8 @@ class Runs:
         edges = np.sort(np.concatenate(ends), kind="stable")
         edges = edges[np.diff(edges, prepend=-1) > 0]
         own = self._runs_at(edges[:-1])
-        firsts, lengths, pieces = (
-            edges[:-1][own >= 0],
-            np.diff(edges)[own >= 0],
-            self[own[own >= 0]],
-        )
+        is_own = own >= 0
+        firsts, lengths, pieces = edges[:-1][is_own], np.diff(edges)[is_own], self[own[is_own]]
         start = (firsts % _LINE).astype(np.int32)
         pieces = replace(pieces, start=start, stop=start + lengths.astype(np.int32))
         return pieces, np.append(other.owner, -1)[other._runs_at(firsts)]

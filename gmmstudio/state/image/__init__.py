@@ -21,10 +21,10 @@ from gmmstudio.model.model import AnyModel
 from gmmstudio.state.continuity import lineage_of
 from gmmstudio.state.controller import EDIT, Controller
 from gmmstudio.state.deferred import Rules
-from gmmstudio.state.image.objects import kinds_of, with_kinds
+from gmmstudio.state.image.objects import kinds_of, with_kinds, with_settings
 from gmmstudio.state.jobs import Purpose
 from gmmstudio.state.modelling import features_of
-from gmmstudio.state.snapshot import Basis, State, declaration, with_values
+from gmmstudio.state.snapshot import State, declaration, with_values
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.task import Task
 
@@ -168,8 +168,7 @@ def set_region_count(controller: Controller, count: int) -> None:
 
 def set_without_refit(controller: Controller, name: str, value: object) -> None:
     """For options that change no fit, but that every recipe carries."""
-    state, basis = controller.state, controller.state.basis
-    values = {name: value}
+    state, values = controller.state, {name: value}
     if name in ("pixel_size", "unit") and (size := state.source.pixel_size_under(state.options)):
         values = {"pixel_size": size.x, "unit": size.unit} | values  # the file may have told them
 
@@ -188,8 +187,7 @@ def set_without_refit(controller: Controller, name: str, value: object) -> None:
         f"Change “{declaration(name, ImageOptions).shown.title}”",
         refit=False,
         merge=True,
-        settings=with_values(state.settings, **values),
-        basis=basis and Basis(basis.inputs, with_values(basis.settings, **values)),
+        **with_settings(state, values),
         model=changed(model),
         sweep=changed(state.sweep),
         features=changed(state.features, replace_fields),

@@ -42,6 +42,12 @@ def with_kinds(model: ImageModel, kinds: ObjectKinds | None) -> ImageModel:
     return replace(model, labeler=replace(model.labeler, kinds=kinds))
 
 
+def with_settings(state: State, values: dict[str, object]) -> dict[str, Any]:
+    """The fields for new values of options, with which the model stays up to date."""
+    basis = state.basis and Basis(state.basis.inputs, with_values(state.basis.settings, **values))
+    return {"settings": with_values(state.settings, **values), "basis": basis}
+
+
 def make_gesture(
     controller: Controller, text: str, page: int, make: Callable[[Gestures], Edit | Example]
 ) -> None:
@@ -96,7 +102,7 @@ def set_kinds(controller: Controller, name: str, value: object) -> None:
     state = controller.state
     if state.model is None or state.setting(name) == value:
         return
-    fields = _with_options(state, {name: value})
+    fields = with_settings(state, {name: value})
     if name == "kinds":
         taught = {n: i.marks for n, i in enumerate(state.inputs) if i.marks and i.marks.examples}
         bare = {place: replace(marks, examples=()) for place, marks in taught.items()}
@@ -176,10 +182,8 @@ def _rows_of(state: State, model: ImageModel, item: ImageInput, task: Task) -> s
     if known is None or known[0] != origin:
         place = next(n for n, each in enumerate(state.inputs) if each is item)
         shown = label(replace_fields(state, current=place), model, task.part(0, 0.5)).labelled
-        known = _rows[item.source] = (
-            origin,
-            sorting.ObjectRows.of(shown.assignment, task.part(0.5, 1)),
-        )
+        rows = sorting.ObjectRows.of(shown.assignment, task.part(0.5, 1))
+        known = _rows[item.source] = origin, rows
     return known[1]
 
 
@@ -192,8 +196,3 @@ def _with_marks(state: State, marks: dict[int, Marks]) -> dict[str, Any]:
 
     basis = state.basis and Basis(renewed(state.basis.inputs), state.basis.settings)
     return {"inputs": renewed(state.inputs), "basis": basis}
-
-
-def _with_options(state: State, values: dict[str, object]) -> dict[str, Any]:
-    basis = state.basis and Basis(state.basis.inputs, with_values(state.basis.settings, **values))
-    return {"settings": with_values(state.settings, **values), "basis": basis}

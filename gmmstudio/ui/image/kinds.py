@@ -15,7 +15,6 @@ from gmmstudio.image.sorting import usual_titles
 from gmmstudio.model.classes import rgb_of
 from gmmstudio.model.kind import Features
 from gmmstudio.state.image import objects as intents
-from gmmstudio.state.image.objects import kinds_of
 from gmmstudio.state.jobs import Purpose
 from gmmstudio.support.arrays import Array
 from gmmstudio.support.drawing import Cloud, Drawing, Layer, Markers
@@ -32,12 +31,10 @@ from gmmstudio.ui.widgets.lists import RIGHT, plain_list, swatch_icon
 from gmmstudio.ui.workspace import Panel, Workspace
 
 MEASURE, PLOT = Purpose(), Purpose()
-KIND_COUNTS: dict[object, str] = {
-    "auto": "Auto (ICL)",
-    **{count: str(count) for count in range(2, 7)},
-}
+KIND_COUNTS: dict[object, str] = {"auto": "Auto (ICL)", **{n: str(n) for n in range(2, 7)}}
 STRIP_HEIGHT = 0.15  # of a histogram's, for the objects themselves beneath it
 SWATCH, NAME, COUNT = range(3)
+KIND = Qt.ItemDataRole.UserRole
 
 
 class KindsPanel(Panel):
@@ -62,11 +59,8 @@ class KindsPanel(Panel):
         self.across, self.up = (ChoiceBox("", "", self._draw) for _ in range(2))
         axes.add("X axis", self.across, "What runs from left to right")
         axes.add("Y axis", self.up, "What runs upward, or a histogram")
-        self.list = plain_list(
-            QTreeWidget(columnCount=3),
-            "Kinds",
-            "Double-click a kind to name it, or its swatch for a color",
-        )
+        tip = "Double-click a kind to name it, or its swatch for a color"
+        self.list = plain_list(QTreeWidget(columnCount=3), "Kinds", tip)
         self.list.setHeaderHidden(True)
         self.list.setRootIsDecorated(False)
         self.list.setEditTriggers(QTreeWidget.EditTrigger.NoEditTriggers)
@@ -129,6 +123,7 @@ class KindsPanel(Panel):
             for each in kinds.classes if kinds else ():
                 count = f"{np.count_nonzero(numbers == each.number):,} of {len(numbers):,}"
                 item = QTreeWidgetItem(self.list, ["", each.name, count])
+                item.setData(SWATCH, KIND, each)
                 item.setIcon(SWATCH, swatch_icon(each.color))
                 item.setTextAlignment(COUNT, RIGHT)
                 item.setFlags(item.flags() | Qt.ItemFlag.ItemIsEditable)
@@ -156,22 +151,17 @@ class KindsPanel(Panel):
         self.plot.show_drawing(drawing, subject)
 
     def _edit(self, item: QTreeWidgetItem, part: int) -> None:
-        kinds, place = kinds_of(self.state), self.list.indexOfTopLevelItem(item)
         if part != SWATCH:
             self.list.editItem(item, NAME)
-        elif kinds and place < len(kinds.classes):
-            old = kinds.classes[place]
-            if (color := QColorDialog.getColor(QColor(old.color), self, "Kind's color")).isValid():
-                intents.restyle_kind(
-                    self.controller, "Change color", old.number, color=color.name()
-                )
+            return
+        kind = item.data(SWATCH, KIND)
+        if (color := QColorDialog.getColor(QColor(kind.color), self, "Kind's color")).isValid():
+            intents.restyle_kind(self.controller, "Change color", kind.number, color=color.name())
 
     def _rename(self, item: QTreeWidgetItem) -> None:
-        kinds, place = kinds_of(self.state), self.list.indexOfTopLevelItem(item)
-        if kinds and place < len(kinds.classes) and (name := item.text(NAME).strip()):
-            intents.restyle_kind(
-                self.controller, "Name a kind", kinds.classes[place].number, name=name
-            )
+        if name := item.text(NAME).strip():
+            number = item.data(SWATCH, KIND).number
+            intents.restyle_kind(self.controller, "Name a kind", number, name=name)
         self._measure()  # the name may have been declined
 
 

@@ -154,26 +154,10 @@ class Viewer(Panel):
             self, "Show marks", tip, self._compose, icon="brush", keys="M", checkable=True
         )
         tip = "Write each object's number on it, where there is room"
-        self.show_numbers = action(
-            self,
-            "Number the objects",
-            tip,
-            self.canvas.update,
-            keys="I",
-            checkable=True,
-            short="123",
-        )
-        return [
-            views,
-            self.show_marks,
-            self.show_numbers,
-            None,
-            *self._zooms,
-            actual,
-            None,
-            *self._turns,
-            step,
-        ]
+        numbers = action(self, "Number the objects", tip, keys="I", checkable=True, short="123")
+        numbers.toggled.connect(lambda: self.canvas.update())
+        self.show_numbers, sizes = numbers, [*self._zooms, actual]
+        return [views, self.show_marks, numbers, None, *sizes, None, *self._turns, step]
 
     def _actual_size(self) -> None:
         self.canvas.zoom_by(1 / (self.canvas.zoom * self.devicePixelRatioF()))
