@@ -47,6 +47,9 @@ def run(context: Context) -> Iterator[Row]:
         work = f"Nuclei, {name}: mean count error"
         yield Row(work, 100 * error, unit="%", target="<= 6%", met=error <= 0.06)
 
+    f1, _ = _counted(folder, None, out / "automatic")
+    yield Row("Nuclei, no strokes: object F1", f1, unit="")
+
     tile = np.asarray(Image.open(pictures[0]))
     for side in (2000,) if context.quick else (2000, 10_000):
         path, is_small = out / f"{side}.png", side == 2000
@@ -93,10 +96,16 @@ def _drawn_strokes(folder: Path, scratch: Path, seed: int) -> Path:
     return strokes
 
 
-def _counted(folder: Path, strokes: Path, out: Path) -> np.ndarray:
+def _counted(folder: Path, strokes: Path | None, out: Path) -> np.ndarray:
     model, options = out / "nuclei.gmm", ["-o", out, "--export", "objects"]
     out.mkdir(exist_ok=True)
-    teach = ["--strokes", strokes, "--joint", "--split-touching", "--save", model]
+    teach = [
+        *(["--strokes", strokes] if strokes else []),
+        "--joint",
+        "--split-touching",
+        "--save",
+        model,
+    ]
     run_process([*GMMSTUDIO, "segment", folder / "train", *teach, *options])
     run_process([*GMMSTUDIO, "apply", model, folder / "test", *options])
     pictures = (folder / "test").glob("*.png")

@@ -38,10 +38,17 @@ def cluster_rows(
     if known is not None:
         frame = frame.with_columns(pl.Series(_KNOWN, [f"c{n}" if n else None for n in known]))
         values["teach"] = _KNOWN
-    settings = with_fields(Settings(options=kind.entry.default_options()), values)
-    inputs: list[AnyInput] = [Input(kind.from_array(frame, settings.options))]
     task = replace(task, on_partial=None)
-    fitted = kind.fit(kind.extract(inputs, settings.options, task.quiet()), settings, task)
+
+    def fit(values: dict[str, object]) -> Fitted[Any, Any]:
+        settings = with_fields(Settings(options=kind.entry.default_options()), values)
+        inputs: list[AnyInput] = [Input(kind.from_array(frame, settings.options))]
+        return kind.fit(kind.extract(inputs, settings.options, task.quiet()), settings, task)
+
+    fitted = fit(values)
+    if isinstance(k, int) and fitted.model.mixture.has_noise:
+        # A widely spread kind would pass for outliers. Heavy tails take in the true ones.
+        fitted = fit(values | {"covariance": "diag", "family": "t"})
     if known is None:
         return fitted
     classes = [msgspec.structs.replace(c, number=int(c.name[1:])) for c in fitted.model.classes]

@@ -93,6 +93,15 @@ def test_automatic_kinds_keep_a_rare_kind_and_do_not_cut_up_a_skewed_one(count, 
     assert len(model.classes) == 1 + (share > 0)
 
 
+def test_two_kinds_are_two_where_the_rare_one_is_spread_like_outliers():
+    rng = np.random.default_rng(2)
+    is_positive = rng.random(331) < 0.03
+    marker = 200 + rng.lognormal(4.3 + 2.4 * is_positive, np.where(is_positive, 0.8, 0.3))
+    mixture = cluster_rows({"marker": marker}, 2, None, UNWATCHED).model.mixture
+    assert mixture.component_count == 2
+    assert mixture.weights.min() == pytest.approx(is_positive.mean(), abs=0.015)
+
+
 def test_min_area_drops_whole_volumes_and_shaves_none():
     z, y, x = np.indices((16, 30, 50))
     large, small = (np.hypot(np.hypot(z - 8, y - 15), x - c) <= r for c, r in ((14, 6), (38, 3)))
