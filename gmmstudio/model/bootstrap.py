@@ -45,7 +45,7 @@ def bootstrap(
     task: Task,
     sweep: Sweep | None = None,
 ) -> Bootstrap:
-    """Tests the model's K against its neighbors, and each K of a `sweep` against the one below.
+    """Tests the model's K against its neighbors, and each sound K of a `sweep` against the one below.
 
     Publishes the result as it grows. If stopped, it returns the replicates that it has.
     """
@@ -60,13 +60,13 @@ def bootstrap(
     labels = scoring.labels(mixture, points)
     task.report(0, "Fitting the neighboring K")
     clustered = points[labels < mixture.k]  # outliers have no distribution to simulate
-    swept = {cell.k - 1 for cell in sweep.cells} if sweep else set()
+    cells = sweep.curve(mixture.covariance_type, mixture.family) if sweep else []
+    swept = {cell.k - 1 for cell in cells if cell.eligible}
     ks = sorted(swept | {mixture.k - 1, mixture.k}, key=lambda k: abs(k + 0.5 - mixture.k))
     ks = sorted(k for k in ks[:MOST_TESTS] if 1 <= k < len(np.unique(clustered, axis=0)))
     if features.weights is not None:
         tell("K is not tested, since simulated rows would have no sampling weights.")
         ks = []
-    cells = sweep.curve(mixture.covariance_type, mixture.family) if sweep else []
     known = {cell.k: cell.fit.mixture for cell in cells} | {mixture.k: mixture}
     nulls = [Null.of(refitter, clustered, k, known.get(k)) for k in ks]
     tests = tuple(null.test for null in nulls)

@@ -101,6 +101,8 @@ class Bootstrap:
 
     def interval_table(self) -> Spreadsheet:
         values, d = np.stack([self.estimates, *self.intervals], axis=-1), self.mixture.d
+        for shares in (values[:, :1], values[:, 1 + d :]):  # one at its bound would read 4e-09
+            shares.round(4, out=shares)
         titles = [f"{'mean' if j < d else 'probability'} {n}" for j, n in enumerate(self.names)]
         rows = [
             (each.name, title, *values[place, index].tolist())

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from gmmstudio.mixture import scoring
 from gmmstudio.mixture.peaks import peaks_of
-from gmmstudio.mixture.rounding import ROWS, rounding_of
+from gmmstudio.mixture.rounding import HEAP_ROWS, ROWS, rounding_of
 from gmmstudio.model.classes import default_classes, with_classes
 from gmmstudio.model.kind import Features
 from gmmstudio.support.arrays import even_sample
@@ -13,7 +13,7 @@ from gmmstudio.support.notices import option
 from gmmstudio.support.words import counted
 from gmmstudio.table.recipe import Columns, TableModel
 
-NEARLY_ALL = 0.95
+NEARLY_ALL = 0.8
 
 
 def joined_by_peaks(model: TableModel) -> TableModel:
@@ -45,13 +45,18 @@ def _on_heaps(model: TableModel, features: Features[Columns]) -> list[str]:
     points = features.points[even_sample(len(features.points), ROWS)]
     mixture, found = model.mixture, dict[int, str]()
     labels = scoring.labels(mixture, points)
-    for feature, value in rounding_of(points[:, : mixture.d]).heaps.items():
-        for component in np.unique(labels[labels < mixture.k]).tolist():
-            if np.mean(points[labels == component, feature] == value) >= NEARLY_ALL:
-                found.setdefault(component, f"{features.names[feature]} is {value:g}")
+    rounding = rounding_of(points[:, : mixture.d])
+    repeating = np.flatnonzero((rounding.steps > 0) & ~rounding.ratings)
+    for component in np.flatnonzero(np.bincount(labels)[: mixture.k] >= HEAP_ROWS).tolist():
+        own = np.sort(points[labels == component][:, repeating], axis=0)
+        middle = own[len(own) // 2]
+        for place in np.flatnonzero((own == middle).mean(axis=0) >= NEARLY_ALL)[:1]:
+            found[component] = f"{features.names[repeating[place]]} is {middle[place]:g}"
     if not found:
         return []
     verb = "is" if len(found) == 1 else "are"
     cases = " or ".join(dict.fromkeys(found.values()))
-    fact = f"{len(found)} of the {mixture.k} components {verb} only the rows in which {cases}"
+    fact = (
+        f"{len(found)} of the {mixture.k} components {verb} almost only the rows in which {cases}"
+    )
     return [f"{fact}, which need not be a group of their own."]

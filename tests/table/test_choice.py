@@ -72,6 +72,13 @@ def test_a_few_gaussian_rows_in_many_columns_have_no_outliers():
     assert len(model.classes) == 1
 
 
+def test_a_component_on_the_commoner_of_two_heaped_values_is_remarked_on():
+    points = np.random.default_rng(0).normal(size=(300, 2))
+    points[:60, 1], points[60:85, 1] = 4, -1
+    notes = gmmstudio.fit(points, 2, "EVI").notes
+    assert any("only the rows in which" in note and " is 4," in note for note in notes)
+
+
 def test_two_crossing_gaussians_are_two_and_the_lowest_bic_wins(cluster):
     points = np.random.default_rng(0).normal(size=(400, 2))
     points *= np.array([[3, 0.4], [0.4, 3]])[np.arange(400) % 2]

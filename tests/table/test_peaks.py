@@ -37,4 +37,4 @@ def test_a_uniform_square_is_one_peak():
 def test_a_class_that_is_only_the_zeros_is_said_to_be():
     points = np.random.default_rng(0).normal(8, 2, (200, 2))
     points[:30, 0] = 0
-    assert "is only the rows in which" in " ".join(gmmstudio.fit(points, **PLAIN).notes)
+    assert "only the rows in which" in " ".join(gmmstudio.fit(points, **PLAIN).notes)
