@@ -45,7 +45,7 @@ def bootstrap(
     task: Task,
     sweep: Sweep | None = None,
 ) -> Bootstrap:
-    """Tests the model's K against its neighbors, and each sound K of a `sweep` against the one below.
+    """Tests the model's K against its neighbors, and each sound K of a `sweep` against K - 1.
 
     Publishes the result as it grows. If stopped, it returns the replicates that it has.
     """

@@ -74,7 +74,7 @@ def table_features(tables: Sequence[Table], columns: Columns) -> TableFeatures:
         notes.append(f"One row alone has each of these, so check their spelling: {listed(lone)}.")
     valued = sum(map(np.count_nonzero, has_value))
     if unusable := sum(table.rows - len(table.summary_rows) for table in tables) - valued:
-        notes.append(f"{counted(int(unusable), 'row')} with no value: kept, with no cluster.")
+        notes.append(f"{counted(int(unusable), 'row')} with no value: kept, with no class.")
     if total < valued:
         notes.append(
             f"{counted(int(valued - total), 'row')} with no weight above 0: labelled, not fitted."

@@ -27,7 +27,7 @@ class RowsPanel(Grid):
     """The cells as they were read, after each row's cluster."""
 
     def __init__(self) -> None:
-        super().__init__("Rows", "The table's rows, each with its cluster. Ctrl+C copies.")
+        super().__init__("Rows", "The table's rows, each with its class. Ctrl+C copies.")
 
     def show_rows(self, table: Table | None, state: State) -> None:
         if table is None:
@@ -66,6 +66,8 @@ class RelationsPanel(Panel):
         self.outcomes = Grid("Outcomes", "Each class's mean, and a test that they are all equal.")
         self.covariates = Grid("Covariates", "How one more unit changes the odds of each class.")
         grids = row(self.outcomes, self.covariates)
+        grids.setStretch(0, 2)
+        grids.setStretch(1, 3)
         self.setLayout(column(self.words, grids, margin=SPACING, grow=[1]))
         workspace.watch(self.refresh, "shown")
 
@@ -101,11 +103,11 @@ class ComparePanel(Panel):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace.controller)
-        tip = "The column of known groups that the clusters are compared with."
+        tip = "The column of known groups that the classes are compared with."
         self.column = ChoiceBox("Compare with", tip, self._compare, width=14)
-        tip = "The adjusted Rand index is 1 when clusters and groups agree, and near 0 by chance."
+        tip = "The adjusted Rand index is 1 when classes and groups agree, and near 0 by chance."
         self.agreement = described(plain_label(wrap=True), "Agreement", tip)
-        self.counts = Grid("Confusion table", "How many rows of each group are in each cluster.")
+        self.counts = Grid("Confusion table", "How many rows of each group are in each class.")
         side = column(plain_label("Compare with", "field"), self.column, self.agreement, None)
         self.setLayout(row(side, self.counts, margin=SPACING, grow=[1]))
         workspace.watch(self._compare, "shown")
