@@ -94,3 +94,11 @@ def test_the_status_line_does_not_describe_a_fit_that_was_undone(clustered):
     clustered.settle()
     clustered.trigger("Undo")
     assert clustered.window.status.line.text() == "Undone: Change “K”"
+
+
+def test_a_message_leaves_the_settings_where_they_are(clustered, tmp_path):
+    settings = clustered.window.desk.settings
+    before = settings.mapToGlobal(settings.rect().center())
+    clustered.open(tmp_path / "absent.csv")
+    assert clustered.window.errors.isVisible()
+    assert settings.mapToGlobal(settings.rect().center()).y() == before.y()

@@ -56,7 +56,7 @@ class MainWindow(QMainWindow):
         self.welcome = Welcome(self.opener.open, self.menus.open, self.menus.open_folder)
         self._pages = QStackedWidget()
         self._pages.addWidget(self.welcome)
-        parts = column(self.menus, self.errors, self._pages, spacing=0, grow=[2])
+        parts = column(self.menus, self._pages, self.errors, spacing=0, grow=[1])
         self.setCentralWidget(holding(parts))
         self.setStatusBar(self.status)
         self.setAcceptDrops(True)
