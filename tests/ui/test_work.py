@@ -60,7 +60,7 @@ def test_changing_k_refits_and_classes_keep_their_looks(clustered, qtbot):
     small = sum(SIZES) - 1
     clustered.controller.rename(class_of_row(clustered, small).number, "Small")
     before = class_of_row(clustered, small)
-    qtbot.keyClick(control(clustered, "K"), Qt.Key.Key_Up)
+    qtbot.keyClick(control(clustered, "Classes (K)"), Qt.Key.Key_Up)
     clustered.settle()
     assert len(clustered.state.classes) == 4
     assert ("Small", before.color) in [(c.name, c.color) for c in clustered.state.classes]
