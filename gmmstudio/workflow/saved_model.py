@@ -195,7 +195,7 @@ class SavedModel:
         """Run a batch, as `gmmstudio apply` does. A bad file does not raise: see the results.
 
         >>> gmmstudio.fit("coffee.png", k=2, by="color").apply("photos", "masks").sentence()
-        '2 files done.'
+        '2 files done. Check 1 unfamiliar file.'
         """
         return apply_document(
             with_options(self.document, options),
