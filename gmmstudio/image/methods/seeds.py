@@ -24,10 +24,11 @@ from gmmstudio.support.arrays import Array
 
 BOX_CORE_SHARE = 0.15
 """The share of a box, farthest from its sides, that stands in for a stroke."""
-FULL_STROKE = 200
-"""In pixels. A larger stroke counts no more, or painting out one cell would redefine a class."""
+FULL_SPREAD = 14.0
+"""In pixels, as of a line of 50. A larger stroke counts no more, or painting out one cell would
+redefine a class."""
 THRESHOLD_WEIGHT = 200.0
-"""Of each class that a threshold gives: that of about 16 strokes of 150 pixels."""
+"""Of each class that a threshold gives: that of about 15 full strokes."""
 
 
 class Seeds(NamedTuple):
@@ -39,7 +40,7 @@ class Seeds(NamedTuple):
     strokes: Array
     """Equal for pixels whose marks touch."""
     weight: float
-    """Of them all. A stroke's is the root of its area, since its pixels are much alike."""
+    """Of them all. A stroke's is its spread, since nearby pixels are much alike."""
 
 
 def marked_seeds(picture: Picture, color_axes: Array, count: int) -> list[Seeds]:
@@ -51,7 +52,8 @@ def marked_seeds(picture: Picture, color_axes: Array, count: int) -> list[Seeds]
         parts = GridValues(connected_parts(painted == number, 8)[1][..., None], picture.shape)
         strokes, lengths = parts.at(rows, starts)[:, 0], stops - starts
         areas = np.bincount(strokes, lengths)[strokes]
-        weights = lengths / areas * np.sqrt(np.minimum(areas, FULL_STROKE))
+        spreads = _spreads(strokes, np.array([rows, (starts + stops) / 2]), lengths)
+        weights = lengths / areas * np.minimum(spreads, FULL_SPREAD)
         ends, size = np.cumsum(weights), min(count, lengths.sum())
         places = (np.arange(size) + 0.5) * ends[-1] / size
         run = np.searchsorted(ends, places)
@@ -67,8 +69,20 @@ def marked_seeds(picture: Picture, color_axes: Array, count: int) -> list[Seeds]
             inside = inside_box(box, picture, graph.cells)
             core |= box_core(box, graph, inside)[graph.nodes] & inside
         core &= picture.painted(picture.at(core.shape)) == 0
-        found.append(_on_grid(picture, number, core, count, np.sqrt(core.sum())))
+        found.append(_on_grid(picture, number, core, count, FULL_SPREAD))
     return [seeds for seeds in found if len(seeds.positions)]
+
+
+def _spreads(strokes: Array, middles: Array, lengths: Array) -> Array:
+    """For each run: the root mean square distance of its stroke's pixels from their center."""
+
+    def mean(values: Array) -> Array:
+        sums, areas = (np.bincount(strokes, each)[strokes] for each in (lengths * values, lengths))
+        return np.asarray(sums / areas)
+
+    return np.asarray(
+        np.sqrt(mean(sum((own - mean(own)) ** 2 for own in middles) + lengths**2 / 12))
+    )
 
 
 def threshold_seeds(picture: Picture, count: int) -> list[Seeds]:

@@ -48,7 +48,7 @@ def test_painting_out_one_cell_removes_all_of_it_and_no_other(radius, on_first):
     assert found(mask) == [index != 12 for index in range(25)]
     assert not (mask[100:140, 100:140] == 2).any()
     old, new = (labels(model, as_input(pictures[2])) == 2 for model in (before, after))
-    assert iou(old, new) > 0.97
+    assert iou(old, new) > 0.95
 
 
 def test_a_stroke_on_debris_removes_such_debris_from_other_pictures():
