@@ -152,8 +152,7 @@ class ImageOptions(Struct, frozen=True, kw_only=True):
         Annotated[int, Meta(ge=1, le=MAX_KINDS)] | Literal["auto"] | None,
         Shown(
             "Kinds",
-            "Sort the objects into this many kinds by their measurements; auto goes by ICL, "
-            "which is BIC with a penalty for kinds that overlap.",
+            "Sort the objects into this many kinds by their measurements; auto goes by BIC.",
             unset="Off",
             stage="marking",
         ),

@@ -109,9 +109,10 @@ def with_kinds(
 
 def _verdict(sweep: Sweep) -> str:
     by_icl, by_bic = sweep.ranked("icl")[0].k, sweep.ranked("bic")[0].k
-    if by_icl == by_bic:
-        return f" BIC and ICL both choose K = {by_icl}."
-    return f" ICL, which penalizes overlap, chooses K = {by_icl}. BIC alone would take {by_bic}."
+    verdict = f" BIC chooses K = {by_bic}."
+    if by_icl < by_bic:
+        verdict += f" Some of these kinds overlap: ICL, which penalizes that, would take {by_icl}."
+    return verdict
 
 
 def _untied(values: Array) -> Array:

@@ -28,13 +28,7 @@ def cluster_rows(
     import polars as pl
 
     kind, frame = load_kind("table"), pl.DataFrame(dict(columns))
-    values: dict[str, object] = {
-        "columns": list(columns),
-        # BIC would cut a skewed intensity into several kinds, and joining peaks loses a rare one.
-        "criterion": "icl" if k == "auto" else None,
-        "categories": (),
-        "k": k,
-    }
+    values: dict[str, object] = {"columns": list(columns), "categories": (), "k": k}
     if known is not None:
         frame = frame.with_columns(pl.Series(_KNOWN, [f"c{n}" if n else None for n in known]))
         values["teach"] = _KNOWN

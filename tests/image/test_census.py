@@ -85,12 +85,13 @@ def test_a_time_series_keeps_its_count_as_it_bleaches():
 
 
 @pytest.mark.parametrize(("count", "share"), [(331, 0.065), (1500, 0.3), (1500, 0)])
-def test_automatic_kinds_keep_a_rare_kind_and_do_not_cut_up_a_skewed_one(count, share):
+def test_automatic_kinds_go_by_bic_and_icl_counts_the_skewed_groups(count, share):
     rng = np.random.default_rng(1)
     is_positive = rng.random(count) < share
     marker = 200 + rng.lognormal(4.3 + 2.2 * is_positive, 0.5)
-    model = cluster_rows({"marker": marker}, "auto", None, UNWATCHED).model
-    assert len(model.classes) == 1 + (share > 0)
+    fitted = cluster_rows({"marker": marker}, "auto", None, UNWATCHED)
+    assert fitted.model.mixture.k == fitted.sweep.ranked("bic")[0].k >= 1 + (share > 0)
+    assert fitted.sweep.ranked("icl")[0].k == 1 + (share > 0)
 
 
 def test_two_kinds_are_two_where_the_rare_one_is_spread_like_outliers():
@@ -117,7 +118,7 @@ def test_kinds_are_kept_in_the_model_and_a_folder_gets_one_table():
     for name in ("in/a", "in/b", "in/sub/a"):
         plate(f"{name}.tif", len(name))
     output = run("segment in/a.tif -o fit --channels DAPI --kinds auto --save m.gmm").output
-    assert "BIC and ICL both choose K = 2" in output
+    assert "BIC chooses K = 2." in output
     for _ in range(2):  # the second run skips every file
         run(f"apply m.gmm in -o out {TABLE}")
         rows = rows_of("out/objects.csv")

@@ -31,7 +31,7 @@ from gmmstudio.ui.widgets.lists import RIGHT, plain_list, swatch_icon
 from gmmstudio.ui.workspace import Panel, Workspace
 
 MEASURE, PLOT = Purpose(), Purpose()
-KIND_COUNTS: dict[object, str] = {"auto": "Auto (ICL)", **{n: str(n) for n in range(2, 7)}}
+KIND_COUNTS: dict[object, str] = {"auto": "Auto (BIC)", **{n: str(n) for n in range(2, 7)}}
 STRIP_HEIGHT = 0.15  # of a histogram's, for the objects themselves beneath it
 SWATCH, NAME, COUNT = range(3)
 KIND = Qt.ItemDataRole.UserRole

@@ -98,7 +98,7 @@ def test_the_delete_key_removes_the_selected_cell_and_no_class(counted):
 def test_kinds_color_the_picture_and_are_linked_to_the_plot_both_ways(counted, tmp_path):
     panel = counted.workspace.kinds
     counted.strip.reveal("Kinds")
-    choose(counted, panel.count, "Auto (ICL)")
+    choose(counted, panel.count, "Auto (BIC)")
     panel.list.topLevelItem(1).setText(1, "positive")
     counted.settle()
     assert panel.list.topLevelItem(1).text(2) == "6 of 24"
