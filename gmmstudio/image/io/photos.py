@@ -210,7 +210,9 @@ def _to_array(image: Image.Image) -> Array:
     """Band by band, since converting the whole would hold three copies at once."""
     if image.mode == "F":
         return np.array(image)
-    mode = ("L" if image.mode in _GRAY_MODES else "RGB") + "A" * image.has_transparency_data
+    mode = ("L" if image.mode in _GRAY_MODES else "RGB") + (
+        "A" if image.has_transparency_data else ""
+    )
     samples = np.empty((image.height, image.width, len(mode)), np.uint8)
     for rows in row_bands(image.height, image.width):
         band = image.crop((0, rows.start, image.width, rows.stop))

@@ -70,8 +70,10 @@ class InputsPanel(Panel):
         def listed(index: int) -> Card:
             source = state.inputs[index].source
             applied, caption = source.path in state.applied, self._caption(source)
-            remarks = " · ".join(filter(None, ["Applied" * applied, caption]))
-            tip = caption + "\nThe model labels this file, but was not fitted on it." * applied
+            remarks = " · ".join(filter(None, ["Applied" if applied else "", caption]))
+            tip = caption
+            if applied:
+                tip += "\nThe model labels this file, but was not fitted on it."
             return Card(source.path, (source.path.name, remarks), tip)
 
         def pictured(index: int) -> Card:

@@ -44,7 +44,7 @@ class ErrorBar(QFrame):
     def tell(self, message: str, *, can_undo: bool = False) -> None:
         self.undo.setVisible(can_undo)
         cut = len(message) > MAX_ERROR_CHARACTERS
-        self.text.setText(message[:MAX_ERROR_CHARACTERS] + "…" * cut)
+        self.text.setText(message[:MAX_ERROR_CHARACTERS] + ("…" if cut else ""))
         self.show()
 
 
