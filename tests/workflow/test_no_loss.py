@@ -111,6 +111,12 @@ def test_bare_fits_and_extended_sweeps_replace_each_other(run, tmp_path):
     assert [path.name for path in tmp_path.glob("*.gmm")] == ["m.gmm"]
 
 
+def test_an_extended_sweep_saves_its_bootstrap(run):
+    run("sweep sizes.csv -k 1-2 --covariance diag --save m.gmm")
+    run("sweep m.gmm -k 1-3 --bootstrap 19 --save m.gmm")
+    assert gmmstudio.load("m.gmm").document.bootstrap is not None
+
+
 def test_fewer_classes_leave_no_stale_masks(run, tmp_path):
     command = "segment flag.png -o out --by color --export classes -k"
     run(f"{command} 5")

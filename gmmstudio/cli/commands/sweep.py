@@ -125,7 +125,10 @@ def command(
         terminal.notes(swept.notes)
         if save is not None and saved is not None:
             in_place = save.resolve() == paths[0].resolve()
-            save_document(swept.extending(saved, kind), save, overwrite=in_place)
+            document = swept.extending(saved, kind)
+            if found is not None and document.model is swept.fitted.model:
+                document = replace(document, bootstrap=found)
+            save_document(document, save, overwrite=in_place)
         elif save is not None:
             document = replace(swept.document(kind, settings, terminal.task), bootstrap=found)
             save_document(document, save, as_fitted=True)

@@ -6,7 +6,7 @@ from gmmstudio.workflow.document.migrations.records import Record, recipes_of, r
 
 
 def upgrade(document: Record, version: int) -> bool:
-    if document["kind"] != "speech":
+    if document["kind"] != "speech" or version > 3:
         return False
     for source in document["sources"]:
         if version == 1 and source.get("marks"):  # its only mark was a stretch
