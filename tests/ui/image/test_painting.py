@@ -52,9 +52,11 @@ def test_a_first_stroke_on_a_faint_line_does_not_flood_the_picture(studio, tmp_p
     Image.fromarray(noisy(picture, 6)).save(tmp_path / "lines.png")
     studio.open(tmp_path / "lines.png")
     studio.trigger("Brush")
+    # The brush is sized on the screen. Keep it within the line, whatever room the fonts leave the picture.
+    studio.workspace.marking.size.setValue(round(7 * studio.workspace.canvas.zoom))
     drag(studio, (234.5, 160), (234.5, 300))
     assert studio.state.options.reach == "everywhere"
-    assert (labels(studio) == 2).mean() < 0.3
+    assert (labels(studio) == 2).mean() < 0.25
     assert (labels(studio)[60:420, 134] == 2).mean() > 0.9
 
 
