@@ -52,7 +52,7 @@ def test_a_first_stroke_on_a_faint_line_does_not_flood_the_picture(studio, tmp_p
     Image.fromarray(noisy(picture, 6)).save(tmp_path / "lines.png")
     studio.open(tmp_path / "lines.png")
     studio.trigger("Brush")
-    # The brush is sized on the screen. Keep it within the line, whatever room the fonts leave the picture.
+    # The brush is sized on the screen: keep it within the line at any zoom.
     studio.workspace.marking.size.setValue(round(7 * studio.workspace.canvas.zoom))
     drag(studio, (234.5, 160), (234.5, 300))
     assert studio.state.options.reach == "everywhere"
