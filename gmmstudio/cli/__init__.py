@@ -4,6 +4,7 @@ import gc
 import os
 import re
 import sys
+import threading
 from importlib import import_module
 from typing import Any
 
@@ -30,6 +31,7 @@ COMMANDS = {
 EXIT_FAILED = 1
 EXIT_INTERRUPTED = 130
 INTERRUPTED = "Interrupted. The files that were written are whole."
+LOADING_SECONDS = 1.5
 _CONTROLS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]")
 
 
@@ -100,12 +102,20 @@ def cli(context: click.Context) -> None:
         context.invoke(_load("window"), paths=())
 
 
+def _put_off_collecting() -> None:
+    """A run begins with imports, whose many objects are no garbage and are slow to search."""
+    gc.set_threshold(1_000_000)
+    later = threading.Timer(LOADING_SECONDS, gc.set_threshold, [10_000])
+    later.daemon = True
+    later.start()
+
+
 def main() -> None:
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(encoding="utf-8", errors="backslashreplace")  # Windows would redirect in cp1252
     # OpenBLAS's idle threads spin for 2 to this power of cycles, on the cores that we need.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
-    gc.set_threshold(10_000)  # a short run is mostly imports: many objects, and no garbage
+    _put_off_collecting()
     try:
         cli(prog_name="gmmstudio")
     finally:

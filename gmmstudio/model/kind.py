@@ -326,10 +326,10 @@ class Kind(ABC, Generic[SourceT, AssignmentT, OptionsT, RecipeT, LabelerT, Marks
         return [{f"{c.number} {c.name}: share": shares.get(c.number, 0.0) for c in classes}]
 
     def relate(
-        self, labelled: Labelled[SourceT, AssignmentT], relation: Relation, task: Task
-    ) -> Spreadsheet:
+        self, labelled: Labelled[SourceT, AssignmentT], task: Task
+    ) -> Mapping[Relation, Spreadsheet]:
         """How the classes relate to the variables that the options name for this."""
-        raise InputError(f"Only a table has {relation}.")
+        raise InputError("Only a table has outcomes and covariates.")
 
     def remark(self, assignment: AssignmentT) -> str:
         """A sentence on anything in the source that the model had to pass over."""

@@ -134,9 +134,9 @@ class TableKind(Kind[TableSource, TableAssignment, TableOptions, Columns, EachRo
     def feature_names(self, recipe: Columns) -> tuple[str, ...]:
         return recipe.feature_names
 
-    def relate(self, labelled: LabelledTable, relation: Relation, task: Task) -> Spreadsheet:
-        found = relations_of(labelled, task, [relation])
-        return found.outcomes if relation == "outcomes" else found.covariates
+    def relate(self, labelled: LabelledTable, task: Task) -> dict[Relation, Spreadsheet]:
+        found = relations_of(labelled, task)
+        return {"outcomes": found.outcomes, "covariates": found.covariates}
 
     def remark(self, assignment: TableAssignment) -> str:
         return assignment.note

@@ -1,7 +1,7 @@
 """Label inputs with a model, one unit of work at a time."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -96,14 +96,14 @@ class Applier:
     options: Any
     own: AnyModel
     general: AnyModel
-    note: str = ""
+    note: str
     """How the general form differs, if it does."""
-    marks: Mapping[str, Any] = field(default_factory=dict)
+    marks: Mapping[str, Any]
     """The marks on the document's sources, by checksum; for copies of one file, also by place."""
-    history: History | None = None
-    fitted_on: frozenset[str] = frozenset()
+    history: History
+    fitted_on: frozenset[str]
     """The checksums of the model's own sources."""
-    within: Path | None = None
+    within: Path | None
 
     @classmethod
     def of(cls, document: AnyDocument, within: Path | None = None) -> "Applier":
@@ -115,13 +115,10 @@ class Applier:
         marks = {s.sha256: s.marks for s in sorted(own, key=lambda s: s.marks is not None)}
         marks |= {s.sha256 + s.path: s.marks for s in own if s.marks is not marks[s.sha256]}
         sweep = document.sweep.sweep if document.sweep else None
-        history = History(document.settings, sweep, document.bootstrap, len(document.sources) > 1)
-        name, options, within = (
-            document.kind,
-            document.settings.options,
-            within and within.absolute(),
-        )
-        return cls(name, options, model, general, note, marks, history, fitted_on, within)
+        is_joint = sum(not source.applied for source in own) > 1
+        history = History(document.settings, sweep, document.bootstrap, is_joint)
+        options, within = document.settings.options, within and within.absolute()
+        return cls(document.kind, options, model, general, note, marks, history, fitted_on, within)
 
     @property
     def kind(self) -> AnyKind:

@@ -4,6 +4,7 @@ import dataclasses
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -261,10 +262,18 @@ class SavedModel:
         return self._related("covariates")
 
     def _related(self, relation: Relation) -> Spreadsheet:
-        if self.data is None and len(self.sources) != 1:
-            raise InputError(f"The {relation} need the one table that the model was fitted to.")
-        own = self.label(self.sources[0] if self.data is None else self.data)
-        return load_kind(self.kind).relate(own._labelled, relation, UNWATCHED)
+        if not getattr(self.document.settings.options, relation, ()):
+            raise InputError(f"This model has none: name the {relation} when you fit a table.")
+        return self._relations[relation]
+
+    @cached_property
+    def _relations(self) -> Mapping[Relation, Spreadsheet]:
+        """Both at once, since they share the refits that give their standard errors."""
+        fitted_on = [source.path for source in self.document.sources if not source.applied]
+        if self.data is None and len(fitted_on) != 1:
+            raise InputError("Outcomes and covariates need the one table that was fitted.")
+        own = self.label(fitted_on[0] if self.data is None else self.data)
+        return load_kind(self.kind).relate(own._labelled, UNWATCHED)
 
     def save(self, path: PathLike, *, bootstrap: Bootstrap | None = None) -> None:
         """The file also keeps the model's `bootstrap`, if that is given."""

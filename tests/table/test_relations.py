@@ -1,13 +1,17 @@
 """Standard errors, outcomes and covariates, against the truth of a simulation and against scipy."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pandas as pd
 import pytest
+from msgspec.structs import replace
 from scipy import stats
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 import gmmstudio
+from gmmstudio.table.insight import relations
 
 
 def simulated(rows, gap):
@@ -55,6 +59,26 @@ def test_classes_far_apart_give_the_usual_statistics(tmp_path):
     model.label(table).export(tmp_path / "profiles.csv", "profiles")
     errors = pd.read_csv(tmp_path / "profiles.csv").query("column == 'a'").se
     np.testing.assert_allclose(errors, table.a.groupby(truth).sem(), rtol=0.15)
+
+
+def test_the_report_and_both_exports_share_their_refits(tmp_path, monkeypatch):
+    refits = Mock(wraps=relations.deviations_of)
+    monkeypatch.setattr(relations, "deviations_of", refits)
+    table = simulated(200, 5)[0]
+    result = related(table)[0].label(table)
+    assert refits.call_count == 1
+    for name in ("outcomes", "covariates", "report"):
+        result.export(tmp_path / name, name)
+    assert refits.call_count == 2
+
+
+def test_a_table_that_the_model_was_only_applied_to_does_not_count_as_fitted(tmp_path):
+    simulated(200, 5)[0].to_csv(path := tmp_path / "table.csv", index=False)
+    model = gmmstudio.fit(path, 2, "EII", columns=["a", "b"], outcomes=["y"])
+    own = model.document.sources[0]
+    other = replace(own, path=str(tmp_path / "other.csv"), sha256="1" * 64, applied=True)
+    shown_with_another = gmmstudio.SavedModel(replace(model.document, sources=(other, own)))
+    assert shown_with_another.outcomes() == model.outcomes()
 
 
 @pytest.mark.parametrize(

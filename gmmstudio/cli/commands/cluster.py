@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 def command(joint: bool, bootstrap: int | None, **values: Any) -> None:
     """Cluster the rows of a CSV, TSV, xlsx, SPSS or Stata table.
 
-    Writes OUT/STEM.clusters.csv: the table, with each row's cluster. BIC and the clusters'
-    separation choose the model and, without -k, the number of clusters. --export report describes
-    them in one HTML page; the other exports are probabilities, profiles and imputed.
+    Writes OUT/STEM.clusters.csv: the table, with each row's cluster. BIC chooses the model and,
+    without -k, the number of clusters. --export report describes them in one HTML page; the other
+    exports are probabilities, profiles, imputed, outcomes and covariates.
     """
     compare = values["compare"]
     if bootstrap and values["teach"] is not None:

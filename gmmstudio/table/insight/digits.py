@@ -4,11 +4,16 @@ import numpy as np
 
 from gmmstudio.support.arrays import Floats
 
+LEAST_SHOWN = 0.001  # with three decimals
+LEAST_SPREAD = 1e-4
+"""Of the means. A constant column has a spread of rounding errors, which is not worth showing."""
 
-def decimals_for(means: Floats, deviations: Floats) -> int:
-    """As many as give the largest deviation three digits, so that a standard error has one."""
-    largest = max(np.nan_to_num(deviations).max(), 1e-4 * np.abs(np.nan_to_num(means)).max())
-    return max(2 - int(np.floor(np.log10(largest or 1))), 0)
+
+def decimals_for(means: Floats, spreads: Floats, digits: int) -> int:
+    """As many as give the largest spread so many digits."""
+    largest = np.nan_to_num(spreads).max()
+    size = np.abs(np.nan_to_num(means)).max()
+    return max(digits - 1 - int(np.floor(np.log10(max(largest, LEAST_SPREAD * size) or 1))), 0)
 
 
 def written(values: Floats, decimals: int, errors: Floats | None) -> list[str]:
@@ -19,8 +24,8 @@ def written(values: Floats, decimals: int, errors: Floats | None) -> list[str]:
 
 
 def p_value(p: float) -> str:
-    return "< 0.001" if p < 0.001 else f"{p:.3f}" if np.isfinite(p) else ""
+    return f"< {LEAST_SHOWN}" if p < LEAST_SHOWN else f"{p:.3f}" if np.isfinite(p) else ""
 
 
 def ratio(value: float) -> str:
-    return f"{value:.3f}" if 0.001 <= value < 1000 else f"{value:.1e}"
+    return f"{value:.3f}" if LEAST_SHOWN <= value < 1 / LEAST_SHOWN else f"{value:.1e}"

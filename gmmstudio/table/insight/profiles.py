@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gmmstudio.mixture.fit_settings import TINY
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.model.classes import class_indices
 from gmmstudio.model.kind import Labelled
@@ -59,10 +60,10 @@ class Profiles:
         """Each feature's mean, and its variance between the classes and in all, less outliers."""
         is_cluster = np.array([not is_outliers(self.model, each) for each in self.classes])
         weights = np.isfinite(self.means) * (self.shares * is_cluster)[:, None]
-        weights /= weights.sum(axis=0) + 1e-300
+        weights /= weights.sum(axis=0) + TINY
         mean = np.nansum(weights * self.means, axis=0)
         between = np.nansum(weights * (self.means - mean) ** 2, axis=0)
-        return mean, between, between + np.nansum(weights * self.variances, axis=0) + 1e-300
+        return mean, between, between + np.nansum(weights * self.variances, axis=0) + TINY
 
     def separation(self) -> Floats:
         """For each column, the share of its variance that lies between the classes."""
@@ -78,20 +79,12 @@ class Profiles:
     def table(self) -> Spreadsheet:
         """A row for each class and feature."""
         errors = np.full(self.means.shape, np.nan) if self.errors is None else self.errors[:, 1:]
-        figures, separation = np.dstack([self.means, np.sqrt(self.variances)]), self.separation()
-        rows = [
-            (
-                name,
-                c.number,
-                c.name,
-                self.counts[i],
-                *figures[i, j],
-                separation[column],
-                errors[i, j],
-            )
-            for column, j, name in self._features()
-            for i, c in enumerate(self.classes)
-        ]
+        means, deviations, separation = self.means, np.sqrt(self.variances), self.separation()
+        rows = []
+        for column, j, name in self._features():
+            for i, each in enumerate(self.classes):
+                figures = means[i, j], deviations[i, j], separation[column], errors[i, j]
+                rows.append((name, each.number, each.name, self.counts[i], *figures))
         header = ("column", "cluster", "cluster_name", "rows", "mean", "sd", "separation", "se")
         return Spreadsheet(header, rows)
 
@@ -105,7 +98,7 @@ class Profiles:
         ]
         for column, j, name in self._features():
             means, deviations = self.means[:, j], np.sqrt(self.variances[:, j])
-            decimals = decimals_for(means, deviations) if j < d else 3
+            decimals = decimals_for(means, deviations, 3) if j < d else 3
             cells = written(means, decimals, None if errors is None else errors[:, 1 + j])
             if errors is None and j < d:
                 spreads = written(deviations, decimals, None)

@@ -1,10 +1,10 @@
 """How the classes relate to columns that they were not made from: outcomes and covariates."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
-from typing import Any, NamedTuple, cast, get_args
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -12,14 +12,13 @@ from gmmstudio.mixture import scoring, three_step
 from gmmstudio.mixture.categories import indicators
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.model.classes import class_indices
-from gmmstudio.model.kind import Relation
 from gmmstudio.model.model import Class
 from gmmstudio.model.standard_errors import Z, deviations_of
 from gmmstudio.support.arrays import Floats, Integers
 from gmmstudio.support.errors import InputError
-from gmmstudio.support.notices import option
 from gmmstudio.support.spreadsheet import Spreadsheet
 from gmmstudio.support.task import Task
+from gmmstudio.table.assignment import TableAssignment
 from gmmstudio.table.features import category_of, table_features
 from gmmstudio.table.insight.digits import decimals_for, p_value, ratio, written
 from gmmstudio.table.insight.profiles import LabelledTable, is_own_fit
@@ -45,43 +44,44 @@ class Variable(NamedTuple):
         return Variable(self.titles[1:], self.values[:, 1:]) if len(self.titles) > 1 else self
 
 
-@dataclass(frozen=True, eq=False)
-class Relations:
+class Relations(NamedTuple):
+    """A table has no rows if no column was named for it."""
+
     outcomes: Spreadsheet
     covariates: Spreadsheet
 
     def for_reading(self, classes: Sequence[Class]) -> tuple[Spreadsheet, Spreadsheet]:
         """Both tables as a paper has them, with a column for each class."""
         names = {each.number: each.name for each in classes}
-
-        def wide(
-            table: Spreadsheet, title: str, cells: Callable[[list[Any]], list[str]], *last: str
-        ) -> Spreadsheet:
-            blocks = [list(rows) for _, rows in groupby(table.rows, itemgetter(0))]
-            header = [
-                title,
-                *(names[cast(int, row[1])] for block in blocks[:1] for row in block),
-                *last,
-            ]
-            return Spreadsheet(header, [[block[0][0], *cells(block)] for block in blocks])
-
-        def means(rows: list[Any]) -> list[str]:
-            *_, wald, freedom, p, _ = rows[0]
-            values, errors = np.array([row[2:4] for row in rows]).T
-            cells = written(values, decimals_for(values, 10 * errors), errors)
-            return [*cells, f"{wald:.1f} ({freedom})", p_value(p)]
-
-        def odds(rows: list[Any]) -> list[str]:
-            return ["{} ({} to {})".format(*map(ratio, row[3:6])) for row in rows]
-
-        reference = next((names[cast(int, row[2])] for row in self.covariates.rows), "")
-        return (
-            wide(self.outcomes, "Mean (SE)", means, "Wald (df)", "p"),
-            wide(self.covariates, f"Odds ratio against {reference} (95% interval)", odds),
-        )
+        means, odds = Spreadsheet([], []), Spreadsheet([], [])
+        if blocks := _by_variable(self.outcomes):
+            titles = [names[row["cluster"]] for row in blocks[0]]
+            means = Spreadsheet(["Mean (SE)", *titles, "Wald (df)", "p"], [*map(_means, blocks)])
+        if blocks := _by_variable(self.covariates):
+            titles = [names[row["cluster"]] for row in blocks[0]]
+            title = f"Odds ratio against {names[blocks[0][0]['reference']]} (95% interval)"
+            odds = Spreadsheet([title, *titles], [*map(_odds, blocks)])
+        return means, odds
 
 
-def variables_of(table: Table, names: tuple[str, ...], options: TableOptions) -> list[Variable]:
+def _by_variable(table: Spreadsheet) -> list[list[dict[str, Any]]]:
+    return [list(rows) for _, rows in groupby(table.to_records(), itemgetter(table.header[0]))]
+
+
+def _means(rows: list[dict[str, Any]]) -> list[str]:
+    values, errors = np.array([(row["mean"], row["se"]) for row in rows]).T
+    cells, first = written(values, decimals_for(values, errors, 2), errors), rows[0]
+    return [first["outcome"], *cells, f"{first['wald']:.1f} ({first['df']})", p_value(first["p"])]
+
+
+def _odds(rows: list[dict[str, Any]]) -> list[str]:
+    cells = (f"{ratio(r['odds_ratio'])} ({ratio(r['low'])} to {ratio(r['high'])})" for r in rows)
+    return [rows[0]["covariate"], *cells]
+
+
+def _variables(
+    table: Table, rows: Integers, names: tuple[str, ...], options: TableOptions
+) -> list[Variable]:
     categories = {table.named(name) for name in options.categories or ()} | table.labelled
     variables = []
     for name in table.find(names):
@@ -93,32 +93,38 @@ def variables_of(table: Table, names: tuple[str, ...], options: TableOptions) ->
             values = np.where(codes[:, None] < 0, np.nan, indicators((len(levels),), [codes]))
         if not np.fmin.reduce(values, axis=None) < np.fmax.reduce(values, axis=None):
             raise InputError(f"the column {name} does not vary. Leave it out.", table.path)
-        variables.append(Variable(titles, values))
+        variables.append(Variable(titles, values[rows]))
     return variables
 
 
-def relations_of(
-    labelled: LabelledTable, task: Task, jobs: Sequence[Relation] = get_args(Relation)
-) -> Relations:
+_found: WeakKeyDictionary[TableAssignment, tuple[object, Relations]] = WeakKeyDictionary()
+
+
+def relations_of(labelled: LabelledTable, task: Task) -> Relations:
+    """They take many refits, so the report and both exports of one result share them."""
+    if (history := labelled.history) is None:
+        cause = "outcomes and covariates need the model to be fitted to it."
+        raise InputError(cause, labelled.source.path)
+    asked = history.settings.options, history.is_joint
+    known = _found.get(labelled.assignment)
+    if known is None or known[0] != asked:
+        known = _found[labelled.assignment] = asked, _related(labelled, asked[0], task)
+    return known[1]
+
+
+def _related(labelled: LabelledTable, options: TableOptions, task: Task) -> Relations:
     """For the model's own table, the errors also allow for the uncertainty of its parameters."""
-    model, table, history = labelled.model, labelled.source.table(task), labelled.history
-    if history is None:
-        raise InputError("outcomes and covariates need the model to be fitted to it.", table.path)
-    options = history.settings.options
-    asked = [getattr(options, job) if job in jobs else () for job in get_args(Relation)]
-    if not any(asked):
-        raise InputError(f"name the {jobs[0]} with {option(f'--{jobs[0]}', 'Use as')}.", table.path)
+    model, table = labelled.model, labelled.source.table(task)
     features, places = table_features([table], model.recipe), class_indices(model)
     rows, points = features.origins[0][1], features.points
     clusters = np.unique(places[: model.mixture.k])
     classes = [model.classes[place] for place in clusters]
     if len(classes) < 2:
         raise InputError("there is one class, so no outcome or covariate can differ.", table.path)
-    outcomes, covariates = (
-        [each._replace(values=each.values[rows]) for each in variables_of(table, names, options)]
-        for names in asked
-    )
-    covariates = [each.without_first_answer() for each in covariates]
+    outcomes = _variables(table, rows, options.outcomes, options)
+    covariates = [
+        each.without_first_answer() for each in _variables(table, rows, options.covariates, options)
+    ]
     results, design = (
         np.hstack([points[:, :0], *(each.values for each in own)]) for own in (outcomes, covariates)
     )

@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Iterator
+from functools import partial
 from html import escape
 from pathlib import Path
 
@@ -14,12 +15,14 @@ from gmmstudio.mixture.search.cells import relative_entropy
 from gmmstudio.model.bootstrap_results import STABLE, Bootstrap
 from gmmstudio.model.classes import class_indices
 from gmmstudio.model.k_table import k_table
-from gmmstudio.model.kind import Export
+from gmmstudio.model.kind import Export, Relation
 from gmmstudio.model.sweep_curves import cell_of, fits_table, sweep_drawing
 from gmmstudio.model.verdict import verdict
 from gmmstudio.support.atomic import replacing
 from gmmstudio.support.bundled import resource
 from gmmstudio.support.charts import Chart
+from gmmstudio.support.errors import InputError
+from gmmstudio.support.notices import option
 from gmmstudio.support.printing import chart_of
 from gmmstudio.support.spreadsheet import Spreadsheet, brief
 from gmmstudio.support.task import Task
@@ -81,14 +84,15 @@ def write_profiles(labelled: LabelledTable, path: Path, task: Task) -> None:
     with_errors(profiles_of(labelled, task), labelled.source, task).table().write(path)
 
 
-def write_outcomes(labelled: LabelledTable, path: Path, task: Task) -> None:
-    relations_of(labelled, task, ["outcomes"]).outcomes.write(path)
+def write_relation(relation: Relation, labelled: LabelledTable, path: Path, task: Task) -> None:
+    if labelled.history and not getattr(labelled.history.settings.options, relation):
+        cause = f"name the {relation} with {option(f'--{relation}', 'Use as')}."
+        raise InputError(cause, labelled.source.path)
+    getattr(relations_of(labelled, task), relation).write(path)
 
 
-def write_covariates(labelled: LabelledTable, path: Path, task: Task) -> None:
-    relations_of(labelled, task, ["covariates"]).covariates.write(path)
-
-
+write_outcomes = partial(write_relation, "outcomes")
+write_covariates = partial(write_relation, "covariates")
 EXPORTS = (
     Export("profiles", "Class counts and means (CSV)", lambda _: ".profiles.csv", write_profiles),
     Export("outcomes", "Outcomes (CSV)", lambda _: ".outcomes.csv", write_outcomes),
