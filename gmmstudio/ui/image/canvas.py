@@ -50,12 +50,10 @@ class Canvas(QWidget):
     """The visible part changed."""
     hovered = Signal(object)
     """A point of the picture, or None."""
-    pressed = Signal(QPointF, object)
-    dragged = Signal(QPointF)
-    released = Signal()
-    """With `pressed` and `dragged`, while `draws`."""
+    traced = Signal(object, object)
+    """While drawing is on: a finished `trail`, and its button."""
     clicked = Signal(QPointF, object)
-    """Unless `draws`: a press and release in one place, and the button."""
+    """While it is off: a press and release in one place, and the button."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -66,8 +64,9 @@ class Canvas(QWidget):
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
         self.setMinimumSize(200, 120)
-        self.draws = False
-        """Whether a drag draws. Otherwise it pans."""
+        self.trail: list[tuple[float, float]] = []
+        """The points of the picture that the present drag has drawn through."""
+        self.button = Button.NoButton
         self.decorations: list[Callable[[QPainter], None]] = []
         """Each draws over the tiles, in picture coordinates."""
         self.zoom = 1.0
@@ -76,17 +75,22 @@ class Canvas(QWidget):
         self._fitted = True
         self._ringed: QRectF | None = None
         self._tiles: tuple[Tile, ...] = ()
-        self._button = Button.NoButton
         self._anchor = QPointF()
-        self._panning = self._drawing = self._space = False
+        self._panning = self._draws = self._space = False
         self._checkers = _checkers()
 
     def set_picture_size(self, width: int, height: int) -> None:
         """The view stays where it is for a picture of the same size."""
+        self.trail = []
         self.show_tiles()
         if self.picture.size() != QSizeF(width, height):
             self.picture = QRectF(0, 0, width, height)
             self.fit()
+
+    def set_drawing(self, draws: bool) -> None:
+        """Whether a drag draws; otherwise it pans. An unfinished trail is dropped."""
+        self._draws, self.trail = draws, []
+        self.update()
 
     def show_tiles(self, *tiles: Tile) -> None:
         """Later tiles cover earlier ones."""
@@ -180,19 +184,18 @@ class Canvas(QWidget):
             self.moved.emit()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        if self._button != Button.NoButton and event.buttons() & self._button != event.button():
+        if self.button != Button.NoButton and event.buttons() & self.button != event.button():
             return  # a second button during a drag
-        self._button, self._anchor = event.button(), event.position()
-        self._panning = self._space or self._button == Button.MiddleButton
-        self._drawing = self.draws and not self._panning
-        if self._drawing:
-            self.pressed.emit(self.to_picture(event.position()), self._button)
+        self.button, self._anchor, self.trail = event.button(), event.position(), []
+        self._panning = self._space or self.button == Button.MiddleButton
+        if self._draws and not self._panning:
+            self._extend_trail(event.position())
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         point, shift = self.to_picture(event.position()), event.position() - self._anchor
-        if self._drawing:
-            self.dragged.emit(point)
-        elif self._button != Button.NoButton:
+        if self.trail:
+            self._extend_trail(event.position())
+        elif self.button != Button.NoButton:
             self._panning |= shift.manhattanLength() >= QApplication.startDragDistance()
             if self._panning:
                 self._anchor = event.position()
@@ -201,15 +204,22 @@ class Canvas(QWidget):
         self.hovered.emit(point if self.picture.contains(point) else None)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        if event.button() != self._button:
+        if event.button() != self.button:
             return
-        point, drawing = self.to_picture(event.position()), self._drawing
-        self._button, self._drawing = Button.NoButton, False
-        if drawing:
-            self.dragged.emit(point)
-            self.released.emit()
-        elif not self._panning and self.picture.contains(point):
+        point, self.button = self.to_picture(event.position()), Button.NoButton
+        if self.trail:
+            self._extend_trail(event.position())
+            trail, self.trail = self.trail, []
+            self.traced.emit(trail, event.button())
+            self.update()
+        elif not (self._panning or self._draws) and self.picture.contains(point):
             self.clicked.emit(point, event.button())
+
+    def _extend_trail(self, place: QPointF) -> None:
+        if not self.trail or (place - self._anchor).manhattanLength() >= 1:
+            self._anchor, point = place, self.to_picture(place)
+            self.trail.append((point.x(), point.y()))
+            self.update()
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         is_touchpad = event.phase() != Qt.ScrollPhase.NoScrollPhase

@@ -1,35 +1,38 @@
 """The tools that turn the mouse into marks."""
 
 from functools import partial
-from typing import Literal
 
-from PySide6.QtCore import QObject, QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QAction, QActionGroup, QColor, QPainter, QPen
-from PySide6.QtWidgets import QMenu, QWidget, QWidgetAction
+import numpy as np
+from PySide6.QtCore import QObject, QPointF, QRectF, Qt
+from PySide6.QtGui import QAction, QColor, QPainter, QPen
+from PySide6.QtWidgets import QMenu, QWidget
 
-from gmmstudio.image.marks import BACKGROUND, FIRST_OBJECT, Box, Mark, Marks, Stroke
+from gmmstudio.image.marks import BACKGROUND, FIRST_OBJECT, Box, Stroke
+from gmmstudio.image.objects.gestures import Point
 from gmmstudio.image.spatial.drawing import erasing, numbers_in
 from gmmstudio.model.classes import default_name
 from gmmstudio.state.image import painting, set_marks
 from gmmstudio.state.image.feedback import StrokeReport, measure_brush
+from gmmstudio.state.image.objects import marks_of
 from gmmstudio.state.snapshot import State
 from gmmstudio.ui.image.canvas import contrasting_pens
 from gmmstudio.ui.image.tiles import Subject, color_of
+from gmmstudio.ui.image.toolbox import Toolbox
 from gmmstudio.ui.image.viewer import Viewer
-from gmmstudio.ui.widgets.controls import MenuItem, action, described, plain_label
+from gmmstudio.ui.widgets.controls import MenuItem, action, described
 from gmmstudio.ui.widgets.forms import ChoiceBox, NumberBox
 from gmmstudio.ui.widgets.lists import swatch_icon
 from gmmstudio.ui.workspace import Workspace
 
-Tool = Literal["pointer", "click", "brush", "eraser", "box"]
-
-TOOLS: dict[Tool, tuple[str, str, str]] = {
+TOOLS = {
     "pointer": ("Select", "V", "Click to select an object and its class"),
     "click": ("Click", "C", "Click an object; right-click background"),
     "brush": ("Brush", "B", "Paint a class; right-drag for background"),
     "eraser": ("Eraser", "E", "Drag over marks to remove them"),
     "box": ("Box", "X", "Drag a box around an object"),
 }
+BRUSHES = ("brush", "eraser")
+STEP_TEXTS = {"brush": "Paint", "eraser": "Erase", "box": "Draw a box"}
 CLICK_RADIUS = 4
 """In screen pixels, as is the brush's size: zooming in makes both finer."""
 WIDEST_FIRST_BRUSH = 12
@@ -38,17 +41,12 @@ MAX_RADIUS = 10_000
 
 
 class Marking(QObject):
-    picked = Signal(QPointF)
-    """A click with the tool that selects."""
-
-    def __init__(self, workspace: Workspace, viewer: Viewer) -> None:
+    def __init__(self, workspace: Workspace, viewer: Viewer, toolbox: Toolbox) -> None:
         super().__init__(workspace)
         self._controller, self._viewer, self._canvas = workspace.controller, viewer, viewer.canvas
-        self.tool: Tool = "click"
+        self._toolbox = toolbox
         self.number = FIRST_OBJECT
-        self._trail: list[QPointF] = []
-        self._trail_number = FIRST_OBJECT
-        self._undrawn: list[Mark] = []
+        self._undrawn: list[Box | Stroke] = []
         """Finished marks that no tile shows yet."""
         self._cursor: QPointF | None = None
         tip = "The class that you mark (1 to 9)"
@@ -59,17 +57,12 @@ class Marking(QObject):
         self._suggested_size = WIDEST_FIRST_BRUSH
         self._measured: object = None
         self._report = StrokeReport(self._controller)
-        self.sizing = QWidgetAction(self)
-        self.sizing.setText("Brush size")
-        self.sizing.setDefaultWidget(self.size)
-        self.hint = plain_label(role="muted")
+        self.sizing = toolbox.accessory(self.size, *BRUSHES)
         self._make_actions()
         canvas = self._canvas
         canvas.decorations.append(self._decorate)
         canvas.clicked.connect(self._click)
-        canvas.pressed.connect(self._press)
-        canvas.dragged.connect(self._drag)
-        canvas.released.connect(self._release)
+        canvas.traced.connect(self._trace)
         canvas.hovered.connect(self._hover)
         viewer.drawn.connect(self._forget_drawn)
         viewer.page_changed.connect(self._undrawn.clear)
@@ -77,29 +70,11 @@ class Marking(QObject):
         workspace.watch(self._start_afresh, "identity")
         workspace.watch(self._measure_objects, "shown")
         workspace.watch(self._list_classes, "model", "selected")
-        self.choose_tool("click")
-
-    def choose_tool(self, tool: Tool) -> None:
-        self.tool, self._trail = tool, []
-        self._tools[tool].setChecked(True)
-        self._canvas.draws = tool in ("brush", "eraser", "box")
-        shapes = Qt.CursorShape
-        self._canvas.setCursor(shapes.ArrowCursor if tool == "pointer" else shapes.CrossCursor)
-        self.sizing.setVisible(tool in ("brush", "eraser"))
-        self.hint.setText(TOOLS[tool][2])
-        self._canvas.update()
-
-    def lend_mouse(self, hint: str) -> None:
-        """To another tool of the same group, until one of these is chosen."""
-        self.tool, self._canvas.draws = "pointer", True
-        self._canvas.setCursor(Qt.CursorShape.CrossCursor)
-        self.sizing.setVisible(False)
-        self.hint.setText(hint)
 
     def choose_class(self, number: int) -> None:
         self.number = number
-        if self.tool in ("pointer", "eraser"):
-            self.choose_tool("click" if self.tool == "pointer" else "brush")
+        if (tool := self._toolbox.tool) not in ("click", "brush", "box"):
+            self._toolbox.choose("brush" if tool == "eraser" else "click")
         if self._controller.state.is_painted:
             known = {each.number for each in self._controller.state.classes}
             self._controller.select({number} & known)
@@ -114,12 +89,7 @@ class Marking(QObject):
         self.choose_class(self.classes.value)
 
     def _make_actions(self) -> None:
-        self.tools = QActionGroup(self)
-        self._tools: dict[Tool, QAction] = {}
-        for tool, (title, key, tip) in TOOLS.items():
-            choose = partial(self.choose_tool, tool)
-            entry = action(self, title, tip, choose, icon=tool, keys=key, checkable=True)
-            self._tools[tool] = self.tools.addAction(entry)
+        tools = self._toolbox.add(TOOLS)
         add = action(self, "New class", "Mark a new class", self.add_class, icon="plus", keys="A")
         numbers = QMenu("Class to mark", self._viewer)
         for n in range(1, 10):
@@ -129,7 +99,6 @@ class Marking(QObject):
             action(self, "Smaller brush", "A finer brush", self.size.stepDown, keys="["),
             action(self, "Larger brush", "A wider brush", self.size.stepUp, keys="]"),
         ]
-        tools = list(self._tools.values())
         self.menu: list[MenuItem] = [*tools, None, add, numbers, None, *sizes]
         self.toolbar: list[QAction | QWidget | None] = [*tools, None, self.classes, add]
 
@@ -145,7 +114,7 @@ class Marking(QObject):
             self.size.show_value(self._suggested_size)
 
     def _start_afresh(self, state: State) -> None:
-        self.number, self._trail = FIRST_OBJECT, []
+        self.number = FIRST_OBJECT
         self._list_classes(state)
 
     def _list_classes(self, state: State) -> None:
@@ -160,28 +129,12 @@ class Marking(QObject):
         self.classes.show_value(self.number)
 
     def _click(self, point: QPointF, button: Qt.MouseButton) -> None:
-        if self.tool == "pointer":
-            self.picked.emit(point)
-        else:
-            self._add("Click", self._stroke(self._number_for(button), CLICK_RADIUS, [point]))
+        if self._toolbox.tool == "click":
+            self._add("Click", self._stroke(CLICK_RADIUS, [(point.x(), point.y())], button))
 
-    def _press(self, point: QPointF, button: Qt.MouseButton) -> None:
-        if self.tool == "pointer":
-            return
-        self._trail_number = 0 if self.tool == "eraser" else self._number_for(button)
-        self._trail = [self._within_reach(point)]
-        self._canvas.update()
-
-    def _drag(self, point: QPointF) -> None:
-        if self._trail and (point - self._trail[-1]).manhattanLength() * self._canvas.zoom >= 1:
-            self._trail.append(self._within_reach(point))
-            self._canvas.update()
-
-    def _release(self) -> None:
-        mark, self._trail = self._unfinished(), []
-        if mark is not None:
-            self._add({"brush": "Paint", "eraser": "Erase"}.get(self.tool, "Draw a box"), mark)
-        self._canvas.update()
+    def _trace(self, trail: list[Point], button: Qt.MouseButton) -> None:
+        if (mark := self._mark_along(trail, button)) is not None:
+            self._add(STEP_TEXTS[self._toolbox.tool], mark)
 
     def _hover(self, point: QPointF | None) -> None:
         self._cursor = point
@@ -189,52 +142,50 @@ class Marking(QObject):
             self._canvas.update()
 
     def _number_for(self, button: Qt.MouseButton) -> int:
+        if self._toolbox.tool == "eraser":
+            return 0
         return BACKGROUND if button == Qt.MouseButton.RightButton else self.number
-
-    def _within_reach(self, point: QPointF) -> QPointF:
-        """No farther outside the picture than a brush could touch it from."""
-        out, picture = self._radius(self.size.value()), self._canvas.picture
-        x = min(max(point.x(), -out), picture.width() + out)
-        return QPointF(x, min(max(point.y(), -out), picture.height() + out))
 
     def _radius(self, on_screen: float) -> float:
         return min(max(0.5, on_screen / self._canvas.zoom), MAX_RADIUS)
 
-    def _stroke(self, number: int, radius: float, points: list[QPointF]) -> Stroke:
-        places = tuple((round(point.x(), 2), round(point.y(), 2)) for point in points)
-        return Stroke(number, self._radius(radius), places, self._viewer.page)
+    def _stroke(self, radius: float, points: list[Point], button: Qt.MouseButton) -> Stroke:
+        """It goes no farther outside the picture than a brush could touch it from."""
+        out, picture = self._radius(self.size.value()), self._canvas.picture
+        kept = np.clip(points, -out, (picture.width() + out, picture.height() + out))
+        places = tuple((x, y) for x, y in kept.round(2).tolist())
+        return Stroke(self._number_for(button), self._radius(radius), places, self._viewer.page)
 
-    def _unfinished(self) -> Mark | None:
-        if not self._trail:
+    def _mark_along(self, trail: list[Point], button: Qt.MouseButton) -> Box | Stroke | None:
+        tool, picture = self._toolbox.tool, self._canvas.picture
+        if tool in BRUSHES and any(picture.contains(*point) for point in trail):
+            return self._stroke(self.size.value() / 2, trail, button)
+        if tool != "box" or not trail:
             return None
-        if self.tool != "box":
-            inside = any(map(self._canvas.picture.contains, self._trail))
-            stroke = self._stroke(self._trail_number, self.size.value() / 2, self._trail)
-            return stroke if inside else None
-        box = QRectF(self._trail[0], self._trail[-1]).normalized() & self._canvas.picture
+        box = QRectF(QPointF(*trail[0]), QPointF(*trail[-1])).normalized() & picture
         if min(box.width(), box.height()) * self._canvas.zoom < SMALLEST_BOX:
             return None
         edges = (box.left(), box.top(), box.right(), box.bottom())
-        return Box(self._trail_number, *edges, self._viewer.page)
+        return Box(self._number_for(button), *edges, self._viewer.page)
 
-    def _add(self, text: str, mark: Mark) -> None:
+    def _add(self, text: str, mark: Box | Stroke) -> None:
         state = self._controller.state
+        marks = marks_of(state)
         if state.input is None:
             return
-        marks = state.input.marks or Marks()
-        if isinstance(mark, Stroke) and mark.number == 0:
-            if not (marks.items and painting(state)):
-                return
+        if isinstance(mark, Box) or mark.number:
+            marks = marks.adding(mark)
+        elif marks.items and painting(state):
             marks = erasing(marks, mark, state.source.shape)
         else:
-            marks = marks.adding(mark)
+            return
         if not state.is_painted:
             self._controller.select(())
             self._controller.hide()
         self._viewer.show_marks.setChecked(True)
         self._report.expect(self._viewer.page)
         set_marks(self._controller, text, marks)
-        if self.tool != "eraser":
+        if mark.number:
             self._undrawn.append(mark)
         self._canvas.update()
 
@@ -242,21 +193,19 @@ class Marking(QObject):
         self._undrawn[:] = [mark for mark in self._undrawn if mark not in subject.marks]
 
     def _forget_undone(self, state: State) -> None:
-        kept = state.input.marks.items if state.input and state.input.marks else ()
+        kept = marks_of(state).items
         self._undrawn[:] = [mark for mark in self._undrawn if mark in kept and painting(state)]
         self._canvas.update()
 
     def _decorate(self, painter: QPainter) -> None:
         state = self._controller.state
         classes = state.classes if state.is_painted else ()
-        marks: list[Mark | None] = [*self._undrawn, self._unfinished()]
-        shows_boxes = self._viewer.show_marks.isChecked() and state.options.by in (None, "strokes")
-        if state.input and state.input.marks and shows_boxes:
-            marks += [m for m in state.input.marks.on_page(self._viewer.page) if isinstance(m, Box)]
+        marks = [*self._undrawn, self._mark_along(self._canvas.trail, self._canvas.button)]
+        if self._viewer.show_marks.isChecked() and state.options.by in (None, "strokes"):
+            marks += [m for m in marks_of(state).on_page(self._viewer.page) if isinstance(m, Box)]
         for mark in filter(None, marks):
-            if isinstance(mark, Box | Stroke):
-                color = color_of(mark.number, classes) if mark.number else "#80ffffff"
-                _draw_mark(painter, mark, QColor(color))
+            color = color_of(mark.number, classes) if mark.number else "#80ffffff"
+            _draw_mark(painter, mark, QColor(color))
         if self._cursor is not None and self.sizing.isVisible():
             radius = self._radius(self.size.value() / 2)
             for pen in contrasting_pens():
@@ -268,21 +217,15 @@ def _name(number: int) -> str:
     return {BACKGROUND: "Background", FIRST_OBJECT: "Object"}.get(number, default_name(number))
 
 
-def _thin_pen(color: QColor, width: int) -> QPen:
-    pen = QPen(color, width)
-    pen.setCosmetic(True)
-    return pen
-
-
 def _draw_mark(painter: QPainter, mark: Box | Stroke, color: QColor) -> None:
     if isinstance(mark, Box):
-        painter.setPen(_thin_pen(color, 2))
+        pen = QPen(color, 2)
+        pen.setCosmetic(True)
+        painter.setPen(pen)
         painter.drawRect(QRectF(QPointF(mark.left, mark.top), QPointF(mark.right, mark.bottom)))
         return
-    pen = QPen(color, 2 * mark.radius)
-    pen.setCapStyle(Qt.PenCapStyle.RoundCap)
-    pen.setJoinStyle(Qt.PenJoinStyle.RoundJoin)
-    painter.setPen(pen)
+    ends, corners = Qt.PenCapStyle.RoundCap, Qt.PenJoinStyle.RoundJoin
+    painter.setPen(QPen(color, 2 * mark.radius, Qt.PenStyle.SolidLine, ends, corners))
     points = [QPointF(*point) for point in mark.points]
     painter.drawPoint(points[0])
     painter.drawPolyline(points)

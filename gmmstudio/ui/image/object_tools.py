@@ -3,15 +3,13 @@
 from collections.abc import Callable
 from functools import partial
 from itertools import count
-from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
 from msgspec.structs import replace
-from PySide6.QtCore import QLineF, QObject, QPointF, Qt
-from PySide6.QtGui import QAction, QPainter
-from PySide6.QtWidgets import QLineEdit, QWidget, QWidgetAction
+from PySide6.QtCore import QObject, QPointF, Qt
+from PySide6.QtGui import QPainter
+from PySide6.QtWidgets import QLineEdit, QWidget
 
 from gmmstudio.image.io.region_files import read_regions
 from gmmstudio.image.marks import FIRST_OBJECT, MAX_REGIONS, Edit, Example, Region
@@ -25,6 +23,7 @@ from gmmstudio.ui.files import dialogs
 from gmmstudio.ui.image.canvas import contrasting_pens
 from gmmstudio.ui.image.counting import Counting
 from gmmstudio.ui.image.marking import Marking
+from gmmstudio.ui.image.toolbox import Toolbox
 from gmmstudio.ui.image.viewer import Viewer
 from gmmstudio.ui.widgets.controls import MenuItem, described
 from gmmstudio.ui.widgets.forms import ChoiceBox
@@ -46,59 +45,40 @@ REGION_FILES = "Regions (*.geojson *.json *.png *.tif *.tiff)"
 
 class ObjectTools(QObject):
     def __init__(
-        self, workspace: Workspace, viewer: Viewer, marking: Marking, counting: Counting
+        self,
+        workspace: Workspace,
+        viewer: Viewer,
+        toolbox: Toolbox,
+        marking: Marking,
+        counting: Counting,
     ) -> None:
         super().__init__(workspace)
         self._controller, self._viewer, self._canvas = workspace.controller, viewer, viewer.canvas
-        self._marking, self._counting = marking, counting
-        self._trail: list[Point] = []
-        self._button = Qt.MouseButton.NoButton
+        self._toolbox, self._marking, self._counting = toolbox, marking, counting
         self._named: Region | None = None
-        self._tools: dict[str, QAction] = {}
-        for tool, (title, key, tip) in TOOLS.items():
-            look: dict[str, Any] = {"icon": f"object-{tool}", "keys": key, "checkable": True}
-            entry = self._tools[tool] = workspace.action(
-                title, tip, partial(self._choose, tool), **look
-            )
-            marking.tools.addAction(entry)
-            entry.toggled.connect(self._follow_tool)
+        self.actions = toolbox.add(TOOLS, "object-")
         self.kind = ChoiceBox("Kind to teach", "The kind that a click gives", lambda: None, width=9)
-        self.name = described(
-            QLineEdit(), "Region's name", "Of the region that you last drew or clicked"
-        )
+        tip = "Of the region that you last drew or clicked"
+        self.name = described(QLineEdit(), "Region's name", tip)
         self.name.setFixedWidth(110)
         self.name.editingFinished.connect(self._rename)
-        self._extras = {"kind": self._holding(self.kind), "region": self._holding(self.name)}
-        self.toolbar: list[QAction | QWidget | None] = [
-            *self._tools.values(),
-            *self._extras.values(),
-        ]
+        self.accessories = (
+            toolbox.accessory(self.kind, "kind"),
+            toolbox.accessory(self.name, "region"),
+        )
         self._make_menus(workspace)
         self._canvas.decorations.append(self._decorate)
-        self._canvas.pressed.connect(self._press)
-        self._canvas.dragged.connect(self._drag)
-        self._canvas.released.connect(self._release)
+        self._canvas.traced.connect(self._trace)
+        toolbox.chosen.connect(partial(self._follow_tool, workspace))
         workspace.watch(self._start_afresh, "identity")
         workspace.watch(self._list_kinds, "model")
         workspace.watch(lambda _: self._show_name(self._named), "input")
-        self._follow_tool()
-
-    @property
-    def tool(self) -> str | None:
-        return next((tool for tool, entry in self._tools.items() if entry.isChecked()), None)
-
-    def _holding(self, widget: QWidget) -> QAction:
-        holder = QWidgetAction(self)
-        holder.setText(widget.accessibleName())
-        holder.setDefaultWidget(widget)
-        return holder
 
     def _make_menus(self, workspace: Workspace) -> None:
         made, tip = workspace.action, "Delete the object that is chosen in the picture or the table"
         delete = made("Delete object", tip, self._delete_chosen, keys="Del; Backspace")
         for signal in (self._counting.chosen, self._counting.counted):
             signal.connect(lambda: delete.setEnabled(self._counting.owner is not None))
-        self.menu: list[MenuItem] = [*self._tools.values()]
         tip = "Take back all the edits of this image's objects"
         edits = made("Clear edits", tip, self._clear_edits, lambda s: marks_of(s).edits)
         clear = partial(intents.set_regions, self._controller, "Clear regions", ())
@@ -109,20 +89,17 @@ class ObjectTools(QObject):
         tip = "Count only within a mask, or within the polygons of a GeoJSON file"
         self.load = made("Import regions…", tip, partial(self._import, workspace))
 
-    def _choose(self, tool: str) -> None:
-        self._marking.lend_mouse(TOOLS[tool][2])
-        if tool == "kind" and self._controller.state.options.kinds is None:
-            intents.set_kinds(self._controller, "kinds", 2)
+    def _follow_tool(self, workspace: Workspace) -> None:
+        tool = self._toolbox.tool
+        self._counting.need(self, tool in TOOLS and tool != "region")
+        if tool == "kind":
+            if self._controller.state.options.kinds is None:
+                intents.set_kinds(self._controller, "kinds", 2)
+            workspace.panel_wanted.emit("Kinds")
 
     def _start_afresh(self, _: object) -> None:
-        if self.tool:
-            self._marking.choose_tool("click")
-
-    def _follow_tool(self) -> None:
-        self._trail = []
-        self._counting.need(self, self.tool not in (None, "region"))
-        for tool, extra in self._extras.items():
-            extra.setVisible(tool == self.tool)
+        if self._toolbox.tool in TOOLS:
+            self._toolbox.choose("click")
 
     def _list_kinds(self, _: object) -> None:
         classes = kinds.classes if (kinds := kinds_of(self._controller.state)) else ()
@@ -130,27 +107,16 @@ class ObjectTools(QObject):
         for index, each in enumerate(classes):
             self.kind.setItemIcon(index, swatch_icon(each.color))
 
-    def _press(self, point: QPointF, button: Qt.MouseButton) -> None:
-        if self.tool:
-            self._trail, self._button = [(point.x(), point.y())], button
-
-    def _drag(self, point: QPointF) -> None:
-        if self._trail:
-            self._trail.append((point.x(), point.y()))
-            self._canvas.update()
-
-    def _release(self) -> None:
-        trail, self._trail = self._trail, []
-        if not trail or not self._controller.state.is_open("image"):
+    def _trace(self, trail: list[Point], button: Qt.MouseButton) -> None:
+        if not self._controller.state.is_open("image"):
             return
-        self._canvas.update()
         first, last, kind = trail[0], trail[-1], self.kind.value
         is_click = np.ptp(trail, axis=0).sum() * self._canvas.zoom < CLICK_SLACK
         number = self._marking.number if self._controller.state.is_painted else 0
         number = max(number, FIRST_OBJECT)
-        match self.tool:
+        match self._toolbox.tool:
             case "region" if is_click:
-                self._pick_region(first)
+                self._pick_region(first, button)
             case "region":
                 self._add_region(trail)
             case "delete":
@@ -193,7 +159,7 @@ class ObjectTools(QObject):
             intents.set_regions(self._controller, "Draw a region", (*regions, new))
             self._show_name(new)
 
-    def _pick_region(self, point: Point) -> None:
+    def _pick_region(self, point: Point, button: Qt.MouseButton) -> None:
         regions, (x, y) = marks_of(self._controller.state).regions, map(int, point)
 
         def holds(region: Region) -> bool:
@@ -201,7 +167,7 @@ class ObjectTools(QObject):
             return bool(((rows == y) & (starts <= x) & (x < stops)).any())
 
         picked = min(filter(holds, regions), key=lambda region: len(region.runs), default=None)
-        if picked and self._button == Qt.MouseButton.RightButton:
+        if picked and button == Qt.MouseButton.RightButton:
             others = tuple(each for each in regions if each is not picked)
             intents.set_regions(self._controller, "Remove a region", others)
         self._show_name(picked)
@@ -221,7 +187,7 @@ class ObjectTools(QObject):
 
     def _import(self, parent: QWidget) -> None:
         source = self._controller.state.source
-        paths: list[Path] = dialogs.ask_open_paths(parent, "Import regions", REGION_FILES)
+        paths = dialogs.ask_open_paths(parent, "Import regions", REGION_FILES)
 
         def done(regions: tuple[Region, ...]) -> None:
             if self._controller.state.source is source:
@@ -231,10 +197,10 @@ class ObjectTools(QObject):
             self._controller.jobs.run(IMPORT, lambda _: read_regions(paths[0], source), done)
 
     def _decorate(self, painter: QPainter) -> None:
-        points = [QPointF(*point) for point in self._trail]
-        for pen in contrasting_pens() if points[1:] and self.tool not in ("delete", "kind") else ():
+        tool, trail = self._toolbox.tool, self._canvas.trail
+        if len(trail) < 2 or tool not in ("cut", "join", "add", "region"):
+            return
+        points = [QPointF(*point) for point in ((trail[0], trail[-1]) if tool == "join" else trail)]
+        for pen in contrasting_pens():
             painter.setPen(pen)
-            if self.tool == "join":
-                painter.drawLine(QLineF(points[0], points[-1]))
-            else:
-                (painter.drawPolyline if self.tool == "cut" else painter.drawPolygon)(points)
+            (painter.drawPolyline if tool == "cut" else painter.drawPolygon)(points)

@@ -10,7 +10,7 @@ from PySide6.QtGui import QGuiApplication, QImage
 
 from gmmstudio.image.io.source import ImageSource
 from gmmstudio.image.io.stroke_files import read_strokes
-from gmmstudio.image.marks import BACKGROUND, Marks
+from gmmstudio.image.marks import BACKGROUND
 from gmmstudio.image.results.cutout import cut_out
 from gmmstudio.image.results.exports import write_cutout
 from gmmstudio.model.kind import Labelled
@@ -35,6 +35,7 @@ from gmmstudio.ui.image.marking import Marking
 from gmmstudio.ui.image.measurements import MeasurementsPanel
 from gmmstudio.ui.image.object_tools import ObjectTools
 from gmmstudio.ui.image.tiles import thumbnail, to_image
+from gmmstudio.ui.image.toolbox import Toolbox
 from gmmstudio.ui.image.viewer import Viewer
 from gmmstudio.ui.panels.download_card import image_offer
 from gmmstudio.ui.widgets.boxes import column
@@ -53,26 +54,28 @@ class ImageWorkspace(Workspace):
         super().__init__(controller)
         self.viewer = Viewer(self)
         self.canvas = self.viewer.canvas
-        self.marking = Marking(self, self.viewer)
+        self.toolbox = toolbox = Toolbox(self.canvas)
+        self.marking = Marking(self, self.viewer, toolbox)
         self.choices = Choices(self)
         self.learned = image_offer(self)
         self.counting = Counting(self, self.viewer)
-        self.object_tools = ObjectTools(self, self.viewer, self.marking, self.counting)
+        self.object_tools = ObjectTools(self, self.viewer, toolbox, self.marking, self.counting)
         self.measurements = MeasurementsPanel(self, self.counting, self.learned.choice)
         self.kinds = KindsPanel(self, self.counting)
         self.figures = self.kinds.figures
         self.setLayout(column(self.viewer))
         self.setFocusProxy(self.canvas)
         # What comes and goes with a tool stands after all the tools, so that none of them moves.
-        self.tools = [*self.marking.toolbar, None, *self.object_tools.toolbar]
-        self.tools += [self.marking.sizing, None, self.marking.hint]
+        self.tools = [*self.marking.toolbar, None, *self.object_tools.actions]
+        self.tools += [*self.object_tools.accessories, self.marking.sizing, None, toolbox.hint]
+        toolbox.choose("click")
         self.panels = {"Measurements": self.measurements, "Kinds": self.kinds}
         self._prepared: object = None
         self._hovered: QPointF | None = None
         self._make_menus()
         self.canvas.hovered.connect(self._read_out)
         self.viewer.show_numbers.toggled.connect(partial(self.counting.need, self.viewer))
-        self.marking.picked.connect(self._select_at)
+        self.canvas.clicked.connect(self._select_at)
         self.watch(self._prepare_for_marks, "shown")
         self.watch(lambda _: self._read_out(self._hovered), "shown")
 
@@ -138,7 +141,7 @@ class ImageWorkspace(Workspace):
             "File": [load, self.object_tools.load, export],
             "Edit": [copy, clear, *self.object_tools.edit_menu],
             "View": self.viewer.menu,
-            "Tools": [*self.marking.menu, None, *self.object_tools.menu, self.kinds.again],
+            "Tools": [*self.marking.menu, None, *self.object_tools.actions, self.kinds.again],
         }
 
     def _prepare_for_marks(self, state: State) -> None:
@@ -181,6 +184,8 @@ class ImageWorkspace(Workspace):
             self._probe(READ_OUT, point, lambda readout, _: self.readout.emit(readout))
 
     def _select_at(self, point: QPointF) -> None:
+        if self.toolbox.tool != "pointer":
+            return
         keys = Qt.KeyboardModifier
         extends = QGuiApplication.keyboardModifiers() & (keys.ShiftModifier | keys.ControlModifier)
 
@@ -201,7 +206,7 @@ class ImageWorkspace(Workspace):
 
     def _copy_cutout(self) -> None:
         finished, index, numbers = self._finished(), self.viewer.page, self.state.selected
-        if self.state.is_painted and self.marking.tool != "pointer":
+        if self.state.is_painted and self.toolbox.tool != "pointer":
             numbers = ()  # the selection is only the class being painted
 
         def work(task: Task) -> QImage:
@@ -233,9 +238,8 @@ class ImageWorkspace(Workspace):
             return [mark for path in paths for mark in read_strokes(path, source, page).items]
 
         def done(imported: list[Any]) -> None:
-            item = self.state.input
-            if item is not None and item.source is source:
-                marks = (item.marks or Marks()).adding(*imported)
+            if self.state.source is source:
+                marks = marks_of(self.state).adding(*imported)
                 set_marks(self.controller, "Import strokes", marks)
 
         if paths:
