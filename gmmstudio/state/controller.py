@@ -24,7 +24,7 @@ from gmmstudio.state.snapshot import NEVER_SAVED, NewModel, Phase, State, fields
 from gmmstudio.state.store import Store, UndoStep
 from gmmstudio.support.checksums import Stamp
 from gmmstudio.support.task import Task
-from gmmstudio.workflow.document.contents import SavedSweep
+from gmmstudio.workflow.document.contents import Display, SavedSweep
 
 FIT = Purpose("Fitting", stoppable=True)
 SWEEP = Purpose("Sweeping K", stoppable=True)
@@ -269,6 +269,9 @@ class Controller(Store):
 
     def hide(self, numbers: Iterable[int] = (), *, all_but: int | None = None) -> None:
         self.update(hidden=frozenset(numbers), solo=all_but)
+
+    def set_display(self, display: Display) -> None:
+        self.update(display=display)
 
     def highlight_anomalies(self, share: float) -> None:
         self.update(anomaly_share=share)

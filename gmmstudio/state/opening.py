@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from operator import is_
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 from gmmstudio.model.kind import AnyInput, AnyKind, Input
 from gmmstudio.model.settings import Settings
@@ -23,6 +24,13 @@ from gmmstudio.workflow.kinds import DOCUMENT_SUFFIX
 OPEN = Purpose("Opening", outlives_work=True)
 OPENING_SHARE = 0.2  # of the progress bar; the rest is decoding
 LISTED_PROBLEMS = 3
+AS_NEW_WORK = "Open as new work"
+
+Intent = Literal["open", "add", "apply", "anew"]
+
+
+class Unsuited(InputError):
+    """A file that can be read, but that the open model cannot label."""
 
 
 class Keeper(Protocol):
@@ -63,31 +71,28 @@ class Opener:
         if saved:
             self._documents.load(saved[0], then=lambda: self.open(data))
         elif data:
-            self._start(data, joining=self._keeps_model(), applying=True)
+            self._start(data, "open")
 
     def add(self, paths: Sequence[Path]) -> None:
         """More files for the open work; a model that nobody has worked on is fitted to them all."""
         if paths:
-            self._start(paths, joining=True, applying=self._keeps_model())
+            self._start(paths, "add")
 
     def apply(self, paths: Sequence[Path]) -> None:
         """More files for the open model to label, whether or not anybody has worked on it."""
-        self._start(paths, joining=True, applying=True)
+        self._start(paths, "apply")
 
-    def _keeps_model(self) -> bool:
-        state = self._controller.state
-        return state.model is not None and (state.is_reused or state.is_painted)
-
-    def _start(
-        self, paths: Sequence[Path], *, joining: bool, applying: bool, **values: str
-    ) -> None:
-        state = self._controller.state
+    def _start(self, paths: Sequence[Path], intent: Intent, **values: str) -> None:
+        controller, state = self._controller, self._controller.state
         paths, problems = [path.absolute() for path in paths], list[InputError]()
+        keeps_model = state.model is not None and (state.is_reused or state.is_painted)
+        joining = keeps_model if intent == "open" else intent != "anew"
+        applying = keeps_model or intent == "apply"
 
-        def work(task: Task) -> State | SettingNeeded | tuple[AnyInput, ...]:
+        def work(task: Task) -> State | tuple[AnyInput, ...] | SettingNeeded | Unsuited:
             task.report(0, f"Opening {paths[0].name}")
             kind = deferred.kind_named(kind_name_for(paths))
-            self._controller.prepare(kind.name)
+            controller.prepare(kind.name)
             if joining and kind is state.kind:
                 return _open_beside(state, paths, applying, problems, task)
             try:
@@ -96,24 +101,43 @@ class Opener:
                 return wanted
 
         def begin(fresh: State) -> None:
-            self._controller.begin(fresh)
+            controller.begin(fresh)
             if len(paths) == 1:
                 self.began.emit(paths[0])
-            report_problems(self._controller, problems)
+            report_problems(controller, problems)
 
-        def done(opened: State | SettingNeeded | tuple[AnyInput, ...]) -> None:
+        def done(opened: State | tuple[AnyInput, ...] | SettingNeeded | Unsuited) -> None:
             if isinstance(opened, State):
                 self._documents.confirm_leaving(lambda: begin(opened))
             elif isinstance(opened, SettingNeeded):
                 if (answer := self._documents.ask_setting(opened)) is not None:
-                    self._start(paths, joining=False, applying=applying, **{opened.setting: answer})
-            elif state.kind is self._controller.state.kind:
-                self._join(opened, applying)
-                report_problems(self._controller, problems)
+                    self._start(paths, "anew", **{opened.setting: answer})
+            elif isinstance(opened, Unsuited):
+                controller.offered.emit(
+                    str(opened), AS_NEW_WORK, partial(self._start, paths, "anew")
+                )
+            elif state.kind is controller.state.kind:
+                is_added = self._join(opened, applying)
+                if is_added and intent == "open":
+                    self._offer_own_work(paths)
+                report_problems(controller, problems)
 
-        self._controller.jobs.run(OPEN, work, done)
+        controller.jobs.run(OPEN, work, done)
 
-    def _join(self, inputs: tuple[AnyInput, ...], applying: bool) -> None:
+    def _offer_own_work(self, paths: Sequence[Path]) -> None:
+        """After a cut-out, the next photo is more often a new job than more of the same."""
+        controller, state = self._controller, self._controller.state
+
+        def anew() -> None:
+            controller.undo()
+            self._start(paths, "anew")
+
+        if state.model and state.is_painted and state.open_kind.for_other_files(state.model)[1]:
+            message = f"{paths[0].name} has joined the open work, and is labelled by its marks."
+            controller.offered.emit(message, AS_NEW_WORK, anew)
+
+    def _join(self, inputs: tuple[AnyInput, ...], applying: bool) -> bool:
+        """Whether any is new."""
         controller, state = self._controller, self._controller.state
         places = {item.source.path: index for index, item in enumerate(state.inputs)}
         new = tuple(item for item in inputs if item.source.path not in places)
@@ -124,7 +148,7 @@ class Opener:
                 kept[index] = replace(item, marks=kept[index].marks)
         if not new and all(map(is_, kept, state.inputs)):
             controller.set_current(places[inputs[0].source.path])
-            return
+            return False
         controller.change(
             "Add files" if new else "Read the file again",
             refit=not applying,
@@ -135,6 +159,7 @@ class Opener:
         if applying and state.model is not None:
             remark = state.open_kind.for_other_files(state.model)[1]
             controller.inform(f"Labelled with the open model; Fit makes a new one. {remark}")
+        return bool(new)
 
 
 def _raise_question(problems: Sequence[InputError]) -> None:
@@ -185,7 +210,7 @@ def _open_fresh(
 
 def _open_beside(
     state: State, paths: Sequence[Path], applying: bool, problems: list[InputError], task: Task
-) -> tuple[AnyInput, ...]:
+) -> tuple[AnyInput, ...] | Unsuited:
     inputs = _open_inputs(state.open_kind, paths, state.options, problems, task)
     if applying and state.model is not None:
         first = inputs[:1]
@@ -193,5 +218,5 @@ def _open_beside(
         try:
             label(trial, state.model, task.part(OPENING_SHARE, 1), preview=True)
         except InputError as error:
-            raise InputError(f"{error} (To open it without this model: File > Close.)") from error
+            return Unsuited(str(error))
     return inputs

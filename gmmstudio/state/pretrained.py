@@ -50,14 +50,14 @@ class Request(NamedTuple):
 
 
 class LearnedChoice:
-    """`suits` tells the work that learned features are for. The choice belongs to that work."""
+    """It belongs to the open work. `helps` tells the work for which they are offered unasked."""
 
-    def __init__(self, controller: Controller, kind: str, memory: Memory, suits: Condition) -> None:
+    def __init__(self, controller: Controller, kind: str, memory: Memory, helps: Condition) -> None:
         self.changed = Notifier[[]]()
         self.request: Request | None = None
         self.fetch = Purpose(outlives_work=True)
         self._controller, self._kind, self._memory = controller, kind, memory
-        self._suits, self._answered = suits, f"features/{kind}"
+        self._helps, self._answered = helps, f"features/{kind}"
         self._is_asked = False
         self.has_failed = False
         """Work has failed for want of sound weights, whatever file may lie in their place."""
@@ -82,7 +82,7 @@ class LearnedChoice:
         if self._is_asked or self._controller.jobs.job(self.fetch):
             return True
         is_new = not self._memory.value(self._answered) and state.options.features == "classic"
-        return bool(is_new and self._suits(state) and state.revision)
+        return bool(is_new and self._helps(state) and state.revision)
 
     def choose(self, features: str) -> None:
         """Weights that are missing are offered, never fetched."""

@@ -37,6 +37,7 @@ def document_of(state: State, task: Task) -> AnyDocument:
         comparison=dict(state.comparison) if state.fit else {},
         notes=state.notes,
         regroupings=state.regroupings,
+        display=state.display,
         outdated=state.outdated and pending is None,
     )
 
@@ -64,6 +65,7 @@ def state_of(document: AnyDocument, task: Task) -> tuple[State, list[InputError]
         comparison=document.comparison,
         notes=document.notes,
         regroupings=document.regroupings,
+        display=document.display,
         phase=Phase.behind(inputs) if behind else Phase.SETTLED,
         is_loaded=True,
         is_reused=True,

@@ -19,7 +19,7 @@ from gmmstudio.model.model import AnyModel, Class
 from gmmstudio.model.settings import AnySettings, Settings
 from gmmstudio.model.sweep_curves import cell_of
 from gmmstudio.support.declarations import Setting, settings_of
-from gmmstudio.workflow.document.contents import Regrouping, SavedSweep, SourceReference
+from gmmstudio.workflow.document.contents import Display, Regrouping, SavedSweep, SourceReference
 
 NEVER_SAVED = -1
 """The saved revision of work that matches no file, at any step of its history."""
@@ -125,6 +125,7 @@ class State(Work):
     selected: tuple[int, ...] = ()
     hidden: frozenset[int] = frozenset()
     solo: int | None = None
+    display: Display = field(default_factory=Display)
     live: Fit | None = None
     live_features: Features[Any] | None = None
     live_sweep: Sweep | None = None

@@ -47,6 +47,8 @@ class Store:
         """With a message for the error bar."""
         self.lost = Notifier[[str]]()
         """With a message about what the last step cost, which Undo brings back."""
+        self.offered = Notifier[[str, str, Callable[[], object]]]()
+        """With a message for the error bar, the text of a button, and what that does."""
         self.informed = Notifier[[str]]()
         """With a message for the status line."""
         self.inform = self.informed.emit

@@ -75,8 +75,7 @@ def test_the_card_moves_no_control(photo, studio):
     desk = studio.window.desk
     controls = (desk.inputs, desk.settings)
     before = [each.mapToGlobal(QPoint()) for each in controls], studio.workspace.options.size()
-    studio.controller.set_setting("seed", 1)
-    studio.settle()
+    choose(studio, "Learned")
     assert studio.workspace.learned.isVisible()
     assert [each.mapToGlobal(QPoint()) for each in controls] == before[0]
     assert studio.workspace.options.height() == before[1].height()

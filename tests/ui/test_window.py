@@ -3,6 +3,7 @@
 from collections import Counter
 
 import pytest
+from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import (
     QAbstractButton,
     QAbstractSpinBox,
@@ -96,9 +97,18 @@ def test_the_status_line_does_not_describe_a_fit_that_was_undone(clustered):
     assert clustered.window.status.line.text() == "Undone: Change “K”"
 
 
-def test_a_message_leaves_the_settings_where_they_are(clustered, tmp_path):
-    settings = clustered.window.desk.settings
-    before = settings.mapToGlobal(settings.rect().center())
+def test_a_message_moves_nothing(clustered, tmp_path):
+    desk = clustered.window.desk
+
+    def places():
+        parts = (desk.settings, desk.strip, desk.classes, clustered.workspace)
+        return [(each.mapToGlobal(QPoint()), each.size()) for each in parts]
+
+    before = places()
     clustered.open(tmp_path / "absent.csv")
-    assert clustered.window.errors.isVisible()
-    assert settings.mapToGlobal(settings.rect().center()).y() == before.y()
+    bar = clustered.window.errors
+    assert bar.isAncestorOf(
+        clustered.window.childAt(bar.mapTo(clustered.window, bar.rect().center()))
+    )
+    assert bar.text.height() >= bar.text.heightForWidth(bar.text.width())
+    assert places() == before

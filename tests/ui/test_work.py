@@ -153,8 +153,14 @@ def test_a_named_model_labels_the_next_file_and_an_untouched_one_does_not(cluste
 def test_a_file_that_does_not_suit_the_model_is_refused_by_name(clustered, tmp_path):
     clustered.controller.rename(1, "Big")
     clustered.open(blobs(tmp_path / "other.csv", columns="x,y"))
-    assert "other.csv" in clustered.errors[0]
-    assert len(clustered.state.inputs) == 1
+    bar = clustered.window.errors
+    assert "other.csv" in bar.text.text()
+    assert [item.source.path.name for item in clustered.state.inputs] == ["blobs.csv"]
+    assert bar.remedy.text() == "Open as new work"
+    bar.remedy.click()
+    clustered.settle()
+    assert clustered.questions == ["Save your work on “blobs.csv”?"]
+    assert (clustered.state.shown.source.path.name, bar.isVisible()) == ("other.csv", False)
 
 
 @pytest.mark.parametrize("name", ["cut.png", "text.jpg", "damaged.gmm", "absent.png", "a.xyz"])
@@ -191,8 +197,8 @@ def test_a_lost_merge_is_reported_with_a_button_that_brings_it_back(clustered, q
     clustered.controller.set_setting("k", 1)
     clustered.settle()
     bar = clustered.window.errors
-    assert bar.undo.isVisible()
-    qtbot.mouseClick(bar.undo, LEFT)
+    assert (bar.remedy.text(), bar.remedy.isVisible()) == ("Undo", True)
+    qtbot.mouseClick(bar.remedy, LEFT)
     clustered.settle()
     assert (len(clustered.state.classes), bar.isVisible()) == (2, False)
 

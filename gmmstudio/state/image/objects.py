@@ -21,6 +21,8 @@ from gmmstudio.state.labelling import label
 from gmmstudio.state.snapshot import Basis, State, with_values
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.task import Task
+from gmmstudio.support.words import counted
+from gmmstudio.workflow.document.contents import Display
 from gmmstudio.workflow.rows import cluster_rows
 
 SORT = Purpose("Sorting the objects")
@@ -72,6 +74,7 @@ def make_gesture(
             return
         elif isinstance(made, Edit):
             set_object_marks(controller, text, replace(marks, edits=(*marks.edits, made)))
+            controller.inform(f"This image has {counted(len(marks.edits) + 1, 'edit')}.")
         else:
             set_object_marks(controller, text, replace(marks, examples=(*marks.examples, made)))
             sort_again(controller, text, only_if_taught=True)
@@ -171,7 +174,13 @@ def set_axes(controller: Controller, _: str, axes: str | None) -> None:
     fields: dict[str, Any] = {}
     if inputs[state.current].source.header.channels != state.source.header.channels:
         settings = with_values(settings, channels=(), kinds=None, kinds_by=())
-        fields = {"model": None, "fit": None, "sweep": None, "regroupings": ()}
+        fields = {
+            "model": None,
+            "fit": None,
+            "sweep": None,
+            "regroupings": (),
+            "display": Display(),
+        }
     controller.change("Change “Pages are”", inputs=inputs, settings=settings, **fields)
 
 

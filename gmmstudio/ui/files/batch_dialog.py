@@ -1,9 +1,11 @@
 """Apply the open model to a folder, or export all the open files."""
 
+import os
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QMargins, QModelIndex, QPoint, QRect, QSize, QUrl
+from PySide6.QtCore import QModelIndex, QPoint, QRect, QSize, QUrl
 from PySide6.QtGui import QDesktopServices, QImage
 from PySide6.QtWidgets import QDialog, QFormLayout, QGridLayout, QLineEdit, QTabWidget, QWidget
 
@@ -27,10 +29,10 @@ from gmmstudio.workflow.label import Applier
 
 BATCH = Purpose("Applying the model", outlives_work=True)
 EXPORT_COLUMNS = 3
-SIZE_WITH_TABLE = QSize(980, 660)
+FULL_SIZE = QSize(980, 660)  # from the start, so that no button moves when the results come
 OVERLAY = QSize(180, 132)
 ASIDE_MARGIN = QPoint(16, 40)
-SCREEN_MARGINS = QMargins(8, 32, 8, 8)  # with room for a title bar
+SCREEN_MARGINS = QSize(16, 40)  # with room for a title bar
 
 
 def show_batch(controller: Controller, opener: Opener, parent: QWidget, open_files: bool) -> None:
@@ -44,14 +46,14 @@ def show_batch(controller: Controller, opener: Opener, parent: QWidget, open_fil
 
 
 def _counts(result: FileResult) -> list[str]:
-    """As "331 objects", or for the last of the kinds, "21 of 331 positive"."""
+    """As "331 objects", or for the last of the kinds, "positive: 21 of 331"."""
     cells = result.cells
     if len(result.rows) > 1 or (objects := cells.get("objects")) is None:
         return []
     kinds = [t.rpartition(": ")[0] for t in cells if t.endswith(": share of objects")]
     if not kinds:
         return [counted(int(objects), "object")]
-    return [f"{cells[f'{kinds[-1]}: objects']:,.0f} of {objects:,.0f} {kinds[-1]}"]
+    return [f"{kinds[-1]}: {cells[f'{kinds[-1]}: objects']:,.0f} of {objects:,.0f}"]
 
 
 def _status(result: FileResult) -> str:
@@ -103,10 +105,8 @@ class BatchDialog(QDialog):
         pooled = state.open_kind.pools_classes(state.model)
         offered, self._key = state.open_kind.exports, f"batch/{state.open_kind.name}"
         usual = [each.name for i, each in enumerate(offered) if not i or (each.joined and pooled)]
-        ticked, tip = (
-            preferences.stored_list(f"{self._key}/exports") or usual,
-            "Write this for each file",
-        )
+        ticked = preferences.stored_list(f"{self._key}/exports") or usual
+        tip = "Write this for each file"
         self.exports = {
             each.name: check_box(each.title, tip, self._enable, checked=each.name in ticked)
             for each in offered
@@ -134,20 +134,16 @@ class BatchDialog(QDialog):
             controller.rehearse(True)
         self.source.edit.textChanged.connect(self._suggest_out)
         self.out.edit.textChanged.connect(self._enable)
-        self.source.edit.setText(str(self._first_source()))
+        self.source.edit.setText(self._first_source())
         controller.jobs.progressed.connect(self._show_progress)
         self._enable()
 
-    def _first_source(self) -> Path | str:
+    def _first_source(self) -> str:
         """The folder that holds all of several open files, or else the last one labelled."""
         folders = [item.source.path.absolute().parent for item in self._state.inputs]
         if self._own or len(folders) > 1:
-            shared = (
-                p
-                for p in (folders[0], *folders[0].parents)
-                if all(f.is_relative_to(p) for f in folders)
-            )
-            return next(shared, "")
+            with suppress(ValueError):  # drives have no folder in common
+                return str(os.path.commonpath(folders))
         return str(preferences.stored().value(f"{self._key}/source", ""))
 
     def step_aside(self, aside: bool) -> None:
@@ -191,13 +187,15 @@ class BatchDialog(QDialog):
         form.setRowVisible(self.source, not self._own)
         self._form = holding(form)
         self.start.setDefault(True)
-        buttons = row(self._back, self._open_folder, None, self._close, self.start)
-        parts = (self._form, self.message, self._bar, self.tabs, buttons)
+        buttons = row(
+            self._back, self._open_folder, self._bar, None, self._close, self.start, grow=[2]
+        )
+        parts = (self._form, self.message, self.tabs, buttons)
         self._rows = column(*parts, margin=14, spacing=10)
         self.setLayout(self._rows)
         self._back.hide()
-        self.tabs.hide()
         self.setMinimumWidth(620)
+        self.resize(FULL_SIZE.boundedTo(self.screen().availableSize() - SCREEN_MARGINS))
 
     def _suggest_out(self) -> None:
         if (source := self.source.path) and source.name and not self.out.edit.isModified():
@@ -247,17 +245,7 @@ class BatchDialog(QDialog):
         self.step_aside(False)
         self.sheet.clear()
         self.tabs.setCurrentWidget(self.table)
-        self.tabs.show()
-        self._grow()
         self._enable()
-
-    def _grow(self) -> None:
-        """Make room for the results, with the buttons still on the screen."""
-        room = self.screen().availableGeometry().marginsRemoved(SCREEN_MARGINS)
-        place = QRect(QPoint(), self.size().expandedTo(SIZE_WITH_TABLE).boundedTo(room.size()))
-        if place.size() != self.size():
-            place.moveCenter(room.center())
-            self.setGeometry(place)
 
     def _show_progress(self) -> None:
         if not self._running:
@@ -300,10 +288,9 @@ class BatchDialog(QDialog):
                 (labelled,) = applier.label_files([result.path], task)
                 return thumbnail(labelled.source, labelled, side, task)
 
-            figures = (
-                [] if result.familiarity is None else [f"familiarity {result.familiarity:.2f}"]
-            )
-            lines = (result.path.name, *_counts(result), *figures)
+            lines = (result.path.name, *_counts(result))
+            if result.familiarity is not None:
+                lines += (f"familiarity {result.familiarity:.2f}",)
             badge = "warning" if result.caution or result.kept_aside else ""
             return Card(result.path, lines, result.message, draw, badge)
 

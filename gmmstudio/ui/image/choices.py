@@ -17,6 +17,7 @@ from gmmstudio.state.image import options_in, painting, set_method, set_region_c
 from gmmstudio.state.image.objects import set_axes
 from gmmstudio.state.snapshot import State
 from gmmstudio.state.store import Condition
+from gmmstudio.ui.panels.download_card import LearnedOffer
 from gmmstudio.ui.widgets.boxes import holding, row
 from gmmstudio.ui.widgets.controls import plain_label, sized
 from gmmstudio.ui.widgets.forms import SettingsForm, Slider
@@ -99,6 +100,20 @@ class ChannelChoice(TickMenu):
             names = tuple(str(number + 1) for number in range(len(names)))
         ticked = [name for n, name in enumerate(names, 1) if {name.casefold(), str(n)} & chosen]
         self.show_ticks(names, ticked, ", ".join(state.options.channels) or "All")
+
+
+def learned_offer(workspace: Workspace) -> LearnedOffer:
+    """Not unasked over the automatic Background and Objects, which they would replace."""
+
+    def gain(state: State) -> str:
+        options = options_in(state)
+        if state.source.header.is_rgb and options.by != "color" and options.reach == "near":
+            return "Learned features find whole objects in photos, with fewer clicks."
+        return "Learned features tell classes apart by their shape and their surroundings."
+
+    return LearnedOffer(
+        workspace, gain, lambda s: s.options.by != "color", lambda s: options_in(s).by != "color"
+    )
 
 
 def axes_setting(form: SettingsForm, controller: Controller, when: Condition | None = None) -> Any:

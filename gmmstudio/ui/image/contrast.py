@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from PySide6.QtCore import QSize, Signal
+from PySide6.QtCore import QSize
 from PySide6.QtGui import QAction, QColor
 from PySide6.QtWidgets import QColorDialog, QMenu, QWidgetAction
 
@@ -19,6 +19,7 @@ from gmmstudio.ui.widgets.drawing_view import DrawingView
 from gmmstudio.ui.widgets.forms import LARGEST_NUMBER, ChoiceBox, NumberBox
 from gmmstudio.ui.widgets.lists import swatch_icon
 from gmmstudio.ui.workspace import Panel
+from gmmstudio.workflow.document.contents import Display
 
 STRETCH, SAMPLE = Purpose(), Purpose()
 BINS, HISTOGRAM_SIZE = 128, QSize(460, 150)
@@ -26,12 +27,8 @@ LEAST_SPAN = 1e-4  # of the usual one, between black and white
 
 
 class ContrastControl(Panel):
-    changed = Signal()
-
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
-        self.levels: Levels = {}
-        self.colors: dict[int, str] = {}
         self._page = 0
         self._usual: Contrast | None = None
         self._sample: Array = np.zeros((0, 1))
@@ -49,11 +46,8 @@ class ContrastControl(Panel):
         ends = (plain_label("Black"), self.black, plain_label("White"), self.white)
         self._room = column()
         (frame := holding(self._room)).setFixedSize(HISTOGRAM_SIZE)
-        choice, points = (
-            row(self.channel, None, self.color),
-            row(*ends, None, self.auto, self.reset),
-        )
-        self.setLayout(column(choice, frame, points, margin=8))
+        points = row(*ends, None, self.auto, self.reset)
+        self.setLayout(column(row(self.channel, None, self.color), frame, points, margin=8))
 
     def make_action(self, parent: Panel) -> QAction:
         """An action whose menu holds these controls."""
@@ -95,12 +89,9 @@ class ContrastControl(Panel):
     def _build(self) -> None:
         """Once it is looked at: a plot takes long enough to build to be felt."""
         if self.plot is None:
-            self.plot = DrawingView(
-                "Histogram", "Drag the markers to set black and white", self.jobs
-            )
-            self.plot.dragged.connect(
-                lambda end, value: (self.black, self.white)[end].setValue(value)
-            )
+            tip, boxes = "Drag the markers to set black and white", (self.black, self.white)
+            self.plot = DrawingView("Histogram", tip, self.jobs)
+            self.plot.dragged.connect(lambda end, value: boxes[end].setValue(value))
             self._room.addWidget(self.plot)
 
     @property
@@ -111,7 +102,8 @@ class ContrastControl(Panel):
     def _show(self) -> None:
         if (usual := self._usual) is None:
             return
-        first, now = self._channels[0], usual.adjusted(self.levels, self.colors)
+        display = self.state.display
+        first, now = self._channels[0], usual.adjusted(display.levels, display.colors)
         span, ends = usual.highs[first] - usual.lows[first], (now.lows[first], now.highs[first])
         decimals = max(0, 3 - int(np.log10(span))) if self._sample.dtype.kind == "f" else 0
         for box, value in zip((self.black, self.white), ends, strict=True):
@@ -144,15 +136,18 @@ class ContrastControl(Panel):
         dialog.open()
 
     def set_color(self, channel: int, color: QColor) -> None:
-        self.colors = self.colors | {channel: color.name()}
+        display = self.state.display
+        self.controller.set_display(
+            Display(display.levels, display.colors | {channel: color.name()})
+        )
         self._show()
-        self.changed.emit()
 
     def _set(self, levels: Levels) -> None:
-        others = {c: old for c, old in self.levels.items() if c not in self._channels}
-        self.levels = others | {c: new for c, new in levels.items() if c in self._channels}
+        display, channels = self.state.display, self._channels
+        others = {c: old for c, old in display.levels.items() if c not in channels}
+        chosen = {c: new for c, new in levels.items() if c in channels}
+        self.controller.set_display(Display(others | chosen, display.colors))
         self._show()
-        self.changed.emit()
 
 
 def _histogram(values: Array, usual: Array, ends: tuple[float, float], color: str) -> Drawing:

@@ -23,7 +23,7 @@ from gmmstudio.ui.image.choices import TickMenu
 from gmmstudio.ui.image.counting import Counting
 from gmmstudio.ui.panels.feature_space.projection import Axis
 from gmmstudio.ui.panels.feature_space.scene import NEUTRAL, Request, compose
-from gmmstudio.ui.widgets.boxes import row, side_column
+from gmmstudio.ui.widgets.boxes import column, row, side_column
 from gmmstudio.ui.widgets.controls import sized, text_button
 from gmmstudio.ui.widgets.drawing_view import DrawingView
 from gmmstudio.ui.widgets.forms import ChoiceBox, SettingsForm
@@ -74,7 +74,9 @@ class KindsPanel(Panel):
         self.add_figure(self.plot, "Objects plot", ".objects", self.plot.chart, lambda _: False)
         again_button = text_button(self.again)
         workspace.bind(lambda state: state.options.kinds, again_button.setVisible)
-        side = side_column(form, sized(self.list, "Ignored", "Ignored"), again_button, axes)
+        side = side_column(
+            column(form, sized(self.list, "Ignored", "Ignored"), again_button, axes, grow=[1])
+        )
         self.list.setMinimumHeight(3 * self.count.sizeHint().height())
         self.setLayout(row(self.plot, side, margin=6, spacing=12))
         counting.counted.connect(self._forget_unless_counted)

@@ -68,7 +68,6 @@ class Viewer(Panel):
         self.chosen_object: int | None = None
         self.canvas = Canvas()
         self.contrast = ContrastControl(self.controller)
-        self.contrast.changed.connect(self._compose)
         titles = {view: title for view, (title, _) in VIEWS.items()}
         self.views = ChoiceBox("Mask", "", self._view_chosen, titles, width=9)
         self.opacity = Slider("Mask opacity", "How strongly it covers the picture", self._compose)
@@ -93,10 +92,11 @@ class Viewer(Panel):
         self.setLayout(column(self.canvas, self.pages, bar, spacing=0, grow=[0]))
         self.canvas.moved.connect(self._redraw)
         self.canvas.decorations.append(self._draw_names)
-        workspace.watch(self._start_afresh, "identity")
+        workspace.watch(lambda _: self.show_marks.setChecked(True), "identity")
         workspace.watch(self._show_source, "source")
         workspace.watch(self._load_features, "shown")
         workspace.watch(self._follow, "input", "selected", "invisible", "anomaly_threshold")
+        workspace.watch(self._compose, "display")
         self._view_chosen()
 
     @property
@@ -134,10 +134,6 @@ class Viewer(Panel):
         if layer and chosen is not None and self.page in layer.objects.pages:
             bounds = layer.objects.bounds(chosen, self.page)
         self.canvas.point_out(QRectF(*bounds) if bounds else None)
-
-    def _start_afresh(self, state: State) -> None:
-        self.contrast.levels, self.contrast.colors = {}, {}
-        self.show_marks.setChecked(True)
 
     def _make_menu(self) -> list[MenuItem]:
         views, self._view_actions = QMenu("Mask", self), QActionGroup(self)
@@ -248,8 +244,8 @@ class Viewer(Panel):
             view=self.views.value,
             opacity=self.opacity.value() / 100,
             channel=self._channel,
-            levels=self.contrast.levels,
-            colors=self.contrast.colors,
+            levels=state.display.levels,
+            colors=state.display.colors,
             selected=state.selected,
             invisible=state.invisible,
             anomaly_threshold=state.anomaly_threshold,

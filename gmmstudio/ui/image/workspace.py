@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QPointF, Qt
+from PySide6.QtCore import QPointF, Qt, QTimer
 from PySide6.QtGui import QGuiApplication, QImage
 
 from gmmstudio.image.io.source import ImageSource
@@ -28,7 +28,7 @@ from gmmstudio.state.labelling import label
 from gmmstudio.state.snapshot import State
 from gmmstudio.support.task import Task
 from gmmstudio.ui.files import dialogs
-from gmmstudio.ui.image.choices import Choices
+from gmmstudio.ui.image.choices import PLANES, Choices, learned_offer
 from gmmstudio.ui.image.counting import Counting
 from gmmstudio.ui.image.kinds import KindsPanel
 from gmmstudio.ui.image.marking import Marking
@@ -37,7 +37,6 @@ from gmmstudio.ui.image.object_tools import ObjectTools
 from gmmstudio.ui.image.tiles import thumbnail, to_image
 from gmmstudio.ui.image.toolbox import Toolbox
 from gmmstudio.ui.image.viewer import Viewer
-from gmmstudio.ui.panels.download_card import image_offer
 from gmmstudio.ui.widgets.boxes import column
 from gmmstudio.ui.workspace import Readout, Workspace
 
@@ -57,7 +56,7 @@ class ImageWorkspace(Workspace):
         self.toolbox = toolbox = Toolbox(self.canvas)
         self.marking = Marking(self, self.viewer, toolbox)
         self.choices = Choices(self)
-        self.learned = image_offer(self)
+        self.learned = learned_offer(self)
         self.counting = Counting(self, self.viewer)
         self.object_tools = ObjectTools(self, self.viewer, toolbox, self.marking, self.counting)
         self.measurements = MeasurementsPanel(self, self.counting, self.learned.choice)
@@ -77,6 +76,7 @@ class ImageWorkspace(Workspace):
         self.viewer.show_numbers.toggled.connect(partial(self.counting.need, self.viewer))
         self.canvas.clicked.connect(self._select_at)
         self.watch(self._prepare_for_marks, "shown")
+        self.watch(lambda _: QTimer.singleShot(0, self, self._resume_counting), "identity")
         self.watch(lambda _: self._read_out(self._hovered), "shown")
 
     def leave(self) -> None:
@@ -99,12 +99,11 @@ class ImageWorkspace(Workspace):
         facts = [f"{header.width} \u00d7 {header.height}", "color" if header.is_rgb else channels]
         if header.depth != "8-bit":
             facts.append(header.depth)
-        if header.pages > 1:
-            facts.append(f"{header.pages} pages")
+        facts += [f"{size} {PLANES.get(letter, 'pages')}" for letter, size in header.page_axes]
         return ", ".join(facts)
 
     def shares_note(self, source: ImageSource) -> str:
-        return f"Shares are of all {source.pages:,} pages." if source.pages > 1 else ""
+        return "Shares are of the whole stack." if source.pages > 1 else ""
 
     def can_delete(self, numbers: tuple[int, ...]) -> bool | None:
         """A painted class is its marks, so they must all be open."""
@@ -143,6 +142,15 @@ class ImageWorkspace(Workspace):
             "View": self.viewer.menu,
             "Tools": [*self.marking.menu, None, *self.object_tools.actions, self.kinds.again],
         }
+
+    def _resume_counting(self) -> None:
+        """Saved kinds, edits and splits show only with their tab, which is there a turn later."""
+        state = self.state
+        if state.is_open("image") and state.is_loaded:
+            if state.options.kinds:
+                self.panel_wanted.emit("Kinds")
+            elif state.options.split_touching or marks_of(state).edits or marks_of(state).regions:
+                self.panel_wanted.emit("Measurements")
 
     def _prepare_for_marks(self, state: State) -> None:
         if state.shown and not state.is_preview and self._prepared is not state.source:

@@ -15,17 +15,20 @@ from gmmstudio.ui.workspace import Workspace
 
 
 class LearnedOffer(QFrame):
-    """`gain` says in a sentence what learned features do for the data on show."""
+    """`gain` says in a sentence what learned features do for the data on show.
+
+    The row shows where they can be used, by `suits`. The card comes unasked only where `helps`.
+    """
 
     def __init__(
-        self, workspace: Workspace, gain: Callable[[State], str], suits: Condition
+        self, workspace: Workspace, gain: Callable[[State], str], suits: Condition, helps: Condition
     ) -> None:
         super().__init__()
         self.setObjectName("offer")
         self._controller = workspace.controller
         self._jobs, form = workspace.jobs, workspace.options
         controller, memory = self._controller, preferences.stored()
-        self.choice = choice = LearnedChoice(controller, workspace.kind_name, memory, suits)
+        self.choice = choice = LearnedChoice(controller, workspace.kind_name, memory, helps)
         self.box = form.setting(
             "features",
             when=lambda state: suits(state) or state.options.features == "learned",
@@ -76,21 +79,10 @@ class LearnedOffer(QFrame):
             self.choice.use_folder(folder)
 
 
-def image_offer(workspace: Workspace) -> LearnedOffer:
-    def gain(state: State) -> str:
-        options = state.model.recipe.options if state.model else state.options
-        is_photo = state.source.header.is_rgb and options.by != "color"
-        if is_photo and options.reach != "everywhere":
-            return "Learned features find whole objects in photos, with fewer clicks."
-        return "Learned features tell painted classes apart by their shape and their surroundings."
-
-    return LearnedOffer(workspace, gain, lambda state: state.options.by != "color")
-
-
 def speech_offer(workspace: Workspace) -> LearnedOffer:
     def gain(state: State) -> str:
         if state.options.align:
             return "Learned features place the boundaries of words more exactly."
         return "Learned features bring the classes closer to phones, and learn more from labels."
 
-    return LearnedOffer(workspace, gain, lambda state: True)
+    return LearnedOffer(workspace, gain, lambda state: True, lambda state: True)

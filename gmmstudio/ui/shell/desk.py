@@ -25,7 +25,7 @@ from gmmstudio.ui.widgets.boxes import column, holding, row
 from gmmstudio.ui.widgets.controls import action, plain_label, sized, tool_button
 from gmmstudio.ui.workspace import Panel, Readout, Workspace, workspace_type
 
-LEFT_WIDTH, RIGHT_WIDTH = 240, 224  # pixels, until the user moves them
+LEFT_WIDTH, RIGHT_WIDTH = 240, 232  # pixels, until the user moves them
 STRIP_SHARE, LARGE_STRIP_SHARE = 0.38, 0.62  # of the height
 ABOVE_STRIP = 480  # pixels that a low window keeps for the data and the bars
 MARGIN = 8
@@ -145,7 +145,9 @@ class Desk(Panel):
         right = column(
             self.classes, self._details, self.anomalies, pointed, margin=MARGIN, grow=[0]
         )
-        self._top = _splitter("view and classes", self._views, holding(right), grow=[0])
+        side = sized(holding(right), "Ignored")  # or a new button there would narrow the view
+        side.setMinimumWidth(RIGHT_WIDTH)
+        self._top = _splitter("view and classes", self._views, side, grow=[0])
         self._rows = _splitter("view and panels", self._top, self.strip, grow=[0, 1])
         self._rows.setOrientation(Qt.Orientation.Vertical)
         self._columns = _splitter("settings and view", self._left_column(), self._rows, grow=[1])
@@ -193,13 +195,8 @@ class Desk(Panel):
             workspace.panel_wanted.connect(self.strip.reveal)
             self._views.addWidget(workspace)
             self.settings.add(workspace)
-            tools = self._menus.add_tools(workspace)
-            parts: list[QWidget] = [
-                workspace.options,
-                workspace.advanced,
-                workspace.reading_form,
-                tools,
-            ]
+            forms = (workspace.options, workspace.advanced, workspace.reading_form)
+            parts: list[QWidget] = [*forms, self._menus.add_tools(workspace)]
             if workspace.class_details is not None:
                 parts.append(holding(column(workspace.class_details)))  # it may hide itself at will
                 self._details.addWidget(parts[-1])

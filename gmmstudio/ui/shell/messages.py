@@ -15,15 +15,16 @@ from gmmstudio import __version__
 from gmmstudio.state.controller import Controller
 from gmmstudio.ui.widgets import controls
 from gmmstudio.ui.widgets.boxes import row
-from gmmstudio.ui.widgets.controls import action, button, plain_label, sized, tool_button
+from gmmstudio.ui.widgets.controls import Slot, action, button, plain_label, sized, tool_button
 
-MAX_ERROR_CHARACTERS = 900  # more would push the data off the screen
+ERROR_WIDTH = 760  # pixels: it stays clear of the columns at the sides
+MAX_ERROR_CHARACTERS = 900  # more would cover the data
 PATIENCE_MILLISECONDS = 200  # quicker jobs show no progress bar, which would only flicker
 MAX_LOG_BYTES = 2**20  # past this, the log starts again
 
 
 class ErrorBar(QFrame):
-    """Stays until it is dismissed, or the work moves on."""
+    """Floats over the panels, so that nothing moves, until it is dismissed or the work moves on."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__()
@@ -32,17 +33,22 @@ class ErrorBar(QFrame):
         self.text.setAccessibleName("Error message")
         self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.dismiss = action(self, "Dismiss message", "Hide this message", self.hide, icon="close")
-        self.undo = button("Undo", "Take back the change that led to this", controller.undo)
-        layout = row(self.text, self.undo, tool_button(self.dismiss), grow=[0])
-        layout.setContentsMargins(12, 6, 6, 6)
-        self.setLayout(layout)
-        sized(self, "Preferred", "Maximum").hide()
+        self._remedy: Slot = self.hide
+        self.remedy = button("", "Do as this says about the message", lambda: self._remedy())
+        self.setLayout(row(self.text, self.remedy, tool_button(self.dismiss), margin=8, grow=[0]))
+        self.setFixedWidth(ERROR_WIDTH)
+        self.hide()
         controller.failed.connect(self.tell)
-        controller.lost.connect(lambda message: self.tell(message, can_undo=True))
+        controller.offered.connect(self.tell)
+        controller.lost.connect(lambda message: self.tell(message, "Undo", controller.undo))
         controller.watch(lambda _: self.hide(), "identity", "revision")
 
-    def tell(self, message: str, *, can_undo: bool = False) -> None:
-        self.undo.setVisible(can_undo)
+    def tell(self, message: str, offer: str = "", remedy: Slot | None = None) -> None:
+        """`offer` is the text of a button that calls `remedy`."""
+        self._remedy = remedy or self.hide
+        self.remedy.setText(offer)
+        self.remedy.setAccessibleName(offer)
+        self.remedy.setVisible(remedy is not None)
         cut = len(message) > MAX_ERROR_CHARACTERS
         self.text.setText(message[:MAX_ERROR_CHARACTERS] + ("…" if cut else ""))
         self.show()

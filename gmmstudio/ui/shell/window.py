@@ -6,9 +6,9 @@ from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QByteArray, QMimeData, QSize, QTimer, Signal
+from PySide6.QtCore import QByteArray, QMimeData, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication
-from PySide6.QtWidgets import QMainWindow, QStackedWidget, QWidget
+from PySide6.QtWidgets import QGridLayout, QMainWindow, QStackedWidget, QWidget
 
 from gmmstudio.state import deferred, pretrained
 from gmmstudio.state.controller import Controller
@@ -56,8 +56,11 @@ class MainWindow(QMainWindow):
         self.welcome = Welcome(self.opener.open, self.menus.open, self.menus.open_folder)
         self._pages = QStackedWidget()
         self._pages.addWidget(self.welcome)
-        parts = column(self.menus, self._pages, self.errors, spacing=0, grow=[1])
-        self.setCentralWidget(holding(parts))
+        layers = QGridLayout()
+        layers.addWidget(self._pages, 0, 0)
+        foot = Qt.AlignmentFlag.AlignBottom | Qt.AlignmentFlag.AlignHCenter
+        layers.addWidget(self.errors, 0, 0, foot)
+        self.setCentralWidget(holding(column(self.menus, layers, spacing=0, grow=[1])))
         self.setStatusBar(self.status)
         self.setAcceptDrops(True)
         self._restore_layout()

@@ -1,6 +1,6 @@
 """The saved form of a piece of work."""
 
-from typing import Any, Generic
+from typing import Annotated, Any, Generic
 
 import msgspec
 
@@ -38,6 +38,14 @@ class Regrouping(msgspec.Struct, frozen=True):
     is_merge: bool
 
 
+class Display(msgspec.Struct, frozen=True):
+    """How the window shows a picture's channels, by their numbers from 0. It changes no result."""
+
+    levels: dict[int, tuple[float, float]] = {}
+    """The black and the white point, where the usual ones are 0 and 1."""
+    colors: dict[int, Annotated[str, msgspec.Meta(pattern="^#[0-9a-f]{6}$")]] = {}
+
+
 class Document(
     msgspec.Struct,
     Generic[OptionsT, RecipeT, LabelerT, MarksT],
@@ -60,6 +68,7 @@ class Document(
     """What the fit had to tell the user."""
     regroupings: tuple[Regrouping, ...] = ()
     """The merges and splits that led to the model. The window repeats them after a refit."""
+    display: Display = msgspec.field(default_factory=Display)
     outdated: bool = False
     """The marks or the files changed after the model was fitted, so the window fits again."""
     feature_names: tuple[str, ...] = ()

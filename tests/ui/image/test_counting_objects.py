@@ -78,6 +78,7 @@ def test_each_edit_outlasts_saving_reopening_and_a_refit(counted, tmp_path, is_p
     counted.trigger("Save")
     counted.trigger("Close")
     counted.open(tmp_path / "m.gmm")
+    assert counted.workspace.measurements.isVisible()
     counted.controller.set_setting("seed", 5)
     counted.settle()
     assert counted.state.model.mixture is not model.mixture
@@ -124,7 +125,7 @@ def test_kinds_color_the_picture_and_are_linked_to_the_plot_both_ways(counted, t
     dialog.source.edit.setText(str(tmp_path / "in"))
     dialog.start.click()
     counted.settle()
-    assert "6 of 24 positive" in dialog.sheet.model().index(0, 0).data()
+    assert "positive: 6 of 24" in dialog.sheet.model().index(0, 0).data()
     kinds = Counter(row["kind"] for row in rows_of(tmp_path / "in results" / "objects.csv"))
     assert kinds == {"Kind 1": 36, "positive": 12}
 
@@ -169,7 +170,7 @@ def test_a_stack_asks_what_its_pages_are_and_then_has_a_slider_for_each_axis(stu
     assert not studio.errors
 
 
-def test_each_channel_has_its_color_and_a_histogram_in_stored_values(counted):
+def test_each_channel_has_its_color_and_a_histogram_in_stored_values(counted, tmp_path):
     counted.trigger("No mask")
     seen, contrast = color_at(counted, CENTERS[1]), counted.workspace.viewer.contrast
     assert seen.blue() > 200 > 60 > seen.red()
@@ -182,6 +183,22 @@ def test_each_channel_has_its_color_and_a_histogram_in_stored_values(counted):
     contrast.parentWidget().close()
     counted.settle()
     assert color_at(counted, CENTERS[1]).red() == pytest.approx(135, abs=15)
+    counted.answer(tmp_path / "m.gmm")
+    counted.trigger("Save")
+    counted.trigger("Close")
+    counted.open(tmp_path / "m.gmm")
+    assert color_at(counted, CENTERS[1]).red() == pytest.approx(135, abs=15)
+    counted.trigger("Close")
+    counted.open(tmp_path / "in" / "a.tif")
+    assert color_at(counted, CENTERS[1]).red() < 60
+
+
+def test_learned_features_are_not_pressed_on_someone_who_counts(counted):
+    use(counted, "Delete objects", (20, 20))
+    assert counted.window.status.line.text() == "This image has 1 edit."
+    assert not counted.workspace.learned.isVisible()
+    paint(counted)
+    assert counted.workspace.learned.isVisible()
 
 
 def test_no_tool_and_no_edge_moves_as_controls_come_and_go(counted):

@@ -107,6 +107,24 @@ def test_the_first_click_selects_the_object_and_undo_takes_it_back(photo):
     assert matches(photo, 2, 2)
 
 
+def test_the_first_click_does_not_move_the_picture(photo):
+    before = photo.workspace.canvas.size()
+    drag(photo, DISC)
+    assert photo.workspace.canvas.size() == before
+
+
+def test_the_photo_after_a_cut_out_can_be_opened_as_new_work(photo, tmp_path):
+    drag(photo, DISC)
+    Image.fromarray(shapes()[0]).save(tmp_path / "next.png")
+    photo.open(tmp_path / "next.png")
+    assert len(photo.state.inputs) == 2
+    photo.window.errors.remedy.click()
+    photo.settle()
+    assert photo.questions == ["Save your work on “shapes.png”?"]
+    drag(photo, SQUARE)
+    assert (len(photo.state.inputs), photo.state.model.recipe.options.reach) == (1, "near")
+
+
 def test_a_stroke_lands_under_the_mouse_when_zoomed_and_panned(photo):
     canvas, place = photo.workspace.canvas, QPointF(on_screen(photo, DISC))
     fitted, keys = canvas.zoom, Qt.KeyboardModifier.NoModifier
@@ -256,7 +274,8 @@ def test_a_stack_is_painted_on_one_page_and_measured_on_another(studio, tmp_path
     assert studio.state.model.mixture is model.mixture
     cells = panel.grid.model()
     assert cells.headerData(3, Qt.Orientation.Horizontal) == "area (µm²)"
-    assert studio.window.desk.classes.note.text() == "Shares are of all 3 pages."
+    assert studio.window.desk.classes.note.text() == "Shares are of the whole stack."
+    assert studio.workspace.caption(studio.state.source).endswith(", 3 frames")
     assert float(cells.index(1, 3).data()) == pytest.approx(40 * 50 / 4, rel=0.05)
 
 
@@ -399,8 +418,11 @@ def test_the_contact_sheet_leads_to_a_correction_and_another_run(studio, tmp_pat
     studio.trigger("Apply to folder")
     dialog = studio.window.findChild(BatchDialog)
     dialog.source.edit.setText(str(tmp_path / "in"))
+    studio.settle()
+    place = dialog.start.mapToGlobal(dialog.start.rect().topRight())
     dialog.start.click()
     studio.settle()
+    assert dialog.start.mapToGlobal(dialog.start.rect().topRight()) == place
     first = dialog.sheet.model().index(0, 0)
     assert first.data().startswith("odd.png\n")
     assert " objects\nfamiliarity 0." in first.data()
