@@ -1,22 +1,25 @@
 """What is particular to work on recordings: corrections, and how the model follows them."""
 
 from dataclasses import replace
+from functools import cache
 from itertools import count
 from typing import Any
 
-import msgspec
+from msgspec import structs
 
 from gmmstudio.model.classes import with_classes
 from gmmstudio.speech.features.corpus import read_corpus
 from gmmstudio.speech.marks import Marks, renamed
-from gmmstudio.speech.recipe import SpeechModel
+from gmmstudio.speech.recipe import SpeechModel, SpeechRecipe
 from gmmstudio.speech.units.classes import merged_by_name
 from gmmstudio.speech.units.teaching import retaught
 from gmmstudio.state.continuity import with_regrouping
 from gmmstudio.state.controller import Controller
 from gmmstudio.state.deferred import Rules
 from gmmstudio.state.jobs import Purpose
-from gmmstudio.state.snapshot import NEVER_SAVED, State, with_values
+from gmmstudio.state.snapshot import NEVER_SAVED, Phase, State, with_values
+from gmmstudio.support.declarations import with_fields
+from gmmstudio.support.errors import InputError
 from gmmstudio.support.words import listed
 
 TEACH = Purpose("Learning from the corrections")
@@ -29,20 +32,56 @@ def correct(controller: Controller, text: str, marks: Marks, *, merge: bool = Fa
     _teach(controller)
 
 
-def set_align(controller: Controller, _: str, align: bool) -> None:
-    """The dictionary goes with it, since it serves nothing else."""
-    settings = with_values(controller.state.settings, align=align, dictionary=None)
-    controller.change("Change “Align the transcripts”", settings=settings)
+def set_source_of_classes(controller: Controller, name: str, is_on: bool) -> None:
+    """Turn "align" or "teach" on or off. Either excludes the other."""
+    state = controller.state
+    values = {"align": False, "dictionary": None, "teach": False} | {name: is_on}
+    title = state.declared(name).shown.title
+    controller.change(f"Change “{title}”", settings=with_values(state.settings, **values))
 
 
 def set_tier(controller: Controller, name: str, tier: str | None) -> None:
-    """A tier that is only scored calls for no new model."""
-    state = controller.state
-    if state.options.teach:
+    options = controller.state.options
+    if options.teach or options.align:
         controller.set_setting(name, tier)
-    elif tier != state.options.tier:
-        settings = with_values(state.settings, tier=tier)
-        controller.change("Change “Tier”", refit=False, settings=settings)
+    else:
+        set_measuring(controller, name, tier)
+
+
+def set_pitch_range(controller: Controller, name: str, text: str) -> None:
+    value = "".join(text.split()) or None
+    try:
+        with_fields(controller.state.options, {name: value}).check()
+    except InputError:
+        controller.inform("Give the lowest and the highest pitch in Hz, as in 75-600.")
+    else:
+        set_measuring(controller, name, value)
+
+
+def set_measuring(controller: Controller, name: str, value: object) -> None:
+    """Change an option that only measurements and scores read, with no new fit.
+
+    They read it from the model's recipe, so it goes into each recipe that a model may come from.
+    """
+    state, values = controller.state, {name: value}
+    if state.setting(name) == value or state.model is None or state.phase is not Phase.SETTLED:
+        controller.set_setting(name, value)
+        return
+
+    @cache  # so that those who share a recipe still do
+    def revised(recipe: SpeechRecipe) -> SpeechRecipe:
+        return structs.replace(recipe, options=with_values(recipe.options, **values))
+
+    model, features, sweep, basis = state.model, state.features, state.sweep, state.basis
+    controller.change(
+        f"Change “{state.declared(name).shown.title}”",
+        refit=False,
+        settings=with_values(state.settings, **values),
+        model=structs.replace(model, recipe=revised(model.recipe)),
+        features=features and replace(features, recipe=revised(features.recipe)),
+        sweep=sweep and structs.replace(sweep, recipe=revised(sweep.recipe)),
+        basis=basis and basis._replace(settings=with_values(basis.settings, **values)),
+    )
 
 
 def _teach(controller: Controller) -> None:
@@ -107,8 +146,8 @@ def _inherited(old: SpeechModel, new: SpeechModel) -> SpeechModel:
     free = (n for n in count(1) if all(n != each.number for each in old.classes))
     classes = []
     for each in new.classes:
-        owner = owners.get(each.name) or msgspec.structs.replace(each, number=next(free))
-        classes.append(msgspec.structs.replace(owner, members=each.members))
+        owner = owners.get(each.name) or structs.replace(each, number=next(free))
+        classes.append(structs.replace(owner, members=each.members))
     return merged_by_name(with_classes(new, classes))
 
 

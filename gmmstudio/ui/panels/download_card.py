@@ -77,12 +77,3 @@ class LearnedOffer(QFrame):
         title = f"The folder with the weights of {listed([w.title for w in self.choice.weights])}"
         if folder := dialogs.ask_folder(self, title):
             self.choice.use_folder(folder)
-
-
-def speech_offer(workspace: Workspace) -> LearnedOffer:
-    def gain(state: State) -> str:
-        if state.options.align:
-            return "Learned features place the boundaries of words more exactly."
-        return "Learned features bring the classes closer to phones, and learn more from labels."
-
-    return LearnedOffer(workspace, gain, lambda state: True, lambda state: True)

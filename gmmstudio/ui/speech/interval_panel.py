@@ -17,6 +17,7 @@ from gmmstudio.speech.units.inventory import Inventory
 from gmmstudio.state.jobs import Purpose
 from gmmstudio.state.snapshot import State
 from gmmstudio.support.charts import label
+from gmmstudio.support.spreadsheet import Spreadsheet
 from gmmstudio.support.task import Task
 from gmmstudio.support.words import counted
 from gmmstudio.ui.files.exporting import chart_actions
@@ -141,18 +142,22 @@ class IntervalPanel(InventoryPanel):
         if measured and groups and state.model:
             drawing = drawing_of(self._title, measured, axes, groups)
             self.plot.show_drawing(drawing, (id(state.model.recipe), axes, self.speaker.value))
-            self._list_means([measured.axes[axis] for axis in axes])
+            self._list_means([measured.axes[axis] for axis in axes], measured.is_inverted)
         else:
             self.plot.show_drawing(None)
             self.means.clear()
 
-    def _list_means(self, titles: Sequence[str]) -> None:
+    def _list_means(self, titles: Sequence[str], is_vowel_chart: bool) -> None:
+        """A vowel chart has F2 along the bottom, but a table of formants begins with F1."""
+        order = [1, 0] if is_vowel_chart else [0, 1]
+        means = np.array([group.points.mean(axis=0)[order] for group in self.groups])
+        decimals = 0 if np.abs(means).min() >= 100 else 2
         rows = [
-            (group.name, len(group.rows), *(f"{mean:.4g}" for mean in group.points.mean(0)))
-            for group in self.groups
+            (group.name, len(group.rows), *(f"{mean:.{decimals}f}" for mean in own))
+            for group, own in zip(self.groups, means, strict=True)
         ]
-        header = [self.coloring.value.title(), "Count", *titles]
-        self.means.show_cells(header, len(rows), lambda line, place: rows[line][place])
+        header = (self.coloring.value.title(), "Count", *(titles[axis] for axis in order))
+        self.means.show_table(Spreadsheet(header, rows))
 
     def _hover(self, at: int | None) -> None:
         text = self._summary

@@ -167,7 +167,7 @@ class PhonesPanel(InventoryPanel):
             return False
         tiers = listed([f"“{name}”" for name in agreement.tiers], 4)
         self.scored.say(f"Tier {tiers} of {counted(agreement.recordings, 'file')}")
-        self._cell.say("These labels taught the model." if self.state.is_painted else "")
+        self._cell.say("These labels taught the model." if self.state.options.teach else "")
         values = agreement.pnmi, agreement.purity, agreement.boundary_f1, agreement.accuracy(known)
         for (name, score), value in zip(self.scores.items(), values, strict=True):
             score.setText(f"{name}  {value:.3f}")

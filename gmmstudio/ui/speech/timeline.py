@@ -52,7 +52,7 @@ class Content:
 
 class Lane(NamedTuple):
     what: Tier | str
-    """A reference tier, or "waveform", "picture", "shares" or "units"."""
+    """A reference tier, or "waveform", "picture", "shares" or "classes"."""
     top: float
     bottom: float
     """As shares of the height."""
@@ -231,7 +231,7 @@ class Timeline(Plot):
         self.hovered.emit(None, None)
 
     def point_in_units(self, seconds: float) -> QPoint:
-        _, top, bottom = next(lane for lane in self.lanes if lane.what == "units")
+        _, top, bottom = next(lane for lane in self.lanes if lane.what == "classes")
         place = self._box.mapViewToScene(QPointF(seconds, (top + bottom) / 2))
         return QPoint(self.mapFromScene(place))
 
@@ -246,7 +246,7 @@ class Timeline(Plot):
         high = WAVEFORM_SHARE * low
         arranged = [Lane("waveform", 0, high), Lane("picture", high, low)]
         arranged.append(Lane("shares", low, low + shares))
-        arranged.append(Lane("units", low + shares, low + shares + units))
+        arranged.append(Lane("classes", low + shares, low + shares + units))
         for each in tiers:
             arranged.append(Lane(each, arranged[-1].bottom, arranged[-1].bottom + tier))
         self._cursor.setSpan(0, low)  # so that it hides no name
@@ -295,7 +295,7 @@ class Timeline(Plot):
                 lane_painting.draw_tier(painter, area, what)
             elif what == "shares" and (units := self.content.units):
                 lane_painting.draw_responsibilities(painter, area, units)
-            elif what == "units" and (units := self.content.units):
+            elif what == "classes" and (units := self.content.units):
                 lane_painting.draw_units(painter, area, units)
                 lane_painting.draw_highlights(painter, whole.part(0, self.lanes[1].bottom), units)
             elif what == "picture" and self.content.contours and self.content.cepstra is None:
@@ -312,7 +312,7 @@ class Timeline(Plot):
 
     def _is_on_boundary(self, point: QPointF) -> bool:
         units = self.content.units
-        if units is None or not self.editable or self._lane_at(point).what != "units":
+        if units is None or not self.editable or self._lane_at(point).what != "classes":
             return False
         edges = units.track.intervals.edges[1:-1]
         first, last = np.searchsorted(edges, self.span)
@@ -329,7 +329,7 @@ class Timeline(Plot):
             self.menu_wanted.emit(event.screenPos().toPoint())
         elif event.button() == Qt.MouseButton.LeftButton:
             self.clicked.emit(time, what)
-            if event.double() and what == "units":
+            if event.double() and what == "classes":
                 self.double_clicked.emit()
 
     def _drag(self, event: Any) -> None:

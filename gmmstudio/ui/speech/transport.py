@@ -101,7 +101,7 @@ class Transport(QObject):
         self._player.stop()
         timeline.select(None)
         timeline.move_cursor(time)
-        if lane == "units" and units is not None:
+        if lane == "classes" and units is not None:
             intervals = units.track.intervals
             index = int(intervals.index_at(time))
             self.unit_chosen.emit(int(intervals.units[index]))

@@ -20,12 +20,12 @@ from gmmstudio.state.controller import Controller
 from gmmstudio.state.jobs import Purpose
 from gmmstudio.state.snapshot import State
 from gmmstudio.support.charts import label
-from gmmstudio.ui.panels.download_card import speech_offer
+from gmmstudio.ui.panels.download_card import LearnedOffer
 from gmmstudio.ui.speech.editing import Editor
+from gmmstudio.ui.speech.interval_lists import OccurrenceList, WordReview
 from gmmstudio.ui.speech.interval_panel import IntervalPanel
 from gmmstudio.ui.speech.inventory_cache import InventoryCache
 from gmmstudio.ui.speech.lane_painting import UnitLooks
-from gmmstudio.ui.speech.occurrences import OccurrenceList
 from gmmstudio.ui.speech.overlays import Overlays
 from gmmstudio.ui.speech.phones import PhonesPanel
 from gmmstudio.ui.speech.player import Player
@@ -33,7 +33,6 @@ from gmmstudio.ui.speech.setting_rows import SettingRows, speakers_are_folders
 from gmmstudio.ui.speech.timeline import Timeline, clock
 from gmmstudio.ui.speech.transport import READABLE_SECONDS, Transport
 from gmmstudio.ui.speech.unit_details import EXAMPLES, UnitDetails
-from gmmstudio.ui.speech.word_review import WordReview
 from gmmstudio.ui.widgets.boxes import column
 from gmmstudio.ui.widgets.controls import action, add_choices, tool_button
 from gmmstudio.ui.workspace import Readout, Workspace
@@ -78,7 +77,7 @@ class SpeechWorkspace(Workspace):
         self._track, self._track_count = 0, 1
         self.setLayout(column(self.timeline, self.transport.scroll_bar, spacing=0))
         self.rows, self.overlays = SettingRows(self), Overlays(self, self.timeline)
-        self.learned = speech_offer(self)
+        self.learned = LearnedOffer(self, _learned_gain, lambda _: True, lambda _: True)
         self._add_actions()
         self.panels = {"Vowels": self.vowels, "Words": self.words, "Intervals": self.space}
         self.panels |= {"Occurrences": self.occurrences, "Phones": self.phones}
@@ -160,9 +159,12 @@ class SpeechWorkspace(Workspace):
         return not (state.options.teach or state.options.align)
 
     def offers(self, title: str, state: State) -> bool:
-        if title == "Choose K":
-            return self.uses_k(state)
-        return state.options.align if title == "Words" else super().offers(title, state)
+        has_use = {
+            "Choose K": self.uses_k(state),
+            "Words": state.options.align,
+            "Phones": bool(self.rows.tiers),
+        }
+        return has_use.get(title, super().offers(title, state))
 
     def uses_setting(self, name: str, state: State) -> bool:
         if state.options.align:
@@ -295,7 +297,7 @@ class SpeechWorkspace(Workspace):
             wanted = self.show_cepstra.isChecked() and (shown.source, shown.model.recipe, number)
         show = self.timeline.show_content
         show(units=looks)
-        words = looks.track.word_tier("words") if looks and looks.track.words else None
+        words = looks.track.word_tier("aligned words") if looks and looks.track.words else None
         if words != self.timeline.content.words:
             show(words=words)
         if wanted != self._cepstra_of:
@@ -327,6 +329,12 @@ class SpeechWorkspace(Workspace):
         if (contours := self.timeline.content.contours) and (text := contours.readout(time)):
             place = f"{text}\n{place}"
         self.readout.emit(Readout(place, units.track.shares_at(time) if units else {}))
+
+
+def _learned_gain(state: State) -> str:
+    if state.options.align:
+        return "Learned features place the boundaries of words more exactly."
+    return "Learned features bring the classes closer to phones, and learn more from labels."
 
 
 def _marks(state: State) -> Marks:

@@ -142,6 +142,7 @@ class ReadingControls:
         advanced("decimal", when=_has_written_cells)
         advanced("header_row", when=_has_written_cells)
         self.missing = advanced("missing")
+        self.missing.setPlaceholderText("Such as -99; n/a")
 
 
 def _has_written_cells(state: State) -> bool:

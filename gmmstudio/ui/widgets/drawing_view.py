@@ -202,7 +202,8 @@ class _Layers(ViewItem):
                 painter.drawLine(QLineF(x, area.top(), x, area.bottom()))
                 # Each title is a line higher than the last, since rules may stand close together.
                 baseline = area.bottom() - (rules - 0.5) * painter.fontMetrics().height()
-                painter.drawText(QPointF(x + 4, baseline), layer.text)
+                last_start = area.right() - painter.fontMetrics().horizontalAdvance(layer.text)
+                painter.drawText(QPointF(min(x + 4, last_start), baseline), layer.text)
             painter.restore()
 
 

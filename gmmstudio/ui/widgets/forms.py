@@ -128,7 +128,7 @@ class SettingsForm(QWidget):
 
     def __init__(self, controller: Controller, kind_name: str = "") -> None:
         super().__init__()
-        self._controller = controller
+        self._controller, self._kind_name = controller, kind_name
         self._options_type = KINDS[kind_name].options if kind_name else None
         self._rows = QFormLayout()
         self.parts = column(self._rows)
@@ -138,9 +138,7 @@ class SettingsForm(QWidget):
         self._rows.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
         self._showing: list[Callable[[State], object]] = []
         fields = ("settings", "model", "inputs", "current", "applied")
-        controller.watch(
-            self.refresh, *fields, when=lambda s: not kind_name or s.is_open(kind_name)
-        )
+        controller.watch(self.refresh, *fields, when=self._is_awake)
 
     def add(self, label: str, widget: Widget, tip: str, *, when: Condition | None = None) -> Widget:
         """A row for any widget; without a label, it takes the whole width."""
@@ -173,8 +171,9 @@ class SettingsForm(QWidget):
         unset = {None: shown.unset} if setting.takes(inspect.NoneType) else {}
 
         def choose(value: object) -> None:
-            (change or self._controller.set_setting)(name, value)
-            self.refresh()  # the change may have been declined
+            if self._is_awake(self._controller.state):  # a text box speaks as it is closed, too
+                (change or self._controller.set_setting)(name, value)
+                self.refresh()  # the change may have been declined
 
         control: Any
         if titles or offered:
@@ -187,9 +186,10 @@ class SettingsForm(QWidget):
             control.valueChanged.connect(lambda: choose(control.number))
         elif setting.takes(inspect.BoolType):
             control = check_box(shown.title, "", lambda: choose(control.isChecked()))
+        elif setting.takes(inspect.StrType):
+            control = _TextBox(choose)
         else:
-            control = _ListBox(placeholderText="Such as -99; n/a")
-            control.editingFinished.connect(lambda: choose(control.items))
+            control = _TextBox(lambda text: choose(_items_of(text)))
         is_box = isinstance(control, QtWidgets.QCheckBox)
         show = control.setChecked if is_box else control.show_value
         self._showing.append(lambda s: show(in_force(s) if in_force else s.setting(name)))
@@ -197,19 +197,33 @@ class SettingsForm(QWidget):
 
     def refresh(self, _: object = None) -> None:
         """Call it for rows that also depend on something outside the state."""
-        state = self._controller.state
-        if self._options_type in (None, type(state.options)):
+        if self._is_awake(state := self._controller.state):
             for show in self._showing:
                 show(state)
 
+    def _is_awake(self, state: State) -> bool:
+        return not self._kind_name or state.is_open(self._kind_name)
 
-class _ListBox(QtWidgets.QLineEdit):
-    @property
-    def items(self) -> tuple[str, ...]:
-        return tuple(filter(None, map(str.strip, self.text().split(";"))))
 
-    def show_value(self, items: tuple[str, ...]) -> None:
-        self.setText("; ".join(items))
+class _TextBox(QtWidgets.QLineEdit):
+    """Text that counts once it is typed in full. Until then, nothing replaces it."""
+
+    def __init__(self, take: Callable[[str], None]) -> None:
+        super().__init__()
+        self._take = take
+        self.editingFinished.connect(self._finish)
+
+    def _finish(self) -> None:
+        self.setModified(False)
+        self._take(self.text())
+
+    def show_value(self, value: str | tuple[str, ...] | None) -> None:
+        if not self.isModified():
+            self.setText("; ".join(value) if isinstance(value, tuple) else value)
+
+
+def _items_of(text: str) -> tuple[str, ...]:
+    return tuple(filter(None, map(str.strip, text.split(";"))))
 
 
 def number_box(setting: Setting, unset: str = "") -> NumberBox:

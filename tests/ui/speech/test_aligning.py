@@ -65,7 +65,7 @@ def test_a_dragged_boundary_takes_its_word_along(aligning, qtbot):
     timeline = aligning.workspace.timeline
     start = timeline.content.words.entries[1].start
     timeline.show_span(0, 1)
-    drag(aligning, qtbot, "units", start, start - 0.03, start - 0.06)
+    drag(aligning, qtbot, "classes", start, start - 0.03, start - 0.06)
     aligning.settle()
     assert timeline.content.words.entries[1].start == pytest.approx(start - 0.06, abs=0.005)
     aligning.trigger("Undo")

@@ -34,7 +34,7 @@ def exported(studio, path):
 
 def relabel(studio, qtbot, time, name):
     timeline, box = studio.workspace.timeline, studio.workspace.editor.name_box
-    qtbot.mouseClick(timeline.viewport(), LEFT, pos=point(studio, time, "units"))
+    qtbot.mouseClick(timeline.viewport(), LEFT, pos=point(studio, time, "classes"))
     qtbot.keyClick(timeline, Qt.Key.Key_L)
     assert box.hasFocus()
     qtbot.keyClicks(box, name)
@@ -44,7 +44,7 @@ def relabel(studio, qtbot, time, name):
 def test_a_dragged_boundary_shows_at_once_and_is_undone_saved_and_exported(speech, qtbot, tmp_path):
     before = on_show(speech)
     edge = before[5].end
-    drag(speech, qtbot, "units", edge, edge + 0.02, edge + 0.044)
+    drag(speech, qtbot, "classes", edge, edge + 0.02, edge + 0.044)
     moved = on_show(speech)[5].end  # no job has run yet
     assert moved == pytest.approx(edge + 0.044, abs=0.005)
     assert speech.workspace.timeline.selection is None
@@ -81,8 +81,8 @@ def test_keys_add_move_and_remove_a_boundary(speech, qtbot):
 def test_a_double_click_relabels_and_a_right_click_adds_a_boundary(speech, qtbot):
     viewport, editor = speech.workspace.timeline.viewport(), speech.workspace.editor
     time, before = middles("a")[0], on_show(speech)
-    qtbot.mouseDClick(viewport, LEFT, pos=point(speech, time, "units"))
-    qtbot.mouseRelease(viewport, LEFT, pos=point(speech, time, "units"))
+    qtbot.mouseDClick(viewport, LEFT, pos=point(speech, time, "classes"))
+    qtbot.mouseRelease(viewport, LEFT, pos=point(speech, time, "classes"))
     assert editor.name_box.selectedText() == name_at(speech, time)
     qtbot.keyClicks(editor.name_box, "x")
     qtbot.keyClick(editor.name_box, Qt.Key.Key_Escape)
@@ -92,7 +92,7 @@ def test_a_double_click_relabels_and_a_right_click_adds_a_boundary(speech, qtbot
     add = editor.menu.actionGeometry(speech.command("Add boundary")).center()
     qtbot.mouseClick(editor.menu, LEFT, pos=add)
     assert time in [pytest.approx(each.end, abs=0.005) for each in on_show(speech)]
-    assert color_at(speech, time + 0.02, "units", -21).max() < 60  # the underline
+    assert color_at(speech, time + 0.02, "classes", -21).max() < 60  # the underline
 
 
 def test_relabelling_teaches_the_other_file_in_the_same_undo_step(speech, qtbot):
@@ -187,7 +187,7 @@ def test_the_labels_of_a_chosen_tier_are_taught(studio, heard, qtbot, tmp_path):
     controls["Tier"].setCurrentText("manner")
     studio.settle()
     assert "“manner” of 1 file" in studio.workspace.panels["Phones"].scored.text()
-    assert studio.state.model is model
+    assert studio.state.model.mixture is model.mixture
     controls["Learn the reference labels"].click()
     studio.settle()
     assert {each.name for each in studio.state.classes} == {"fricative", "sil", "vowel"}
@@ -237,8 +237,27 @@ def test_units_that_were_given_one_name_are_one_class_after_a_refit(speech):
     assert [name_at(speech, middles(phone)[1]) for phone in "au"] == ["back", "back"]
 
 
-def test_without_labels_nothing_offers_to_teach(studio, heard, tmp_path):
+def test_without_labels_nothing_offers_to_teach_until_a_correction_which_moves_no_row(
+    studio, heard, qtbot, tmp_path
+):
     studio.open(save(tmp_path / "a.wav", utterance(0)[0]))
     controls = {c.property("accessibleName"): c for c in studio.workspace.options.children()}
+    teach, place = controls["Learn the reference labels"], controls["Classes (K)"].pos()
     assert controls["Tier"].isHidden()
-    assert controls["Learn the reference labels"].isHidden()
+    assert "Phones" not in studio.strip.panels
+    assert not teach.isEnabled()
+    relabel(studio, qtbot, middles("s")[0], "s")
+    studio.settle()
+    assert teach.isEnabled()
+    assert controls["Classes (K)"].pos() == place
+
+
+def test_teaching_and_aligning_take_each_others_place_and_their_boxes_stay_put(speech):
+    controls = {c.property("accessibleName"): c for c in speech.workspace.options.children()}
+    boxes = controls["Learn the reference labels"], controls["Align the transcripts"]
+    places = [box.pos() for box in boxes]
+    for box in (*boxes, boxes[0]):
+        box.click()
+        speech.settle()
+        assert [each.isChecked() for each in boxes] == [each is box for each in boxes]
+        assert [each.pos() for each in boxes] == places

@@ -1,8 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 from PySide6.QtCore import QPointF, Qt
 
 from gmmstudio.support.bundled import resource
+from gmmstudio.ui.widgets.forms import NumberBox
 from tests.speech.synthesis import PHONES, RATE, VOWELS, save, utterance
 from tests.ui.speech.gestures import LEFT, color_at, drag, finish_playing, point
 
@@ -31,6 +33,39 @@ def test_the_vowel_chart_has_the_vowels_in_their_places(speech, tmp_path):
     speech.answer(path := tmp_path / "vowels.svg")
     speech.trigger("Vowel chart (SVG)")
     assert all(f">{text}<" in path.read_text("utf-8") for text in (*VOWELS, "F1 (Hz)"))
+
+
+def test_a_formant_ceiling_changes_the_measurements_and_not_the_classes(speech, tmp_path):
+    def exported_ceilings():
+        speech.answer(path := tmp_path / "vowels.csv")
+        speech.trigger("Vowels (CSV)")
+        return set(pd.read_csv(path).formant_ceiling)
+
+    speech.strip.choose_k.low.setValue(len(PHONES) - 1)
+    speech.strip.choose_k.high.setValue(len(PHONES))
+    speech.trigger("Sweep K")
+    before, panel = speech.state, revealed(speech, "Vowels")
+    points = panel.groups[0].points
+    speech.workspace.advanced.findChild(NumberBox).setValue(4100)
+    speech.settle()
+    assert speech.state.model.mixture is before.model.mixture
+    assert not np.array_equal(panel.groups[0].points, points)
+    assert exported_ceilings() == {4100}
+    speech.trigger("Previous K")
+    assert exported_ceilings() == {4100}
+    speech.trigger("Undo")
+    speech.trigger("Undo")
+    assert exported_ceilings() != {4100}
+
+
+def test_a_half_typed_pitch_range_outlasts_a_fit_and_a_wrong_one_is_declined(speech, qtbot):
+    box = speech.workspace.rows.pitch_range
+    qtbot.keyClicks(box, "400-")
+    speech.trigger("Fit")
+    assert box.text() == "400-"
+    qtbot.keyClicks(box, "100\r")
+    assert (box.text(), speech.state.options.pitch_range) == ("", None)
+    assert "as in 75-600" in speech.window.status.line.text()
 
 
 def test_a_click_on_a_point_goes_to_its_file_and_plays_it(speech, heard, qtbot):

@@ -19,7 +19,7 @@ def test_listen_to_a_unit_name_it_and_export(speech, heard, qtbot, tmp_path):
     samples, phones = utterance(0)
     start, end, _ = next(phone for phone in phones if phone[2] == "s")
     viewport = speech.workspace.timeline.viewport()
-    qtbot.mouseClick(viewport, LEFT, pos=point(speech, (start + end) / 2, "units"))
+    qtbot.mouseClick(viewport, LEFT, pos=point(speech, (start + end) / 2, "classes"))
     played = finish_playing(speech, heard)
     assert len(played) / RATE == pytest.approx(end - start, abs=0.04)
     match = np.correlate(samples, played / np.linalg.norm(played)).argmax()
@@ -69,7 +69,7 @@ def test_without_a_device_the_button_says_why(studio, monkeypatch, qtbot, tmp_pa
     play = studio.command("Play")
     assert not play.isEnabled()
     assert "Playback is off" in play.toolTip()
-    qtbot.mouseClick(studio.workspace.timeline.viewport(), LEFT, pos=point(studio, 1, "units"))
+    qtbot.mouseClick(studio.workspace.timeline.viewport(), LEFT, pos=point(studio, 1, "classes"))
     assert studio.state.selected
 
 
@@ -77,7 +77,7 @@ def test_a_selected_unit_stands_out(speech):
     intervals = speech.state.shown.assignment.tracks[0].intervals
     first, second = (intervals.edges[1:3] + intervals.edges[2:4]) / 2
     chosen = next(c for c in speech.state.classes if c.number == intervals.units[1])
-    lanes = [(t, lane, 19) for t in (first, second) for lane in ("units", "picture")]
+    lanes = [(t, lane, 19) for t in (first, second) for lane in ("classes", "picture")]
     before = [color_at(speech, *place) for place in lanes]
     np.testing.assert_allclose(before[0], list(bytes.fromhex(chosen.color[1:])), atol=3)
     speech.controller.select([chosen.number])
