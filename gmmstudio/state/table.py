@@ -37,6 +37,8 @@ class Overview:
     """The columns that are not used by default, with the reasons."""
     usable: frozenset[str]
     """The columns of numbers, and those of text with few enough values to be categories."""
+    categories: frozenset[str]
+    """Those of them that are categories, unless the user says otherwise."""
     groups: tuple[str, ...]
 
 
@@ -46,23 +48,28 @@ def overview_of(source: TableSource, task: Task) -> Overview | None:
         table = source.table(task)
     except InputError:
         return None
-    left_out = roles_of(table, TableOptions()).left_out
-    usable = {
+    default = roles_of(table, TableOptions())
+    usable = tuple(
         n for n in table.names if n in table.numeric or table.spread(n).n_unique() <= MAX_LEVELS
-    }
+    )
+    categories = set(default.categories)
+    if others := default.left_out.keys() & usable:
+        categories |= others & set(roles_of(table, TableOptions(columns=usable)).categories)
     groups = group_columns(table, reasons_to_leave_out(table))
-    return Overview(table, left_out, frozenset(usable), groups)
+    return Overview(table, default.left_out, frozenset(usable), frozenset(categories), groups)
 
 
 def column_roles(state: State, overview: Overview) -> dict[str, Role]:
     """What each column is used as, under its name in the table. An unused one is absent."""
     options, table = state.options, overview.table
-    used, categories = options.columns, options.categories or ()
+    used, categories = options.columns, options.categories
     if state.model is not None and not state.outdated:
         recipe = state.model.recipe
         used, categories = recipe.all_names, recipe.all_names[len(recipe.names) :]
     elif used is None:
         used = [name for name in table.names if name not in overview.left_out]
+    if categories is None:
+        categories = overview.categories.intersection(used)
     named: dict[Role, Iterable[str | None]] = {
         "measurement": used,
         "category": categories,
@@ -77,14 +84,16 @@ def column_roles(state: State, overview: Overview) -> dict[str, Role]:
     return {name: role for name, role in found if name}
 
 
-def use_columns(controller: Controller, names: tuple[str, ...] | None) -> None:
+def use_columns(controller: Controller, overview: Overview, names: tuple[str, ...] | None) -> None:
     """Cluster by these, or by the default ones. A column that had another job gives it up."""
-    options, kept = controller.state.options, names or ()
+    options, kept, categories = controller.state.options, names or (), None
+    if names and options.categories is not None:  # named ones stay, and new ones are as by default
+        roles = column_roles(controller.state, overview)
+        defaults = {n for n in overview.categories if roles.get(n) != "measurement"}
+        categories = tuple(n for n in names if roles.get(n) == "category" or n in defaults)
     values = {
         "columns": names,
-        "categories": names
-        and options.categories
-        and (*(n for n in options.categories if n in kept),),
+        "categories": categories,
         "order_by": options.order_by if options.order_by in kept else None,
         "weights": None if options.weights in kept else options.weights,
         "outcomes": tuple(name for name in options.outcomes if name not in kept),
@@ -93,11 +102,17 @@ def use_columns(controller: Controller, names: tuple[str, ...] | None) -> None:
     _change(controller, "Change “Columns”", values)
 
 
-def set_roles(controller: Controller, roles: Mapping[str, Role]) -> None:
-    """Use exactly these columns, each as it says."""
+def use_as(
+    controller: Controller, overview: Overview, names: Iterable[str], role: Role | None
+) -> None:
+    """Give these columns a role, or none. The others keep theirs."""
+    roles: dict[str, Role | None] = {**column_roles(controller.state, overview)}
+    if role == "weight":  # there is one column of weights
+        roles = {name: old for name, old in roles.items() if old != "weight"}
+    roles |= dict.fromkeys(names, role)
 
     def used_as(*wanted: Role) -> tuple[str, ...]:
-        return tuple(name for name, role in roles.items() if role in wanted)
+        return tuple(name for name in roles if roles[name] in wanted)
 
     columns, order_by = used_as("measurement", "category"), controller.state.options.order_by
     values = {

@@ -25,7 +25,7 @@ def scenes(studio) -> Iterator[str]:
         for name, role in (("age", "Covariate"), ("days off", "Outcome")):
             columns = studio.workspace.columns
             columns.setCurrentItem(columns.findItems(name, Qt.MatchFlag.MatchStartsWith)[0])
-            studio.workspace.use_as.setCurrentText(role)
+            columns.use_as.setCurrentText(role)
             studio.settle()
         studio.strip.reveal("Outcomes")
         studio.workspace.view.setCurrentText("Profiles")

@@ -159,7 +159,7 @@ class SpeechWorkspace(Workspace):
         return not (state.options.teach or state.options.align)
 
     def offers(self, title: str, state: State) -> bool:
-        has_use = {
+        has_use: dict[str, bool] = {
             "Choose K": self.uses_k(state),
             "Words": state.options.align,
             "Phones": bool(self.rows.tiers),

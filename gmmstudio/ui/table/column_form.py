@@ -1,47 +1,68 @@
 """The left column: how a file is read, and the columns that are clustered by."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable
 from functools import partial
+from typing import get_args
 
-from PySide6.QtCore import QEvent, QSignalBlocker, QSize, Qt, QTimer, Signal
+from PySide6.QtCore import QEvent, QSignalBlocker, Qt, QTimer
+from PySide6.QtGui import QFocusEvent
 from PySide6.QtWidgets import QApplication, QListWidget, QListWidgetItem
 
 from gmmstudio.state.snapshot import State
-from gmmstudio.state.table import Overview, Role, set_reading
+from gmmstudio.state.table import Overview, Role, column_roles, set_reading, use_as, use_columns
+from gmmstudio.support.declarations import settings_of
+from gmmstudio.table.options import TableOptions
 from gmmstudio.table.reading.source import ENCODINGS
-from gmmstudio.ui.widgets.controls import plain_label, plain_tip
+from gmmstudio.ui.widgets.boxes import holding, row
+from gmmstudio.ui.widgets.controls import action, plain_label, plain_tip, tool_button
+from gmmstudio.ui.widgets.forms import ChoiceBox
 from gmmstudio.ui.widgets.lists import plain_list
 from gmmstudio.ui.workspace import Workspace
 
-SHOWN_ROWS = 8
-PAUSE_MILLISECONDS = 1500  # after the last tick, unless the mouse leaves the list sooner
-_NAME, _REASON = Qt.ItemDataRole.UserRole, Qt.ItemDataRole.UserRole + 1
+SHOWN_ROWS = 10
+PAUSE_MILLISECONDS = 1500  # after the last tick, unless the mouse or the focus leaves sooner
+_NAME = Qt.ItemDataRole.UserRole
+_ROLES = {role: role.capitalize() for role in get_args(Role)} | {"unused": "Not used"}
+_TICKS = {True: Qt.CheckState.Checked, False: Qt.CheckState.Unchecked}
 
 
 class ColumnList(QListWidget):
-    chosen = Signal(tuple)
-    """The names of the ticked columns, once the user has done ticking; never none."""
+    """It adds itself to the workspace's form, between its heading and the box "Use as"."""
 
-    def __init__(self) -> None:
+    def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         plain_list(self, "Columns", "", role="")
         self.setSelectionMode(QListWidget.SelectionMode.ExtendedSelection)
-        self.itemChanged.connect(self._changed)
-        self._last_ticked = 0
-        self.is_cleared = False
-        """The user has unticked all, to choose anew. A fit that ends must not tick them again."""
+        self._workspace, self._last_ticked = workspace, 0
+        self._overview: Overview | None = None
+        self._is_ticking = False
+        """The ticks are ahead of the state, so a fit that ends must leave them alone."""
         self.pause = QTimer(self, singleShot=True, interval=PAUSE_MILLISECONDS)
         self.pause.timeout.connect(self._finish)
-
-    def sizeHint(self) -> QSize:
-        rows = min(max(self.count(), 1), SHOWN_ROWS)
-        height = max(self.sizeHintForRow(0), self.fontMetrics().height())
-        return QSize(0, rows * height + 2 * self.frameWidth())
+        tip, tick = "Cluster by every column that can be used", partial(self._tick_all, True)
+        every = action(self, "Tick all columns", tip, tick, short="All")
+        tip, tick = "Untick every column, to tick a few anew", partial(self._tick_all, False)
+        none = action(self, "Tick no columns", tip, tick, short="None")
+        tip = "Cluster by the columns that hold measurements."
+        self.commands = [action(self, "Use default columns", tip, self._use), every, none]
+        form, shown = workspace.options, settings_of(TableOptions)["columns"].shown
+        buttons = (tool_button(each, with_text=True) for each in (every, none))
+        heading = row(plain_label(shown.title, "field"), None, *buttons, spacing=0)
+        form.add("", holding(heading), shown.help)
+        form.add("", self, shown.help)
+        tip = "What the columns that are selected in the list are used as."
+        self.use_as = form.add("Use as", ChoiceBox("", "", self._role_chosen, _ROLES), tip)
+        self.use_as.setPlaceholderText("Select a column")
+        self.itemChanged.connect(self._changed)
+        self.itemSelectionChanged.connect(self._show_selected_role)
+        workspace.watch(self._show_roles, "settings", "model", "phase")
+        workspace.watch(self._follow_state, "revision")
 
     def show_columns(self, overview: Overview | None) -> None:
         """The columns that can be used come first, and of those the ones that are by default."""
         self.pause.stop()
-        self._last_ticked, self.is_cleared = 0, False
+        self._overview, self._last_ticked = overview, 0
         with QSignalBlocker(self):
             self.clear()
             if overview is not None:
@@ -50,33 +71,62 @@ class ColumnList(QListWidget):
                     key=lambda n: (n not in overview.usable, n in overview.left_out),
                 ):
                     self.addItem(_item(name, overview))
-        self.setFixedHeight(self.sizeHint().height())
-
-    def show_roles(self, roles: Mapping[str, Role]) -> None:
-        if self.pause.isActive() or self.is_cleared:
-            return
-        with QSignalBlocker(self):
-            for item in map(self.item, range(self.count())):
-                name, role = item.data(_NAME), roles.get(item.data(_NAME))
-                ticked = role in ("measurement", "category")
-                item.setCheckState(Qt.CheckState.Checked if ticked else Qt.CheckState.Unchecked)
-                remark = None if role == "measurement" else role or item.data(_REASON)
-                item.setText(f"{name} ({remark})" if remark else name)
-        self.viewport().update()
-
-    @property
-    def selected(self) -> list[str]:
-        return [item.data(_NAME) for item in self.selectedItems()]
-
-    def tick_all(self, ticked: bool) -> None:
-        self._tick(
-            range(self.count()), Qt.CheckState.Checked if ticked else Qt.CheckState.Unchecked
-        )
-        self._finish()
+        self._follow_state()
+        height = max(self.sizeHintForRow(0), self.fontMetrics().height())
+        rows = min(max(self.count(), 1), SHOWN_ROWS)
+        self.setFixedHeight(rows * height + 2 * self.frameWidth())
 
     def leaveEvent(self, event: QEvent) -> None:
         if self.pause.isActive():
             self._finish()
+
+    def focusOutEvent(self, event: QFocusEvent) -> None:
+        super().focusOutEvent(event)
+        self.leaveEvent(event)
+
+    @property
+    def _selected(self) -> list[str]:
+        return [item.data(_NAME) for item in self.selectedItems()]
+
+    def _follow_state(self, _: object = None) -> None:
+        self._is_ticking = self.pause.isActive()
+        self._show_roles()
+
+    def _roles(self) -> dict[str, Role]:
+        state, overview = self._workspace.state, self._overview
+        return column_roles(state, overview) if overview and state.is_open("table") else {}
+
+    def _show_selected_role(self) -> None:
+        roles = self._roles()
+        selected = {roles.get(name, "unused") for name in self._selected}
+        self.use_as.setEnabled(bool(selected))
+        self.use_as.show_value(selected.pop() if len(selected) == 1 else None)
+
+    def _show_roles(self, _: object = None) -> None:
+        self._show_selected_role()
+        if self._is_ticking or (overview := self._overview) is None:
+            return
+        roles = self._roles()
+        with QSignalBlocker(self):
+            for item in map(self.item, range(self.count())):
+                name = item.data(_NAME)
+                role, reason = roles.get(name), overview.left_out.get(name, "")
+                item.setCheckState(_TICKS[role in ("measurement", "category")])
+                remark = "" if role == "measurement" else role or re.split("[,:]", reason)[0]
+                item.setText(f"{name} ({remark})" if remark else name)
+        self.viewport().update()
+
+    def _role_chosen(self) -> None:
+        assert self._overview is not None
+        role = None if self.use_as.value == "unused" else self.use_as.value
+        use_as(self._workspace.controller, self._overview, self._selected, role)
+        self._follow_state()
+        if role in ("outcome", "covariate"):
+            self._workspace.panel_wanted.emit("Outcomes")
+
+    def _tick_all(self, ticked: bool) -> None:
+        self._tick(range(self.count()), _TICKS[ticked])
+        self._finish()
 
     def _changed(self, changed: QListWidgetItem) -> None:
         """With Shift, a tick reaches back to the last one. Within a selection, it is for all."""
@@ -90,6 +140,7 @@ class ColumnList(QListWidget):
         self.pause.start()
 
     def _tick(self, places: Iterable[int], state: Qt.CheckState) -> None:
+        self._is_ticking = True
         with QSignalBlocker(self):
             for item in map(self.item, places):
                 if item.flags() & Qt.ItemFlag.ItemIsEnabled:
@@ -99,16 +150,19 @@ class ColumnList(QListWidget):
     def _finish(self) -> None:
         self.pause.stop()
         items = map(self.item, range(self.count()))
-        names = tuple(i.data(_NAME) for i in items if i.checkState() == Qt.CheckState.Checked)
-        self.is_cleared = not names
-        if names:
-            self.chosen.emit(names)
+        # With none ticked, the user is about to choose anew.
+        if names := tuple(i.data(_NAME) for i in items if i.checkState() == _TICKS[True]):
+            self._use(names)
+
+    def _use(self, names: tuple[str, ...] | None = None) -> None:
+        if self._overview is not None:
+            use_columns(self._workspace.controller, self._overview, names)
+        self._follow_state()
 
 
 def _item(name: str, overview: Overview) -> QListWidgetItem:
     reason = overview.left_out.get(name)
     item = QListWidgetItem(name)
-    item.setData(_REASON, reason and reason.partition(",")[0])
     item.setData(_NAME, name)
     item.setCheckState(Qt.CheckState.Unchecked)
     if name not in overview.usable:

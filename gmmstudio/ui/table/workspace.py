@@ -3,22 +3,13 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import get_args
 
 from PySide6.QtWidgets import QStackedLayout, QWidget
 
 from gmmstudio.state.controller import Controller
 from gmmstudio.state.jobs import Purpose
 from gmmstudio.state.snapshot import State
-from gmmstudio.state.table import (
-    BOOTSTRAP,
-    Overview,
-    Role,
-    column_roles,
-    overview_of,
-    set_roles,
-    use_columns,
-)
+from gmmstudio.state.table import BOOTSTRAP, Overview, overview_of
 from gmmstudio.support.charts import Chart
 from gmmstudio.support.declarations import settings_of
 from gmmstudio.support.task import UNWATCHED
@@ -37,7 +28,7 @@ from gmmstudio.ui.table.column_form import ColumnList, ReadingControls
 from gmmstudio.ui.table.panels import RELATIONS, ComparePanel, RelationsPanel, RowsPanel
 from gmmstudio.ui.table.peaks_button import PeaksButton
 from gmmstudio.ui.widgets.boxes import holding, row
-from gmmstudio.ui.widgets.controls import action, plain_label, tool_button
+from gmmstudio.ui.widgets.controls import action, plain_label
 from gmmstudio.ui.widgets.forms import ChoiceBox
 from gmmstudio.ui.widgets.grid import Grid
 from gmmstudio.ui.workspace import Readout, Workspace
@@ -48,7 +39,6 @@ SUMMARY_TIP = (
     "Each class's means, deviations and answers' probabilities, as the model estimates them. "
     "Separation is the share of a column's variance that lies between the classes. Ctrl+C copies."
 )
-_ROLES = {role: role.capitalize() for role in get_args(Role)} | {"unused": "Not used"}
 _FOR_MEASUREMENTS = ("covariance", "family", "transform", "merge", "noise")
 _UNTAUGHT: dict[str | None, str] = {None: "No column"}
 _BY_CLASS: dict[str | None, str] = {None: "Class"}
@@ -84,26 +74,7 @@ class TableWorkspace(Workspace):
         self.advanced.setting("order_by", when=self.uses_k, titles=_model_columns)
         for name in ("merge", "family", "transform"):
             self.advanced.setting(name, when=partial(self.uses_setting, name))
-        self.columns = ColumnList()
-        self.columns.chosen.connect(self._use_columns)
-        shown = settings_of(TableOptions)["columns"].shown
-        ticks = [
-            action(
-                self, f"Tick {text} columns", tip, partial(self.columns.tick_all, on), short=short
-            )
-            for text, short, tip, on in (
-                ("all", "All", "Cluster by every column that can be used", True),
-                ("no", "None", "Untick every column, to tick a few anew", False),
-            )
-        ]
-        buttons = (tool_button(each, with_text=True) for each in ticks)
-        heading = row(plain_label(shown.title, "field"), None, *buttons, spacing=0)
-        self.options.add("", holding(heading), shown.help)
-        self.options.add("", self.columns, shown.help)
-        tip = "What the columns that are selected in the list are used as."
-        self.use_as = self.options.add("Use as", ChoiceBox("", "", self._role_chosen, _ROLES), tip)
-        self.use_as.setPlaceholderText("Select a column")
-        self.columns.itemSelectionChanged.connect(lambda: self._show_role(self.state))
+        self.columns = ColumnList(self)
 
         self.peaks = PeaksButton(controller)
         self.class_details = self.peaks
@@ -129,16 +100,12 @@ class TableWorkspace(Workspace):
 
         tip = "Color the points by the next column of known groups, then by class again."
         self._next_color = action(self, "Next coloring", tip, self.color_by.step, keys="G")
-        tip = "Cluster by the columns that hold measurements."
-        restore = action(self, "Use default columns", tip, partial(self._use_columns, None))
         self.menus = {
             "View": [self.space.show_all, self._next_color],
-            "Model": [self.peaks.join, restore, *ticks, None, self.bootstrap.start],
+            "Model": [self.peaks.join, *self.columns.commands, None, self.bootstrap.start],
         }
 
         self.watch(self._look_at_source, "source")
-        self.watch(self._show_ticks, "settings", "model", "phase")
-        self.watch(self._restore_ticks, "revision")
         self.watch(self._show_rows, "shown")
         self.watch(self._find_profiles, "shown")
         self.watch(self._choose_view, "watched", "iteration")
@@ -213,6 +180,7 @@ class TableWorkspace(Workspace):
         self.view.setEnabled(not is_moving)
         has_figure = self.view.value and self.profiles and not is_moving
         self._views.setCurrentWidget(self.figure if has_figure else self.space)
+        self.color_by.setEnabled(not has_figure)
 
     def _show_view(self) -> None:
         chart = self.view.value
@@ -245,44 +213,11 @@ class TableWorkspace(Workspace):
         self.teach_by.show_value(self.state.options.teach if found else None)
         self._for_groups.setVisible(self.teach_by.count() > 1)
         self.columns.show_columns(found)
-        for show in (self._show_ticks, self._show_rows, self._color_points):
-            show(self.state)
-
-    def _show_ticks(self, state: State) -> None:
-        if self._overview is not None:
-            self.columns.show_roles(column_roles(state, self._overview))
-        self._show_role(state)
-
-    def _show_role(self, state: State) -> None:
-        names = self.columns.selected
-        roles = column_roles(state, self._overview) if self._overview and names else {}
-        selected = {roles.get(name, "unused") for name in names}
-        self.use_as.setEnabled(bool(names))
-        self.use_as.show_value(selected.pop() if len(selected) == 1 else None)
-
-    def _role_chosen(self) -> None:
-        assert self._overview is not None
-        names, role = self.columns.selected, self.use_as.value
-        roles = {
-            n: r for n, r in column_roles(self.state, self._overview).items() if n not in names
-        }
-        set_roles(
-            self.controller, roles if role == "unused" else roles | dict.fromkeys(names, role)
-        )
-        self._restore_ticks(self.state)
-        if role in ("outcome", "covariate"):
-            self.panel_wanted.emit("Outcomes")
+        self._show_rows(self.state)
+        self._color_points(self.state)
 
     def _show_rows(self, state: State) -> None:
         self.rows.show_rows(self._overview.table if self._overview else None, state)
-
-    def _use_columns(self, names: tuple[str, ...] | None) -> None:
-        use_columns(self.controller, names)
-        self._restore_ticks(self.state)
-
-    def _restore_ticks(self, state: State) -> None:
-        self.columns.is_cleared = False
-        self._show_ticks(state)
 
     def _color_chosen(self) -> None:
         if self.color_by.value is not None:

@@ -275,7 +275,7 @@ def test_a_questionnaires_columns_take_their_roles(studio, qtbot, tmp_path):
     for name, role in (("score", "Outcome"), ("w", "Weight")):
         (item,) = workspace.columns.findItems(name, Qt.MatchFlag.MatchStartsWith)
         workspace.columns.setCurrentItem(item)
-        workspace.use_as.setCurrentText(role)
+        workspace.columns.use_as.setCurrentText(role)
         studio.settle()
         assert item.text() == f"{name} ({role.lower()})"
     toggle(studio, qtbot, "q4")
@@ -288,3 +288,39 @@ def test_a_questionnaires_columns_take_their_roles(studio, qtbot, tmp_path):
     assert (name, round(float(first.split()[0])), p) == ("score", 9, "< 0.001")
     assert workspace.profiles.errors is not None
     assert not studio.errors
+
+
+@pytest.fixture
+def mixed(studio, short_sweeps, tmp_path):
+    """Three measurements, and two columns of yes and no that are left out at first."""
+    table = pd.read_csv(blobs(path := tmp_path / "mixed.csv"))
+    table.assign(smokes=table.index % 2, drinks=table.index // 2 % 2).to_csv(path, index=False)
+    studio.open(path)
+    assert studio.state.model.recipe.all_names == ("a", "b", "c")
+    return studio
+
+
+def test_yes_and_no_is_ticked_as_a_category_also_after_another_column_got_a_role(mixed, qtbot):
+    columns = mixed.workspace.columns
+    columns.setCurrentRow(2)
+    columns.use_as.setCurrentText("Outcome")
+    assert toggle(mixed, qtbot, "smokes").text() == "smokes (category)"
+    columns.use_as.setCurrentText("Measurement")
+    toggle(mixed, qtbot, "drinks")
+    recipe = mixed.state.model.recipe
+    assert (recipe.names, recipe.all_names[3:]) == (("a", "b", "smokes"), ("drinks",))
+
+
+def test_a_tick_and_then_a_role_both_hold_if_the_keyboard_gives_them_in_a_hurry(mixed, qtbot):
+    columns = mixed.workspace.columns
+    columns.setFocus()
+    columns.setCurrentRow(3)
+    qtbot.keyClick(columns, Qt.Key.Key_Space)
+    columns.setCurrentRow(2)
+    columns.use_as.setFocus()
+    columns.use_as.setCurrentText("Covariate")
+    mixed.wait_until(lambda: not columns.pause.isActive())
+    mixed.settle()
+    recipe = mixed.state.model.recipe
+    assert (recipe.names, recipe.all_names[2:]) == (("a", "b"), ("smokes",))
+    assert mixed.state.options.covariates == ("c",)
