@@ -118,10 +118,6 @@ class Workspace(Panel):
     def leave(self) -> None:
         """This kind was closed: stop what is playing, and let go of what is large."""
 
-    def fits_sequences(self, state: State) -> bool:
-        """Whether the fit is Baum-Welch, to which some of the engine's settings do not apply."""
-        return False
-
     def offers(self, title: str, state: State) -> bool:
         """Whether the tab with this title does anything for the present model."""
         if title == "Likelihood":
@@ -130,7 +126,7 @@ class Workspace(Panel):
 
     def uses_setting(self, name: str, state: State) -> bool:
         """Whether this one of the engine's settings does anything for the present model."""
-        return not (name in ("parameter_tolerance", "accelerate") and self.fits_sequences(state))
+        return True
 
     def uses_k(self, state: State) -> bool:
         return True

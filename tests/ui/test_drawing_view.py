@@ -64,6 +64,11 @@ def test_dragging_a_marker_moves_it_and_not_the_view(view, qtbot):
     assert view.zoom is None
 
 
+def test_an_axis_of_counts_has_ticks_at_counts_only(view):
+    view.show_drawing(Drawing("Plot", Scale("K", (-1.2, 2.2), whole=True), Scale(), []))
+    assert sorted(t for level in view.getAxis("bottom")._tickLevels for _, t in level) == [*"012"]
+
+
 def test_a_zoom_lasts_until_the_subject_changes(view, studio):
     view.setRange(xRange=(1, 2), padding=0)
     view.show_drawing(view.drawing)

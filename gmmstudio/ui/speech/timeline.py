@@ -163,7 +163,6 @@ class Timeline(Plot):
             item.hide()
         self.length = pg.InfLineLabel(self._selected.lines[1], position=0.04)
         self.scene().setMoveDistance(3)
-        self.hideButtons()
         self.getAxis("left").setStyle(tickLength=0, hideOverlappingLabels=False)
         box.setMouseEnabled(y=False)
         box.setRange(xRange=(0, 1), yRange=(0, 1))

@@ -102,7 +102,6 @@ class UnitDetails(InventoryPanel):
             plot.setFixedHeight(PLOT_HEIGHT)
             plot.plotItem.setContentsMargins(0, 2, 0, 0)
             plot.hideAxis("left")
-            plot.hideButtons()
             plot.setMouseEnabled(x=False, y=False)
         buttons = row(tool_button(self.play, with_text=True), None, tool_button(self.save))
         self._body.setLayout(column(row(*self._plots.values()), buttons))

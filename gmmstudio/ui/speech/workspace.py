@@ -152,9 +152,6 @@ class SpeechWorkspace(Workspace):
         speaker = [source.path.absolute().parent.name] if self._by_folder[1] else []
         return ", ".join([*speaker, *length, f"{source.sample_rate / 1000:g} kHz", *channels])
 
-    def fits_sequences(self, state: State) -> bool:
-        return state.options.align or fits_sequences(state.settings)
-
     def uses_k(self, state: State) -> bool:
         return not (state.options.teach or state.options.align)
 
@@ -171,7 +168,8 @@ class SpeechWorkspace(Workspace):
             return name == "max_iterations"
         if state.options.teach:
             return name == "covariance"
-        return super().uses_setting(name, state)
+        is_for_frames = name in ("parameter_tolerance", "accelerate")  # Baum-Welch has neither
+        return not (is_for_frames and fits_sequences(state.settings))
 
     def go_to(self, example: Example, unit: int | None = None) -> None:
         """Show an interval of any open recording, and play it."""

@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QLabel
 from gmmstudio.state.jobs import Jobs, Purpose
 from gmmstudio.support.charts import Chart, label
 from gmmstudio.support.cloud_pixels import CloudPixels
-from gmmstudio.support.drawing import Drawing, Limits, Line, Markers, Rule, Text
+from gmmstudio.support.drawing import Drawing, Limits, Line, Markers, Rule, Scale, Text
 from gmmstudio.support.printing import chart_of
 from gmmstudio.ui.widgets import theme
 from gmmstudio.ui.widgets.controls import described
@@ -38,7 +38,7 @@ class DrawingView(Plot):
     zoomed = Signal()
 
     def __init__(self, name: str, tip: str, jobs: Jobs) -> None:
-        super().__init__(name, tip, framed=True)
+        super().__init__(name, tip)
         self.drawing: Drawing | None = None
         self.zoom: tuple[Limits, Limits] | None = None
         self.legend = described(QLabel(wordWrap=True), "Legend", "What the colors stand for")
@@ -120,16 +120,15 @@ class DrawingView(Plot):
         if drawing is None:
             return
         self._is_framing = True
-        self.set_titles(drawing.x.title, drawing.y.title)
-        self.count_along_bottom(drawing.x.whole)
-        for side, scale in (("bottom", drawing.x), ("left", drawing.y)):
-            self.getAxis(side).setTicks(None if scale.ticks is None else [list(scale.ticks)])
         self._box.invertX(drawing.x.inverted)
         self._box.invertY(drawing.y.inverted)
         if self.zoom is None:
             across, up = drawing.limits
             self._box.setRange(xRange=across, yRange=up, padding=0)
         self._is_framing = False
+        across, up = self._box.viewRange()
+        _show_scale(self.getAxis("bottom"), drawing.x, across, self._box.width())
+        _show_scale(self.getAxis("left"), drawing.y, up, self._box.height())
 
     def _hover(self, position: QPointF) -> None:
         self.hovered.emit(self.item_at(position))
@@ -139,6 +138,16 @@ class DrawingView(Plot):
             self.reframe()
         elif event.button() == Qt.MouseButton.LeftButton:
             self.clicked.emit(self.item_at(event.scenePos()))
+
+
+def _show_scale(axis: pg.AxisItem, scale: Scale, limits: Limits, pixels: float) -> None:
+    if axis.labelText != (title := escape(scale.title)):  # pyqtgraph reads it as HTML
+        axis.setLabel(title)
+    ticks = None if scale.ticks is None else [list(scale.ticks)]
+    if scale.whole and ticks is None:  # of counts, such as K and iterations
+        levels = axis.tickValues(*limits, max(pixels, 1))[:2]
+        ticks = [[(v, f"{v:.0f}") for v in own if v >= 0 and v % 1 == 0] for _, own in levels]
+    axis.setTicks(ticks)
 
 
 def _roles() -> dict[str, str]:

@@ -1,11 +1,7 @@
 """The plot that every panel draws on."""
 
-from functools import partial
-from html import escape
-
 import pyqtgraph as pg
 from PySide6.QtCore import QRectF
-from PySide6.QtGui import QPen
 from PySide6.QtWidgets import QFrame, QGraphicsScene
 
 from gmmstudio.ui.widgets import theme
@@ -22,12 +18,9 @@ def make_spare() -> None:
 
 
 class Plot(pg.PlotWidget):  # type: ignore[misc]
-    """A pyqtgraph plot in the theme's colors, without pyqtgraph's own menu.
+    """A pyqtgraph plot in the theme's colors, without pyqtgraph's own menu, button or range."""
 
-    A `framed` one keeps the range that it is given, and has no button that would undo that.
-    """
-
-    def __init__(self, name: str, tip: str, *, framed: bool = False, **options: object) -> None:
+    def __init__(self, name: str, tip: str, **options: object) -> None:
         spare = _spares.pop() if _spares and not options else None
         super().__init__(plotItem=spare, enableMenu=False, **options)
         described(self, name, tip)
@@ -38,36 +31,17 @@ class Plot(pg.PlotWidget):  # type: ignore[misc]
         for side in ("left", "bottom"):
             self.getAxis(side).enableAutoSIPrefix(False)
             self.getAxis(side).setStyle(maxTickLevel=1, tickLength=4)
-        if framed:
-            self.hideButtons()
-            self.disableAutoRange()
+        self.hideButtons()
+        self.disableAutoRange()
         self._follow_theme()
         theme.on_change(self._follow_theme)
-
-    def pen(self, color: str, width: float = 1, **style: object) -> QPen:
-        """pyqtgraph's widths are in device pixels, which halves them on a sharp screen."""
-        made: QPen = pg.mkPen(color, width=width * self.devicePixelRatioF(), **style)
-        return made
-
-    def set_titles(self, bottom: str, left: str) -> None:
-        """Plain text, which pyqtgraph would read as HTML."""
-        for side, title in (("bottom", bottom), ("left", left)):
-            if self.getAxis(side).labelText != escape(title):
-                self.getAxis(side).setLabel(escape(title))
-
-    def count_along_bottom(self, whole: bool) -> None:
-        """Put ticks at whole numbers only, as for K and iterations."""
-        axis = self.getAxis("bottom")
-        spacings = partial(pg.AxisItem.tickSpacing, axis)
-        axis.tickSpacing = spacings
-        if whole:
-            axis.tickSpacing = lambda *span: [t for t in spacings(*span) if t[0] >= 1] or [(1, 0)]
 
     def _follow_theme(self) -> None:
         colors = theme.colors()
         self.setBackground(colors.base)
-        for side in ("left", "bottom", "right", "top"):
-            self.getAxis(side).setPen(self.pen(colors.faint))
+        for side in ("left", "bottom"):
+            # pyqtgraph's widths are in device pixels, which halves them on a sharp screen.
+            self.getAxis(side).setPen(colors.faint, width=self.devicePixelRatioF())
             self.getAxis(side).setTextPen(colors.muted)
 
 
