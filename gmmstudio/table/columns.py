@@ -9,8 +9,9 @@ import polars as pl
 
 from gmmstudio.mixture.rounding import MOST_ANSWERS
 from gmmstudio.support.arrays import Floats
+from gmmstudio.table.reading.layout import FIRST_YEAR, LAST_YEAR
 from gmmstudio.table.reading.spelling import name_words
-from gmmstudio.table.reading.table import TELLING_CELLS, Column, Table
+from gmmstudio.table.reading.table import TELLING_CELLS, Table
 
 RESULT_COLUMNS = ("cluster", "confidence", "log_density")
 
@@ -27,6 +28,8 @@ BATTERY = 3
 """This many neighboring columns of codes with the same top answer are rating items."""
 SHORTEST_RUN = 5
 """Fewer rows than this may count up by chance."""
+STAMP_DIGITS = 9
+"""Distinct numbers that all have one length of this or more are no measurements."""
 TYPO_SHARE = 0.1
 """Up to this share of words, a column is one of numbers with typos, and worth an error."""
 
@@ -98,7 +101,7 @@ def _reason(table: Table, name: str) -> str:
     values = column.values[~np.isnan(column.values)]
     if not len(values):
         return TEXT if column.unreadable else EMPTY
-    if _is_mixed(column, len(values)):
+    if column.unreadable > max(2, TYPO_SHARE * len(values)):
         return f"numbers mixed with text, such as {column.example}"
     if values.min() == values.max():
         return "one value throughout"
@@ -111,9 +114,7 @@ def _reason(table: Table, name: str) -> str:
     is_serial = SERIAL_DAYS[0] < values.min() and values.max() < SERIAL_DAYS[1]
     if is_serial and _DATE.fullmatch(" ".join(name_words(name))):
         return "dates"
-    if (values[:100] % 1).any() or (values % 1).any():
-        return ""
-    return _reason_for_whole_numbers(table, name, values)
+    return _reason_for_whole_numbers(table, name, values) if column.is_whole else ""
 
 
 def _is_survey_weight(name: str, values: Floats) -> bool:
@@ -121,60 +122,67 @@ def _is_survey_weight(name: str, values: Floats) -> bool:
     return bool(values.min() >= 0 and (is_scaled or _SURVEY_WEIGHT.fullmatch(name)))
 
 
-def _is_mixed(column: Column, numbers: int) -> bool:
-    return column.unreadable > max(2, TYPO_SHARE * numbers)
-
-
-def _are_dates(values: Floats) -> bool:
-    """Such as 20240131."""
-    if values.min() < 1900_01_01 or values.max() > 2100_12_31:
-        return False
-    texts = pl.Series(values).cast(pl.Int64).cast(pl.String)
-    return not texts.str.to_date("%Y%m%d", strict=False).has_nulls()
-
-
-def _look_assigned(values: Floats) -> bool:
-    """Numbers that were handed out rise down the table, recur equally often, or share a length."""
-    counts = np.unique(values, return_counts=True)[1]
-    is_of_one_length = values.min() >= 1e4 and len(f"{values.min():.0f}") == len(
-        f"{values.max():.0f}"
-    )
-    is_balanced = counts.min() == counts.max() and (counts[0] > 1 or is_of_one_length)
-    return bool(is_balanced or (np.diff(values) >= 0).all())
-
-
 def _reason_for_whole_numbers(table: Table, name: str, values: Floats) -> str:
-    distinct = len(np.unique(values))
-    all_differ = distinct == len(values) >= SHORTEST_RUN
-    span = np.ptp(values) + 1
-    steps = np.diff(values)
-    in_order = (steps > 0).all() or (steps < 0).all()
-    if all_differ and (span == distinct or (in_order and np.median(np.abs(steps)) == 1)):
+    distinct, words = len(np.unique(values)), " ".join(name_words(name))
+    if distinct == len(values) and _count_rows(table, name, values):
         return "row numbers"
-
-    words = " ".join(name_words(name))
-    is_first = name == table.names[0]
-    if name in table.unnamed:
-        if is_first and len(table.unnamed) == 1 and distinct == len(values):
-            return "row numbers"
-    elif _IDENTIFIER.fullmatch(words):
-        return "identifiers"
-    elif numbered := _NUMBER_OF.fullmatch(words):
-        # In capitals, NO is nitric oxide.
-        is_named_so = _NUMBERED.fullmatch(numbered[1]) if numbered[1] else name.strip() != "NO"
-        if is_named_so or _look_assigned(values):
-            return "identifiers"
-    if table.cells[name].head(TELLING_CELLS).cast(pl.String).str.contains(r"^ *0[0-9]+$").any():
+    if _is_named_as_identifier(name, values) or _has_leading_zeros(table, name):
         return "identifiers"
     if _are_dates(values):
         return "dates"
-    if all_differ and values.min() >= 1e8 and np.ptp(np.floor(np.log10(values))) == 0:
+    if distinct == len(values) >= SHORTEST_RUN and _common_length(values) >= STAMP_DIGITS:
         return "identifiers or time stamps"
-    if all_differ and in_order and is_first and distinct >= 4 * SHORTEST_RUN and np.ptp(steps) == 0:
-        return "row numbers"
     if is_named_as_code(name):
         return "codes, by its name"
     is_count = _NUMBER_OF.fullmatch(words) or {"number", "count"} & set(words.split())
     if distinct <= MOST_CODES and len(values) >= ROWS_PER_CODE * distinct and not is_count:
         return CODES
     return ""
+
+
+def _count_rows(table: Table, name: str, values: Floats) -> bool:
+    """Whether these distinct numbers head the rows as an index does, or mostly go by ones."""
+    is_first, steps = name == table.names[0], np.diff(values)
+    if is_first and table.unnamed == {name}:
+        return True
+    if len(values) < SHORTEST_RUN:
+        return False
+    if is_first and len(values) >= 4 * SHORTEST_RUN and np.ptp(steps) == 0:
+        return True
+    by_ones = ((steps > 0).all() or (steps < 0).all()) and np.median(np.abs(steps)) == 1
+    return bool(by_ones or np.ptp(values) + 1 == len(values))
+
+
+def _is_named_as_identifier(name: str, values: Floats) -> bool:
+    words = " ".join(name_words(name))
+    if not (numbered := _NUMBER_OF.fullmatch(words)):
+        return _IDENTIFIER.fullmatch(words) is not None
+    # In capitals, NO is nitric oxide.
+    is_named_so = _NUMBERED.fullmatch(numbered[1]) if numbered[1] else name.strip() != "NO"
+    return bool(is_named_so or _IDENTIFIER.fullmatch(words) or _look_assigned(values))
+
+
+def _look_assigned(values: Floats) -> bool:
+    """Numbers that were handed out rise down the table, recur equally often, or share a length."""
+    counts = np.unique(values, return_counts=True)[1]
+    is_balanced = counts.min() == counts.max() and (counts[0] > 1 or _common_length(values) > 4)
+    return bool(is_balanced or (np.diff(values) >= 0).all())
+
+
+def _common_length(values: Floats) -> int:
+    """How many digits each has, or 0 if they differ in that."""
+    shortest, longest = (len(f"{end:.0f}") for end in (values.min(), values.max()))
+    return shortest if shortest == longest and values.min() >= 0 else 0
+
+
+def _has_leading_zeros(table: Table, name: str) -> bool:
+    return table.cells[name].head(TELLING_CELLS).cast(pl.String).str.contains(r"^ *0[0-9]+$").any()
+
+
+def _are_dates(values: Floats) -> bool:
+    """Such as 20240131."""
+    if _common_length(values) != len("YYYYMMDD"):  # polars would also take 2024011 for a day
+        return False
+    texts = pl.Series(values[:TELLING_CELLS]).cast(pl.Int64).cast(pl.String)
+    days = texts.str.to_date("%Y%m%d", strict=False)
+    return not days.has_nulls() and days.dt.year().is_between(FIRST_YEAR, LAST_YEAR).all()

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from gmmstudio.mixture.agreement import adjusted_rand_index
 from gmmstudio.model.model import NO_CLASS, Class
@@ -12,7 +11,7 @@ from gmmstudio.support.arrays import Array, Integers
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.spreadsheet import Spreadsheet
 from gmmstudio.support.words import counted
-from gmmstudio.table.reading.labels import NO_LABEL, Groups, distinct
+from gmmstudio.table.reading.labels import Groups, distinct
 from gmmstudio.table.reading.table import Table
 from gmmstudio.table.roles import MAX_LEVELS
 
@@ -43,11 +42,9 @@ class GroupAgreement:
 
 def group_columns(table: Table, names: Iterable[str]) -> tuple[str, ...]:
     """The named columns that are worth comparing with: first text, with few groups."""
-    filled = {name: table.spread(name).cast(pl.String) for name in names}
-    filled = {name: cells.filter(~cells.is_in(["", *NO_LABEL])) for name, cells in filled.items()}
-    samples = {n: max(cells, table.filled(n), key=len) for n, cells in filled.items()}
-    counts = {name: cells.n_unique() for name, cells in samples.items()}
-    worthy = [n for n in samples if 2 <= counts[n] <= min(OFFERED_GROUPS, len(samples[n]) / 2)]
+    groups = {name: table.groups(name) for name in names if table.has_at_most(name, OFFERED_GROUPS)}
+    counts = {name: len(own.names) for name, own in groups.items()}
+    worthy = [n for n in groups if 2 <= counts[n] <= np.count_nonzero(groups[n].codes >= 0) / 2]
     return tuple(sorted(worthy, key=lambda n: (counts[n] > MAX_LEVELS, n in table.numeric)))
 
 

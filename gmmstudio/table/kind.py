@@ -26,8 +26,8 @@ from gmmstudio.table.insight import report
 from gmmstudio.table.insight.profiles import LabelledTable
 from gmmstudio.table.insight.relations import relations_of
 from gmmstudio.table.options import TableOptions
+from gmmstudio.table.reading.memory import table_in_memory
 from gmmstudio.table.reading.source import TableSource
-from gmmstudio.table.reading.table import MemoryTable
 from gmmstudio.table.recipe import Columns, EachRow, TableModel
 from gmmstudio.table.remarks import joined_by_peaks, remarks_on
 from gmmstudio.table.teaching import taught_features, teach
@@ -39,7 +39,7 @@ class TableKind(Kind[TableSource, TableAssignment, TableOptions, Columns, EachRo
     exports = (*EXPORTS, *report.EXPORTS)
 
     def from_array(self, array: Array, options: TableOptions) -> TableSource:
-        table = MemoryTable.of(array, options.reading)
+        table = table_in_memory(array, options.reading)
         return TableSource(table.path, options.reading, table)
 
     def extract(

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gmmstudio.support.arrays import Floats
 from gmmstudio.table.columns import (
     BATTERY,
     CODES,
@@ -23,7 +22,6 @@ from gmmstudio.table.reading.labels import NO_CODES
 from gmmstudio.table.reading.table import Table
 
 MAX_LEVELS = 50
-WEIGHTS, OUTCOME, COVARIATE = "the weights", "an outcome", "a covariate"
 
 
 class Roles(NamedTuple):
@@ -36,7 +34,7 @@ class Roles(NamedTuple):
 
 
 def roles_of(table: Table, options: TableOptions) -> Roles:
-    reserved = reserved_columns(table, options)
+    reserved = _reserved_columns(table, options)
     given = options.categories
     named = table.find([name for name in given or () if name != NO_CODES])
     if named and all(name in reserved for name in named):  # it only says how to read those
@@ -67,21 +65,20 @@ def roles_of(table: Table, options: TableOptions) -> Roles:
     )
 
 
-def reserved_columns(table: Table, options: TableOptions) -> dict[str, str]:
+def _reserved_columns(table: Table, options: TableOptions) -> dict[str, str]:
     """Those with another job, which are never clustered by."""
     jobs = {
-        COVARIATE: options.covariates,
-        OUTCOME: options.outcomes,
-        WEIGHTS: (options.weights,) if options.weights else (),
+        "a covariate": options.covariates,
+        "an outcome": options.outcomes,
+        "the weights": (options.weights,) if options.weights else (),
         "the known classes": (options.teach,) if options.teach else (),
     }
     return {name: job for job, names in jobs.items() for name in table.find(names)}
 
 
-def few_answers(table: Table, name: str) -> tuple[str, ...]:
+def _few_answers(table: Table, name: str) -> tuple[str, ...]:
     """The column's answers, if they are few and recur as those to a question do."""
-    # Spellings and marks for gaps count here too. The sample settles most columns at once.
-    if table.spread(name).n_unique() > MAX_LEVELS or table.cells[name].n_unique() > MAX_LEVELS:
+    if not table.has_at_most(name, MAX_LEVELS):  # spellings and marks for gaps count here too
         return ()
     answers = table.answers(name)
     count, given = len(answers.names), np.count_nonzero(answers.codes >= 0)
@@ -100,9 +97,9 @@ def _default_items(
         for name, reason in left_out.items()
         if reason in reasons
         and not is_named_as_code(name)
-        and (answers := few_answers(table, name))
+        and (answers := _few_answers(table, name))
     }
-    if len(items) > len(measurements) and all(few_answers(table, name) for name in measurements):
+    if len(items) > len(measurements) and all(_few_answers(table, name) for name in measurements):
         return list(items)
     runs = (list(run) for answers, run in groupby(table.names, items.get) if answers)
     batteries = [name for run in runs if len(run) >= BATTERY for name in run]
@@ -111,10 +108,8 @@ def _default_items(
 
 def _default_categories(table: Table, used: Sequence[str]) -> set[str]:
     """Text, labelled codes, two whole numbers, and the ratings that no bell curve would suit."""
-    few = {name: few_answers(table, name) for name in used if name in table.numeric}
-    coded = {
-        name: own for name, own in few.items() if own and _are_whole(table.numeric[name].values)
-    }
+    few = {name: _few_answers(table, name) for name in used if name in table.numeric}
+    coded = {name: own for name, own in few.items() if own and table.numeric[name].is_whole}
     certain = {name for name in used if name not in few or name in table.labelled}
     certain |= {name for name, answers in coded.items() if len(answers) == 2}
     ratings = coded.keys() - certain
@@ -122,10 +117,6 @@ def _default_categories(table: Table, used: Sequence[str]) -> set[str]:
     on_scales = ratings & rating_items(table, list(coded))
     is_all_answers = len(certain | ratings) == len(used) and len(certain) > len(on_scales)
     return certain | ratings if are_piled or is_all_answers else certain
-
-
-def _are_whole(values: Floats) -> bool:
-    return not (np.nan_to_num(values) % 1).any()
 
 
 def _piles_up(table: Table, name: str) -> bool:

@@ -67,6 +67,7 @@ def test_a_column_is_left_out_with_its_reason(features_of, name, values, reason)
         ("income", 45_000 + WHOLE),
         ("sales to date", 45_000 + WHOLE),
         ("laying date", WHOLE),
+        ("price", 1_900_011 + 1000 * (WHOLE % 90) + WHOLE % 9),
     ],
 )
 def test_a_measurement_is_used(features_of, name, values):

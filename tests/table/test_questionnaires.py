@@ -160,15 +160,16 @@ def test_spss_and_stata_files_bring_their_labels_and_gaps(saved, tmp_path, suffi
     path, gaps = tmp_path / f"survey{suffix}", CODES.index % 10 == 0
     labels = {name: {1: "sí", 2: "no"} for name in ITEMS}
     table = (2 - CODES).assign(age=AMOUNTS.a, person=[f"p{n}" for n in range(ROWS)])
+    described = {"column_labels": {"q0": "Do you <often> walk?"}}
     if suffix == ".sav":
         table.loc[gaps, ["q0", "age"]] = 99
         missing = {"missing_ranges": {"q0": [99], "age": [{"lo": 90, "hi": 99}]}}
-        pyreadstat.write_sav(table, path, variable_value_labels=labels, **missing)
+        pyreadstat.write_sav(table, path, variable_value_labels=labels, **described, **missing)
     else:
         table = table.astype({"q0": object, "age": object})
         table.loc[gaps, ["q0", "age"]] = "a"
         missing = {"missing_user_values": {"q0": ["a"], "age": ["a"]}}
-        pyreadstat.write_dta(table, path, variable_value_labels=labels, **missing)
+        pyreadstat.write_dta(table, path, variable_value_labels=labels, **described, **missing)
     model = gmmstudio.fit(path, 3, "diag")
     assert model.feature_names[:3] == ("age", "q0 = sí", "q0 = no")
     clean = WORDS.assign(q0=WORDS.q0.mask(gaps), age=AMOUNTS.a.mask(gaps))
@@ -176,6 +177,10 @@ def test_spss_and_stata_files_bring_their_labels_and_gaps(saved, tmp_path, suffi
     assert model.fit.log_likelihood == pytest.approx(expected, abs=0.01)
     model.label(path).export(result := tmp_path / "result.csv")
     np.testing.assert_array_equal(model.label(result).labels, model.label(path).labels)
+    facts = KIND.entry.open(path, KIND.entry.default_options()).describe()
+    assert facts["column_labels"] == [{"name": "q0", "label": "Do you <often> walk?"}]
+    model.label(path).export(report := tmp_path / "report.html", "report")
+    assert "<td>q0</td><td>Do you &lt;often&gt; walk?</td>" in report.read_text(encoding="utf-8")
     path.write_bytes(path.read_bytes()[:900])
     with pytest.raises(gmmstudio.InputError, match="not a readable"):
         gmmstudio.fit(path)

@@ -122,6 +122,9 @@ def _sections(labelled: LabelledTable, task: Task) -> Iterator[str]:
     if profiles.errors is not None and model.mixture.d:
         yield _folded("With standard deviations", plain.brief_table())
     yield _text(f"{ESTIMATES if profiles.are_estimates else STATISTICS} {SEPARATION}", "small")
+    descriptions = labelled.source.table().descriptions
+    if used := [(n, descriptions[n]) for n in model.recipe.all_names if n in descriptions]:
+        yield _folded("What the columns hold", Spreadsheet(["Column", "Label"], used))
     yield _figure(profile_chart(profiles))
     if model.mixture.d:
         yield _figure(pairs_chart(profiles))

@@ -133,7 +133,11 @@ class TableSource:
         facts: dict[str, object] = {"rows": rows, "columns": len(names), "column_names": [*names]}
         if self.sheet is not None:
             facts["sheet"] = self.sheet.name
-        if not self.is_statistics and self.layout.notes:
+        if self.is_statistics:
+            facts["column_labels"] = [
+                {"name": name, "label": text} for name, text in self.table().descriptions.items()
+            ]
+        elif self.layout.notes:
             facts["notes"] = list(self.layout.notes)
         return facts
 

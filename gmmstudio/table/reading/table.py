@@ -5,26 +5,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from gmmstudio.support.arrays import Array, Floats, Integers
+from gmmstudio.support.arrays import Floats, Integers
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.notices import option
 from gmmstudio.support.parallel import parallel_map
 from gmmstudio.support.words import counted, listed
 from gmmstudio.table.options import DecimalMark, Reading
 from gmmstudio.table.reading.labels import NO_CODES, Groups, distinct, read_groups
-from gmmstudio.table.reading.numbers import (
-    Numbers,
-    read_evident,
-    read_numbers,
-    read_plain,
-    tidy,
-    without_codes,
-)
+from gmmstudio.table.reading.numbers import Numbers, read_evident, read_numbers, read_plain, tidy
 from gmmstudio.table.reading.spelling import answer_key, is_number, name_words, quoted
 from gmmstudio.table.reading.totals import summary_rows
 
@@ -51,6 +43,10 @@ class Column:
     has_decimal_commas: bool = False
     is_plain: bool = False
     """Every cell is a number such as -1.5e3."""
+
+    @cached_property
+    def is_whole(self) -> bool:
+        return np.array_equal(self.values, np.floor(self.values), equal_nan=True)
 
     @cached_property
     def codes(self) -> tuple[str, ...]:
@@ -83,6 +79,9 @@ class Table:
     """The columns that came as numbers, and need no parsing."""
     labelled: frozenset[str] = frozenset()
     """The columns whose numbers are codes for the labels in their cells."""
+    descriptions: Mapping[str, str] = field(default_factory=dict)
+    """What the file says that a column holds: the variable labels of SPSS and Stata."""
+    may_hold_totals: bool = True
     _groups: dict[str, Groups] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -130,7 +129,7 @@ class Table:
             return None
 
     def groups(self, wanted: str) -> Groups:
-        """A column as labels."""
+        """A column as labels, in the order of their codes if they have any."""
         name = self.find([wanted])[0]
         if name not in self._groups:
             self._groups[name] = self._read_groups(name)
@@ -156,7 +155,11 @@ class Table:
                 f"limit of {MAX_GROUPS:,} groups. Choose a column of categories.",
                 self.path,
             )
-        return read_groups(cells, self.reading.missing)
+        groups = read_groups(cells, self.reading.missing)
+        if name not in self.labelled:
+            return groups
+        codes = [self.numbers[name][(groups.codes == n).argmax()] for n in range(len(groups.names))]
+        return groups.recoded([groups.names[place] for place in np.argsort(codes)])
 
     def points(self, wanted: Sequence[str], rows: slice | Integers = slice(None)) -> Floats:
         """These columns side by side, with NaN for missing values."""
@@ -165,6 +168,8 @@ class Table:
     @cached_property
     def summary_rows(self) -> Integers:
         """Subtotals and totals, as their labels and their numbers show."""
+        if not self.may_hold_totals:
+            return np.zeros(0, np.int64)
         texts = [
             c for n, c in self.cells.items() if n not in self.numeric or self.numeric[n].unreadable
         ]
@@ -197,12 +202,9 @@ class Table:
             return column
         raise InputError(f"the column {name} {fault}", self.path)
 
-    def filled(self, name: str) -> pl.Series:
-        """Some of the column's cells that hold a value, from all along it."""
-        filled = tidy(self.spread(name), self.reading.missing).drop_nulls()
-        if self.rows <= TELLING_CELLS or len(filled) > TELLING_CELLS // 100:
-            return filled
-        return tidy(self.cells[name], self.reading.missing).drop_nulls().head(TELLING_CELLS)
+    def has_at_most(self, name: str, count: int) -> bool:
+        """Whether the column has so few different cells. A sample settles most columns at once."""
+        return self.spread(name).n_unique() <= count and self.cells[name].n_unique() <= count
 
     def spread(self, name: str) -> pl.Series:
         """Some of the column's cells, from all along it."""
@@ -213,10 +215,17 @@ class Table:
     def _samples(self) -> dict[str, Numbers]:
         return {
             name: read_evident(self.spread(name), self.reading.missing)
-            or read_numbers(self.filled(name), ())
+            or read_numbers(self._filled(name), ())
             for name in self.names
             if name not in self.numbers
         }
+
+    def _filled(self, name: str) -> pl.Series:
+        """Some of the column's cells that hold a value, even if few do."""
+        filled = tidy(self.spread(name), self.reading.missing).drop_nulls()
+        if self.rows <= TELLING_CELLS or len(filled) > TELLING_CELLS // 100:
+            return filled
+        return tidy(self.cells[name], self.reading.missing).drop_nulls().head(TELLING_CELLS)
 
     def _read_column(self, name: str) -> Column:
         cells, missing = self.cells[name], self.reading.missing
@@ -269,67 +278,3 @@ def _may_be_thousands(sample: Numbers) -> bool:
 
 def _is_numeric(sample: Numbers) -> bool:
     return 2 * len(sample.unreadable) <= len(sample.with_point)
-
-
-class MemoryTable(Table):
-    """A DataFrame, whose columns go by name, or an array, whose columns go by position."""
-
-    @classmethod
-    def of(cls, data: Any, reading: Reading) -> "MemoryTable":
-        names = list(getattr(data, "columns", ()))
-        if names and names != list(range(len(names))):
-            if len(set(map(str, names))) < len(names):
-                raise InputError("Two columns have the same name. Rename one.")
-            columns = {str(name): _series(np.asarray(data[name])) for name in names}
-            return cls._holding("DataFrame", columns, reading)
-        try:
-            values = np.asarray(data, dtype=np.float64)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"The array must hold only numbers ({error}).") from error
-        values = values[:, None] if values.ndim == 1 else values
-        if values.ndim != 2:
-            raise InputError("The array must be rows by columns.")
-        columns = {f"column {n}": _series(column) for n, column in enumerate(values.T, 1)}
-        return cls._holding("array", columns, reading, frozenset(columns))
-
-    @classmethod
-    def _holding(
-        cls,
-        title: str,
-        cells: dict[str, pl.Series],
-        reading: Reading,
-        unnamed: frozenset[str] = frozenset(),
-    ) -> "MemoryTable":
-        numbers = {
-            n: without_codes(c, reading.missing) for n, c in cells.items() if c.dtype.is_float()
-        }
-        return cls(Path(title), cells, reading, unnamed=unnamed, numbers=numbers)
-
-    @cached_property
-    def summary_rows(self) -> Integers:
-        return np.zeros(0, np.int64) if self.unnamed else super().summary_rows
-
-    def find(self, wanted: Sequence[str]) -> tuple[str, ...]:
-        is_by_position = self.unnamed or all(re.fullmatch(r"column \d+", name) for name in wanted)
-        if not is_by_position or set(wanted) <= set(self.names):
-            return super().find(wanted)
-        if len(wanted) != len(self.names):
-            raise InputError(
-                f"The array has {counted(len(self.names), 'column')}, and the model needs "
-                f"{len(wanted)}, in this order: {listed(wanted)}."
-            )
-        return self.names
-
-    def filled(self, name: str) -> pl.Series:
-        if (cells := self.cells[name]).dtype == pl.String:
-            return super().filled(name)
-        return cells.head(TELLING_CELLS).drop_nans().cast(pl.String).str.strip_suffix(".0")
-
-
-def _series(values: Array) -> pl.Series:
-    """Numbers as they are, and all else as the text that a file would hold."""
-    if values.dtype.kind not in "iuf":
-        return pl.Series(["" if v is None else str(v) for v in values], dtype=pl.String)
-    if np.isinf(values).any():
-        raise InputError("The data must hold finite numbers, or NaN for a missing value.")
-    return pl.Series(values.astype(np.float64))
