@@ -44,7 +44,7 @@ class TableAssignment:
     note: str = ""
 
 
-def row_chunks(table: Table) -> Iterator[slice]:
+def _row_chunks(table: Table) -> Iterator[slice]:
     """Stretches of rows that are quick to work on. An empty table has one too."""
     size = CHUNK_CELLS // max(len(table.names), 1)
     return (slice(start, start + size) for start in range(0, max(table.rows, 1), size))
@@ -58,7 +58,7 @@ def assign_rows(model: TableModel, table: Table, task: Task, preview: bool) -> T
     labels = np.full(len(usable), NO_CLASS, dtype=np.int32)
     confidence, log_density = np.full((2, len(usable)), np.nan)
     known = known_classes(model, table)
-    for chunk in row_chunks(table):
+    for chunk in _row_chunks(table):
         if len(rows := np.flatnonzero(usable[chunk]) + chunk.start):
             task.report(chunk.start / len(usable), "Labelling rows")
             found = scoring.classify(mixture, reader.points(rows * step), groups)
@@ -94,7 +94,7 @@ def write_results(
         # Without the mark, Excel reads UTF-8 in the local code page.
         if not "".join([*header, *class_names.values()]).isascii() or not _is_ascii(table, texts):
             file.write("\ufeff".encode())
-        for rows in row_chunks(table):
+        for rows in _row_chunks(table):
             task.report(rows.start / max(table.rows, 1), "Writing the table")
             cells = {name: column[rows].cast(pl.String) for name, column in table.cells.items()}
             if impute:
@@ -179,24 +179,14 @@ def _imputed(reader: RowReader, model: TableModel, rows: slice) -> dict[str, pl.
     """Each missing value as expected from the rest of its row, and each missing answer as the
     likeliest. A row with no value stays so.
     """
-    table, mixture, points, usable = (
-        reader.table,
-        model.mixture,
-        reader.points(rows),
-        reader.usable(rows),
-    )
+    table, mixture = reader.table, model.mixture
+    points, usable = reader.points(rows), reader.usable(rows)
     columns = {}
     if mixture.categories and len(points):
-        chances = (
-            scoring.responsibilities(mixture, points)[:, : mixture.k]
-            @ mixture.categories.probabilities
-        )
-        for name, category, own in zip(
-            reader.categories,
-            model.recipe.categories,
-            by_question(mixture.levels, chances),
-            strict=True,
-        ):
+        shares = scoring.responsibilities(mixture, points)[:, : mixture.k]
+        chances = by_question(mixture.levels, shares @ mixture.categories.probabilities)
+        questions = zip(reader.categories, model.recipe.categories, chances, strict=True)
+        for name, category, own in questions:
             gaps = np.flatnonzero(usable & (table.answers(name).codes[rows] < 0))
             likeliest = pl.Series(category.levels).gather(own[gaps].argmax(axis=1))
             columns[name] = table.cells[name][rows].cast(pl.String).scatter(gaps, likeliest)

@@ -1,6 +1,6 @@
 """The rows of one or more tables as points to fit, in the tables' own units."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,7 @@ from gmmstudio.mixture.fit_settings import MAX_FEATURES
 from gmmstudio.mixture.rounding import rating_floor
 from gmmstudio.mixture.search.models import models_for
 from gmmstudio.model.choose_k import RowFeatures
-from gmmstudio.support.arrays import Integers, even_sample
+from gmmstudio.support.arrays import Floats, Integers, even_sample
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.notices import option
 from gmmstudio.support.words import counted, listed
@@ -25,6 +25,8 @@ from gmmstudio.table.roles import MAX_LEVELS, roles_of
 MAX_FIT_ROWS = 1_000_000
 MAX_FIT_CELLS = 30_000_000
 """Past these a fit takes a sample: means are by then known to a thousandth of a deviation."""
+KNOWN_ROWS = 100_000
+"""Up to this many rows of a known class are added to that sample."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -43,46 +45,35 @@ class TableFeatures(RowFeatures[Columns]):
         raise IndexError(point)
 
 
-def table_features(tables: Sequence[Table], columns: Columns) -> TableFeatures:
-    readers, path = [RowReader(table, columns) for table in tables], tables[0].path
-    has_value, row_weights = (
-        [each.usable() for each in readers],
-        [each.weights() for each in readers],
-    )
+def table_features(
+    tables: Sequence[Table], columns: Columns, known_by: str | None = None
+) -> TableFeatures:
+    """The sample of a large table also takes in the rows that have a class in `known_by`."""
+    readers, d = [RowReader(table, columns) for table in tables], len(columns.names)
+    row_weights = [reader.weights() for reader in readers]
     if len({weights is None for weights in row_weights}) > 1:
         raise InputError(f"Some of the tables lack the weights, {columns.weights}.")
+    has_value = [reader.usable() for reader in readers]
     usable = [
         np.flatnonzero(rows if weights is None else rows & (weights > 0))
         for rows, weights in zip(has_value, row_weights, strict=True)
     ]
-    total, d = sum(map(len, usable)), len(columns.names)
+    total = sum(map(len, usable))
     share = min(MAX_FIT_ROWS, MAX_FIT_CELLS // len(columns.feature_names)) / max(total, 1)
-    drawn = [rows[even_sample(len(rows), max(round(len(rows) * share), 1))] for rows in usable]
+    drawn = [_sample(t, rows, share, known_by) for t, rows in zip(tables, usable, strict=True)]
     points = np.concatenate([r.points(rows) for r, rows in zip(readers, drawn, strict=True)])
-    missing = np.isnan(points[:, :d])
-    if empty := [columns.names[j] for j in np.flatnonzero(missing.all(axis=0))]:
-        raise InputError(f"there is no value in {listed(empty)}. Leave that out.", path)
+    if empty := [columns.names[j] for j in np.flatnonzero(np.isnan(points[:, :d]).all(axis=0))]:
+        raise InputError(f"there is no value in {listed(empty)}. Leave that out.", tables[0].path)
 
     notes = [note for reader in readers for note in _reading_notes(reader)]
-    incomplete = missing.any(axis=1) | (points[:, d:].sum(axis=1) < len(columns.categories))
-    if incomplete.any():
-        rows = counted(int(incomplete.sum()), "row")
-        notes.append(f"{rows} with missing values: fitted on the values that are there.")
-    if lone := [
-        columns.feature_names[d + j] for j in np.flatnonzero(points[:, d:].sum(axis=0) == 1)
-    ]:
-        notes.append(f"One row alone has each of these, so check their spelling: {listed(lone)}.")
-    valued = sum(map(np.count_nonzero, has_value))
+    notes += _notes_on_points(points, columns)
+    valued = int(sum(map(np.count_nonzero, has_value)))
     if unusable := sum(table.rows - len(table.summary_rows) for table in tables) - valued:
-        notes.append(f"{counted(int(unusable), 'row')} with no value: kept, with no class.")
-    if total < valued:
-        notes.append(
-            f"{counted(int(valued - total), 'row')} with no weight above 0: labelled, not fitted."
-        )
-    if len(points) < total:
-        notes.append(
-            f"Fitted on {len(points):,} of {total:,} rows, drawn evenly; all are labelled."
-        )
+        notes.append(f"{counted(unusable, 'row')} with no value: kept, with no class.")
+    if unweighted := valued - total:
+        notes.append(f"{counted(unweighted, 'row')} with no weight above 0: labelled, not fitted.")
+    if (count := len(points)) < total:
+        notes.append(f"Fitted on {count:,} of {total:,} rows, drawn evenly; all are labelled.")
     weights = None
     if parts := [w[rows] for w, rows in zip(row_weights, drawn, strict=True) if w is not None]:
         weights = np.concatenate(parts)
@@ -104,6 +95,24 @@ def table_features(tables: Sequence[Table], columns: Columns) -> TableFeatures:
         notes=tuple(dict.fromkeys(notes)),
         origins=tuple(zip(tables, drawn, strict=True)),
     )
+
+
+def _sample(table: Table, rows: Integers, share: float, known_by: str | None) -> Integers:
+    drawn = rows[even_sample(len(rows), max(round(len(rows) * share), 1))]
+    if known_by is None or len(drawn) == len(rows):
+        return drawn
+    known = rows[table.groups(known_by).codes[rows] >= 0]
+    return np.union1d(drawn, known[even_sample(len(known), KNOWN_ROWS)])
+
+
+def _notes_on_points(points: Floats, columns: Columns) -> Iterator[str]:
+    d = len(columns.names)
+    measurements, answers = points[:, :d], points[:, d:]
+    has_gap = np.isnan(measurements).any(axis=1) | (answers.sum(axis=1) < len(columns.categories))
+    if count := int(has_gap.sum()):
+        yield f"{counted(count, 'row')} with missing values: fitted on the values that are there."
+    if lone := [columns.feature_names[d + j] for j in np.flatnonzero(answers.sum(axis=0) == 1)]:
+        yield f"One row alone has each of these, so check their spelling: {listed(lone)}."
 
 
 def chosen_columns(tables: Sequence[Table], options: TableOptions) -> tuple[Columns, list[str]]:
@@ -131,10 +140,8 @@ def chosen_columns(tables: Sequence[Table], options: TableOptions) -> tuple[Colu
             f"Choose them with {option('--columns', 'Columns')}.",
             first.path,
         )
-    if columns.order_by not in (None, *columns.all_names):
-        cause = (
-            f"classes are ordered by a column that they are clustered by, not {options.order_by}."
-        )
+    if (ordering := columns.order_by) not in (None, *columns.all_names):
+        cause = f"classes are ordered by a column that they are clustered by, not {ordering}."
         raise InputError(cause, first.path)
     notes = []
     if roles.categories:

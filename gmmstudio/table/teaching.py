@@ -10,7 +10,7 @@ from gmmstudio.model.classes import class_numbers
 from gmmstudio.model.kind import Features, Fitted
 from gmmstudio.model.model import Model
 from gmmstudio.model.settings import Settings
-from gmmstudio.support.arrays import Integers, even_sample
+from gmmstudio.support.arrays import Integers
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.notices import option
 from gmmstudio.support.task import Task
@@ -19,39 +19,21 @@ from gmmstudio.table.designs import discriminate
 from gmmstudio.table.features import TableFeatures, table_features
 from gmmstudio.table.groups import OFFERED_GROUPS, pooled_groups
 from gmmstudio.table.options import TableOptions
-from gmmstudio.table.points import RowReader
 from gmmstudio.table.reading.spelling import label_key
 from gmmstudio.table.reading.table import Table
 from gmmstudio.table.recipe import Columns, EachRow, TableModel, Taught
 
-KNOWN_ROWS = 100_000
-"""Up to this many known rows are added to the even sample of a large table."""
-
 
 def taught_features(tables: Sequence[Table], columns: Columns, column: str) -> TableFeatures:
-    features = table_features(tables, columns)
-    origins, points = [], []
-    for table, drawn in features.origins:
-        reader = RowReader(table, columns)
-        if len(drawn) < (usable := reader.usable()).sum():
-            known = np.flatnonzero(usable & (table.groups(column).codes >= 0))
-            drawn = np.union1d(drawn, known[even_sample(len(known), KNOWN_ROWS)])
-        origins.append((table, drawn))
-        points.append(reader.points(drawn))
-    groups = pooled_groups(origins, column)
+    features = table_features(tables, columns, known_by=column)
+    groups = pooled_groups(features.origins, column)
     if not 2 <= len(groups.names) <= OFFERED_GROUPS:
         raise InputError(
             f"the column {column} names {counted(len(groups.names), 'class')}, and teaching takes "
             f"2 to {OFFERED_GROUPS}. Fill in some rows of each class, or choose another column.",
             tables[0].path,
         )
-    return replace(
-        features,
-        points=np.concatenate(points),
-        origins=tuple(origins),
-        known=groups.codes + 1,
-        known_names=groups.names,
-    )
+    return replace(features, known=groups.codes + 1, known_names=groups.names)
 
 
 def teach(
