@@ -68,6 +68,11 @@ def label(text: str, longest: int = LONGEST_LABEL) -> str:
     return line if len(line) <= longest else line[: longest - 1] + "…"
 
 
+def dot_area(count: int) -> float:
+    """In square points, for a scatter plot of so many dots that fills a figure."""
+    return min(max(8000 / count, 4), 16)
+
+
 def add_legend(figure: "Figure", entries: Sequence[tuple[Any, str]], **place: Any) -> None:
     """Each entry is something drawn, and its name. The legend lies to the right of the plot."""
     if entries := entries[:LEGEND_ENTRIES]:

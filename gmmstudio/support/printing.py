@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gmmstudio.support.charts import Chart, add_legend, label
+from gmmstudio.support.charts import Chart, add_legend, dot_area, label
 from gmmstudio.support.drawing import FADED, Cloud, Drawing, Line, Markers, Rule, Text
 
 ROLES = {"ink": "#000000", "muted": "#5b6577", "faint": "#a6adba"}
@@ -70,7 +70,7 @@ def _print_cloud(axes: Any, cloud: Cloud, drawing: Drawing) -> None:
         extent = np.ravel(drawing.limits)
         axes.imshow(on_white, extent=extent, origin="lower", aspect="auto", interpolation="none")
     elif len(cloud.positions):
-        size = np.clip(8000 / len(cloud.positions), 4, 16)
+        size = dot_area(len(cloud.positions))
         opacity = None if cloud.chosen is None else np.where(cloud.chosen, 1, FADED)
         axes.scatter(*cloud.positions.T, size, cloud.colors.T / 255, alpha=opacity, lw=0)
         for circled, color in cloud.rings:

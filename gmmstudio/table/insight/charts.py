@@ -9,15 +9,17 @@ import numpy as np
 from gmmstudio.mixture.rounding import rounding_of
 from gmmstudio.model.standard_errors import Z
 from gmmstudio.support.arrays import Floats, Integers
-from gmmstudio.support.charts import Chart, add_legend, label
+from gmmstudio.support.charts import Chart, add_legend, dot_area, label
 from gmmstudio.table.insight.profiles import Profiles, is_outliers
 
 PROFILED_FEATURES, PAIRED_COLUMNS = 60, 4
 SYMBOLS = "os^Dv<>p"  # for print in gray
 MOST_JOINED, MOST_ROWS = 20, 10  # answers on shared lines; classes with a row of their own
-BINS = 20
 LONGEST_ANSWER = 16  # characters
 CHARACTERS_PER_INCH = 9  # of the figure's width, along the axis
+INCHES = (7.5, 4.5)
+BACKDROP = 0.15  # the opacity of grid lines and stripes
+JITTER = 0.3  # of the step between two answers or two ticks: what sets apart marks at one place
 
 
 def _names(profiles: Profiles) -> list[str]:
@@ -39,23 +41,19 @@ def profile_chart(profiles: Profiles) -> Chart:
     measured, asked = [c for c in columns if c < d], [c for c in columns if c >= d]
     panels = [make(profiles, own) for make, own in ((_means, measured), (_answers, asked)) if own]
     shown = [n for n, each in enumerate(profiles.classes) if not is_outliers(profiles.model, each)]
+    names = _names(profiles)
 
     def draw(figure: Any) -> None:
         widths = [len(panel.ticks) + 1 for panel in panels]
         grid = figure.add_gridspec(1, len(panels), width_ratios=widths)
         for cell, panel, width in zip(grid, panels, widths, strict=True):
             # The lines of many answers would be a tangle, so there each class has a row of bars.
-            are_apart = (
-                bool(panel.headings) and len(panel.ticks) > MOST_JOINED and len(shown) <= MOST_ROWS
-            )
-            rows = cell.subgridspec(len(shown) if are_apart else 1, 1).subplots(
-                sharex=True, squeeze=False
-            )[:, 0]
+            is_tangled = bool(panel.headings) and len(panel.ticks) > MOST_JOINED
+            are_apart = is_tangled and len(shown) <= MOST_ROWS
+            stack = cell.subgridspec(len(shown) if are_apart else 1, 1)
+            rows = stack.subplots(sharex=True, squeeze=False)[:, 0]
             entries = [
-                (
-                    _draw_class(axes, panel, profiles, place, as_bars=are_apart),
-                    _names(profiles)[place],
-                )
+                (_draw_class(axes, panel, profiles, place, as_bars=are_apart), names[place])
                 for axes, place in zip(cycle(rows), shown)
             ]
             _frame(rows, panel, CHARACTERS_PER_INCH * figure.get_figwidth() * width / sum(widths))
@@ -64,7 +62,7 @@ def profile_chart(profiles: Profiles) -> Chart:
         rows[-1].set_xlabel(". ".join(filter(None, remarks)))
         add_legend(figure, entries)
 
-    return Chart("Profiles of the classes", draw, (7.5, 4.5))
+    return Chart("Profiles of the classes", draw, INCHES)
 
 
 class _Panel(NamedTuple):
@@ -104,7 +102,7 @@ def _answers(profiles: Profiles, columns: list[int]) -> _Panel:
     answers = [*recipe.names, *(level for each in recipe.categories for level in each.levels)]
     names = [label(recipe.all_names[column]) for column in columns]
     ticks = [label(answers[j], LONGEST_ANSWER) for run in runs for j in run]
-    panel = _Panel("Probability", runs, ticks, names, limits=(-0.03, 1.03))
+    panel = _Panel("Probability", runs, ticks, names, limits=(0, 1))
     if len(ticks) > len(runs):
         return panel
     if len(set(ticks)) == 1:
@@ -120,10 +118,12 @@ def _draw_class(axes: Any, panel: _Panel, profiles: Profiles, place: int, *, as_
     if as_bars:
         drawn, color = axes.bar(across, heights, color=color, lw=0), axes.title.get_color()
     else:
-        across += (place - (count - 1) / 2) * 0.2 / count  # whiskers would overlap
+        across += (place - (count - 1) / 2) * JITTER / count  # whiskers would overlap
         for piece in panel.pieces():
             look = f"-{SYMBOLS[place % len(SYMBOLS)]}"
-            (drawn,) = axes.plot(across[piece], heights[piece], look, color=color, ms=4)
+            (drawn,) = axes.plot(
+                across[piece], heights[piece], look, color=color, ms=4, clip_on=False
+            )
     if profiles.errors is not None:
         reach = Z * profiles.errors[place, 1:][features] / panel.scales
         ends = np.array([heights - reach, heights + reach])
@@ -135,9 +135,9 @@ def _frame(rows: Sequence[Any], panel: _Panel, room: float) -> None:
     """`room` is the panel's width in characters."""
     for axes in rows:
         axes.set(xlim=(-0.5, len(panel.ticks) - 0.5), ylim=panel.limits)
-        axes.grid(axis="y", alpha=0.25)
+        axes.grid(axis="y", alpha=BACKDROP)
         for piece in panel.pieces()[1::2]:
-            axes.axvspan(piece[0] - 0.5, piece[-1] + 0.5, color="gray", alpha=0.1, lw=0, zorder=0)
+            axes.axvspan(piece[0] - 0.5, piece[-1] + 0.5, fc="gray", alpha=BACKDROP, zorder=0)
     rows[len(rows) // 2].set_ylabel(panel.title)
     _name_ticks(rows[-1], range(len(panel.ticks)), panel.ticks, room, "right")
     if panel.headings:
@@ -146,7 +146,7 @@ def _frame(rows: Sequence[Any], panel: _Panel, room: float) -> None:
 
 
 def _name_ticks(axes: Any, places: Any, names: list[str], room: float, end: str) -> None:
-    axes.set_xticks(places, names, size=8)
+    axes.set_xticks(places, names, size="small")
     if len(names) * (max(map(len, names)) + 0.5) > room:
         for text in axes.get_xticklabels():
             angle = 45 if room > 2.2 * len(names) else 90
@@ -157,34 +157,28 @@ def pairs_chart(profiles: Profiles) -> Chart:
     """Scatter plots below the diagonal, and histograms on it."""
     columns = profiles.best_columns(PAIRED_COLUMNS)
     count, places, values = len(columns), profiles.sample_places, profiles.sample[:, columns]
-    steps, ratings, *_ = rounding_of(values)
-    # Equal answers would hide each other.
-    spread = values + steps * ratings * np.random.default_rng(0).uniform(-0.3, 0.3, values.shape)
-    colors = np.array([each.color for each in profiles.classes])
-    size = float(np.clip(3000 / len(values), 3, 12))
-
-    names = profiles.columns.all_names
+    rounding = rounding_of(values)
+    steps = rounding.steps * rounding.ratings  # between answers, and 0 for other columns
+    spread = values + steps * np.random.default_rng(0).uniform(-JITTER, JITTER, values.shape)
+    colors, area = np.array([each.color for each in profiles.classes]), dot_area(len(values)) / 2
+    names = [profiles.columns.all_names[column] for column in columns]
     answers = {each.name: each.levels for each in profiles.columns.categories}
 
     def mark(axis: Any, place: int, title: str) -> None:
-        axis.set_label_text(title, size=8)
-        if levels := answers.get(names[columns[place]]):
-            axis.set_ticks(
-                range(len(levels)), [label(each, LONGEST_ANSWER // 2) for each in levels], size=7
-            )
+        axis.set_label_text(title, size="small")
+        if levels := answers.get(names[place]):
+            ticks = [label(each, LONGEST_ANSWER // 2) for each in levels]
+            axis.set_ticks(range(len(levels)), ticks, size="small")
         else:
-            axis.get_major_locator().set_params(integer=bool(ratings[place]))
+            axis.get_major_locator().set_params(integer=bool(steps[place]))
 
     def draw(figure: Any) -> None:
         longest = int(1.5 * CHARACTERS_PER_INCH * figure.get_figheight() / count)
         rows: dict[int, Any] = {}
         grid = figure.add_gridspec(count, count)
-        for across, column in enumerate(columns):
+        for across in range(count):
             axes = top = figure.add_subplot(grid[across, across], yticks=[])
-            present = np.sort(values[~np.isnan(values[:, across]), across])
-            edges = np.histogram_bin_edges(present, BINS)
-            if ratings[across] and np.ptp(present) <= BINS * (step := steps[across]):
-                edges = np.arange(present[0] - step / 2, present[-1] + step, step)
+            edges = _bin_edges(values[:, across], steps[across])
             for place, color in enumerate(colors):
                 heights = np.histogram(values[places == place, across], edges)[0]
                 top.stairs(heights, edges, color=color, fill=True, alpha=0.5)
@@ -192,14 +186,22 @@ def pairs_chart(profiles: Profiles) -> Chart:
                 axes.tick_params(labelbottom=False)
                 axes = figure.add_subplot(grid[up, across], sharex=top, sharey=rows.get(up))
                 rows[up] = axes
-                axes.scatter(spread[:, across], spread[:, up], size, colors[places], lw=0)
+                axes.scatter(spread[:, across], spread[:, up], area, colors[places], lw=0)
                 axes.tick_params(labelleft=not across)
                 if not across:
-                    mark(axes.yaxis, up, label(names[columns[up]], longest))
-            mark(axes.xaxis, across, label(names[column]))
+                    mark(axes.yaxis, up, label(names[up], longest))
+            mark(axes.xaxis, across, label(names[across]))
         figure.align_ylabels()
         dots = [top.plot([], [], "o", color=color)[0] for color in colors]
         inside = {"loc": "upper right", "title": _of_all(count, profiles)} if count > 1 else {}
         add_legend(figure, list(zip(dots, _names(profiles), strict=True)), **inside)
 
-    return Chart("Pairs of columns", draw, (7.5, 6.5 if count > 1 else 4.0))
+    return Chart("Pairs of columns", draw, (INCHES[0], INCHES[0]) if count > 1 else INCHES)
+
+
+def _bin_edges(values: Floats, step: float) -> Floats:
+    """Answers that lie a `step` apart have a bin each."""
+    present = values[~np.isnan(values)]
+    if step:
+        return np.unique([present - step / 2, present + step / 2])
+    return np.histogram_bin_edges(present, "rice")
