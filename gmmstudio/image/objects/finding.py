@@ -162,11 +162,9 @@ def surrounding_class(runs: Runs, classes: Array) -> int:
     """The class of the piece that spans most: in a crowd, the ground is a mesh with few pixels."""
     if not len(runs):
         return 0
-    order, starts = runs.by_owner(len(classes))
-    lows = np.minimum.reduceat(np.stack([runs.y, runs.start], 1)[order], starts[:-1])
-    highs = np.maximum.reduceat(np.stack([runs.y + 1, runs.stop], 1)[order], starts[:-1])
+    spans = runs.boxes(len(classes))[2:].prod(axis=0)
     sizes = runs.total(runs.lengths, len(classes))
-    return int(classes[np.lexsort((sizes, (highs - lows).prod(axis=1)))[-1]])
+    return int(classes[np.lexsort((sizes, spans))[-1]])
 
 
 def _pooled(parts: list[Pieces]) -> Pieces:

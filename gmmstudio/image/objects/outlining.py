@@ -148,12 +148,13 @@ def _cropped(clump: Clump, margin: int, zoom: float) -> tuple[Array, list[tuple[
     """The clump with its surroundings, for the network; and the cells added on each side."""
     assert clump.picture is not None
     lines, padding = [], []
-    for own, size in zip(clump.lines, clump.picture.shape, strict=True):
+    rows, columns = clump.places
+    for own, size in zip((rows[:, 0], columns[0]), clump.picture.shape, strict=True):
         room = np.array([own[0], size - 1 - own[-1]]) // clump.step
         before, after = room.clip(0, margin).tolist()
         lines.append(own[0] + clump.step * np.arange(-before, len(own) + after))
         padding.append((before, after))
-    values = values_at(clump.picture, *lines)
+    values = values_at(clump.picture, lines[0][:, None], lines[1])
     if clump.picture.scale.lab:
         values = cv2.cvtColor(values, cv2.COLOR_Lab2RGB)
     else:

@@ -76,7 +76,7 @@ class Runs:
     def __getitem__(self, chosen: Array | slice) -> "Runs":
         return Runs(*(field[chosen] for field in self.fields))
 
-    def moved(self, z: int, y: int, x: int) -> "Runs":
+    def moved(self, z: int, y: Array | int, x: Array | int) -> "Runs":
         return Runs(self.z + z, self.y + y, self.start + x, self.stop + x, self.owner)
 
     def on_slice(self, z: int) -> "Runs":
@@ -149,6 +149,15 @@ class Runs:
         places, lengths = (self.z, self.y, (self.start + self.stop - 1) / 2), self.lengths * 1.0
         sums = np.column_stack([self.total(lengths * place, count) for place in places])
         return np.asarray(sums / self.total(lengths, count).clip(1)[:, None])
+
+    def boxes(self, count: int) -> Array:
+        """(4, count): each owner's top, left, height and width, over all its slices."""
+        order, starts = self.by_owner(count)
+        lows = np.minimum.reduceat(np.stack([self.y, self.start])[:, order], starts[:-1], axis=1)
+        highs = np.maximum.reduceat(
+            np.stack([self.y + 1, self.stop])[:, order], starts[:-1], axis=1
+        )
+        return np.vstack([lows, highs - lows])
 
     def boxed(self) -> tuple[Array, Array]:
         """Their pixels in a (slices, rows, columns) box with a rim of 1, and the box's corner."""

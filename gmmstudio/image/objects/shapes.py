@@ -9,7 +9,7 @@ import numpy as np
 
 from gmmstudio.image.objects.runs import Runs, connected
 from gmmstudio.support.arrays import Array
-from gmmstudio.support.task import Task
+from gmmstudio.support.task import UNWATCHED, Task
 
 Ring = list[list[int]]
 
@@ -22,28 +22,21 @@ def measure_shapes(runs: Runs, count: int, width: float, height: float, task: Ta
 
     scikit-image measures one object at a time, which is slow for thousands of small ones.
     """
+    perimeters, axes = _perimeters(runs, count, width, height), _axes(runs, count, width, height)
+    return np.array([perimeters, *axes, solidities(runs, count, task)])
+
+
+def solidities(runs: Runs, count: int, task: Task = UNWATCHED) -> Array:
+    """The share that each fills of the convex hull through the middles of its pixels' edges."""
     order, starts = runs.by_owner(count)
-    corners = _hull_corners(runs[order])
-    pieces = task.tracked(list(pairwise(starts)), "Measuring shapes")
-    hulls = [_hull_area(corners[first:end]) for first, end in pieces]
-    solidities = np.minimum(1, runs.total(runs.lengths, count) / hulls)
-    return np.array(
-        [_perimeters(runs, count, width, height), *_axes(runs, count, width, height), solidities]
-    )
-
-
-def solidity(runs: Runs) -> float:
-    """The share that it fills of the convex hull through the middles of its pixels' edges."""
-    return float(min(1, runs.lengths.sum() / _hull_area(_hull_corners(runs))))
-
-
-def _hull_corners(runs: Runs) -> Array:
-    ends = np.stack([runs.start, runs.y, runs.stop - 1, runs.y], axis=1, dtype=np.int32)
-    return np.asarray(2 * ends.reshape(-1, 2, 2).repeat(3, axis=1) + _EDGE_MIDDLES)
-
-
-def _hull_area(corners: Array) -> float:
-    return cv2.contourArea(cv2.convexHull(corners.reshape(-1, 2))) / 4 + 0.5  # it cuts four corners
+    ends = np.stack([runs.start, runs.y, runs.stop - 1, runs.y], axis=1, dtype=np.int32)[order]
+    middles = 2 * ends.reshape(-1, 2, 2).repeat(3, axis=1) + _EDGE_MIDDLES
+    hulls = [
+        cv2.contourArea(cv2.convexHull(middles[first:end].reshape(-1, 2)))
+        for first, end in task.tracked(list(pairwise(starts)), "Measuring shapes")
+    ]
+    # From half pixels to pixels. The hull cuts off four corners, of an eighth of a pixel each.
+    return np.asarray(np.minimum(1, runs.total(runs.lengths, count) / (np.divide(hulls, 4) + 0.5)))
 
 
 def _axes(runs: Runs, count: int, width: float, height: float) -> Array:

@@ -13,7 +13,7 @@ from gmmstudio.image.features.picture import Picture
 from gmmstudio.image.objects.brightness import Brightness
 from gmmstudio.image.objects.outlining import magnification, outlined, typical_area
 from gmmstudio.image.objects.runs import Runs, connected
-from gmmstudio.image.objects.shapes import solidity
+from gmmstudio.image.objects.shapes import solidities
 from gmmstudio.image.objects.touching import Clump
 from gmmstudio.image.objects.watershed import NEAREST_CENTERS
 from gmmstudio.image.options import MAX_SIDE
@@ -26,19 +26,21 @@ from gmmstudio.support.task import Task
 
 DEBRIS = 1
 """Among a clump's parts, the number of what belongs to no object."""
-CONVEX = 0.96
+CONVEX = 0.95
 """A piece of this solidity has no neck."""
-SPECK, LEAST_WHOLE, LONE, CROWDED = 0.2, 0.6, 1.8, 4
-"""Shares of a usual object's area: a speck has less than the first, a whole object more than the
-second, and a piece with less than the third may be a single object. One with more than the last
-surely holds several."""
-CLEAR_PIXELS, CLEAR_SOLIDITY = 50, 0.85
+SPECK, LONE, CROWDED = 0.25, 1.8, 4
+"""Shares of a usual object's area: a speck has less than the first, and a piece with less than the
+second may be a single object. One with more than the last surely holds several."""
+CLEAR_PIXELS, CLEAR_SOLIDITY = 50, 0.9
 """A piece that is so large and so convex is no speck, however large the other objects are."""
 RIM, ROOM = 0.15, 0.2
 """Shares of a usual width. So near to SAM's outline, the rest of the mask joins the object. What
 then remains is debris, unless a disc of the second radius fits in it."""
 TILE, TILE_OVERLAP = 1024, 256
 """In the network's pixels."""
+SHARED_CELLS = 100_000
+GAP = 0.25
+"""A share of a usual width: between clumps that share a grid, so that no filter reaches across."""
 SIZED_CLUMPS, SIZING_ROUNDS = 15, 4
 SETTLED = 0.75
 """The estimate of the width stands once a round leaves this share of it."""
@@ -89,36 +91,42 @@ class Splitter:
             size, count = self._median_size(owners, painted=False)
             # One or two blobs must not set the size for a crowd of small objects.
             owners = owners[self._areas[owners] < SPECK * size.area]
-            crowd = sum(_is_clear(self._piece(owner)) for owner in owners[-SIZED_CLUMPS:])
+            crowd = _are_clear(self._runs, len(self._areas), owners).sum()
             if count >= FEW or crowd <= 2 * FEW:
                 return size
 
     def split(self, size: ObjectSize, task: Task, *, learned: bool) -> Iterator[list[Runs]]:
         """Every pixel once, in batches: the objects that stand alone, then the parts of clumps."""
-        is_clump = self._areas > max(8, (NEAREST_CENTERS * size.width) ** 2)
-        may_be_alone = is_clump & ~self._is_painted & (self._areas < LONE * size.area)
-        for owner in np.flatnonzero(may_be_alone & (self._depth == 1)).tolist():
-            is_clump[owner] = solidity(self._piece(owner)) < CONVEX
+        is_clump = self._areas > (NEAREST_CENTERS * size.width) ** 2
+        is_large = self._areas > LONE * size.area
+        may_be_alone = is_clump & ~self._is_painted & ~is_large
+        if self._depth == 1:
+            is_clump[may_be_alone] = self._solidities(np.flatnonzero(may_be_alone)) < CONVEX
         alone = self._runs[~is_clump[self._runs.owner]]
         yield [replace(alone, owner=alone.owner + DEBRIS + 1)]
 
-        def parts(owner: int) -> Iterator[Runs]:
+        def parts(owners: list[int]) -> Iterator[Runs]:
+            runs = Runs.joined([*map(self._piece, owners)])
             if learned and self._picture:
-                yield from self._outlined_in_tiles(self._piece(owner), size, task)
+                yield from self._outlined_in_tiles(runs, size, task)
             else:
-                clump = self._clump(self._piece(owner))
-                numbers = _parts(clump, size) + DEBRIS
+                clump = self._clump(runs, math.ceil(GAP / 2 * size.width) if owners[1:] else 1)
+                numbers = clump.parts(size.width, by_edges=is_large[owners[0]]) + DEBRIS
                 yield clump.runs_of(self._by_strokes(clump, numbers, size.area))
 
         def batches() -> Iterator[list[Runs]]:
             # Small clumps go side by side. A large one gives the network work for all cores.
             is_small = is_clump & (self._areas < SIZED_CLUMPS * size.area)
-            small = [*map(parts, np.flatnonzero(is_small).tolist())]
-            together = thread_count() * (2 if learned else 16)
-            for first in range(0, len(small), together):
+            cells = 0 if learned or self._depth > 1 else SHARED_CELLS
+            small = [
+                parts(owners)
+                for alike in (is_small & ~is_large, is_small & is_large)
+                for owners in self._groups(np.flatnonzero(alike), cells)
+            ]
+            for first in range(0, len(small), together := 2 * thread_count()):
                 yield [*chain(*parallel_map(list, small[first : first + together]))]
             for owner in np.flatnonzero(is_clump & ~is_small).tolist():
-                yield from ([tile] for tile in parts(owner))
+                yield from ([tile] for tile in parts([owner]))
 
         done, total = 0, self._areas[is_clump].sum()
         for batch in batches():
@@ -129,8 +137,24 @@ class Splitter:
     def _piece(self, owner: int) -> Runs:
         return self._runs[self._order[self._starts[owner] : self._starts[owner + 1]]]
 
-    def _clump(self, runs: Runs) -> Clump:
-        return Clump(runs, self._depth, self._z_step, self._picture, self._light)
+    def _solidities(self, owners: Array) -> Array:
+        return solidities(self._runs.of_owners(owners, len(self._areas)), len(owners))
+
+    def _groups(self, owners: Array, cells: int) -> Iterator[list[int]]:
+        """Pieces of like width that fit in so many cells, one under another, or else singly."""
+        heights, widths = self._runs.of_owners(owners, len(self._areas)).boxes(len(owners))[2:]
+        group, rows = list[int](), 0
+        for width, height, owner in sorted(np.transpose([widths, heights, owners]).tolist()):
+            if group and (rows + height) * width > cells:
+                yield sorted(group)
+                group, rows = [], 0
+            group.append(owner)
+            rows += height
+        if group:
+            yield sorted(group)
+
+    def _clump(self, runs: Runs, margin: int = 1) -> Clump:
+        return Clump(runs, self._depth, self._z_step, self._picture, self._light, margin)
 
     def _median_size(self, owners: Array, *, painted: bool) -> tuple[ObjectSize, int]:
         """Among these pieces, from the smallest up; and how many objects of about that size."""
@@ -156,7 +180,7 @@ class Splitter:
 
     def _sizes_in(self, clump: Clump, width: float) -> Array:
         """(3, parts): the widths and the areas of a clump's parts, and the strokes in each."""
-        numbers = self._by_strokes(clump, clump.parts(width, "all") + DEBRIS, 0)
+        numbers = self._by_strokes(clump, clump.parts(width, by_edges=True) + DEBRIS, 0)
         inner = clump.mask | clump.small_holes(width)
         for axis in range(numbers.ndim):
             inner &= np.diff(numbers, axis=axis, prepend=numbers.take([0], axis)) == 0
@@ -168,7 +192,7 @@ class Splitter:
 
     def _strokes_by_part(self, clump: Clump, numbers: Array) -> tuple[Array, dict[int, list[int]]]:
         """Each cell's stroke, or -1; and for each part, the strokes that lie mostly in it."""
-        strokes = np.where(clump.mask, self._strokes.owners_at(*clump.lines), -1)
+        strokes = np.where(clump.mask, self._strokes.owners_of(*clump.places), -1)
         cells, under = strokes[strokes >= 0], numbers[strokes >= 0]
         homes: dict[int, list[int]] = {}
         for stroke in np.unique(cells):
@@ -214,31 +238,27 @@ class Splitter:
 def _shared_out(inside: Array, strokes: Array, own: list[int], area: float) -> Array:
     """For each cell inside, the place of its nearest stroke among those that mark an object.
 
-    Such a stroke covers most of its share, or else has enough for a whole object of this `area`.
+    Such a stroke covers most of its share, or else has half of a usual `area`.
     """
     radius = scipy.ndimage.distance_transform_edt(np.pad(inside, 1)).max()
-    if len(own) <= FEW and np.pi * radius**2 > LEAST_WHOLE * inside.sum():
+    if len(own) <= FEW and 2 * np.pi * radius**2 > inside.sum():
         area = np.inf  # a few scribbles on a round thing
     while True:
         is_seed = np.isin(strokes, own) & inside
         nearest = np.searchsorted(own, filled(strokes, is_seed))
         sizes, painted = np.bincount(nearest[inside]), np.bincount(nearest[is_seed])
-        is_sound = (sizes >= LEAST_WHOLE * area) | (2 * painted >= sizes)
+        is_sound = (2 * sizes >= area) | (2 * painted >= sizes)
         if len(own) == 1 or is_sound.all():
             return np.asarray(nearest[inside])
         del own[np.where(is_sound, np.inf, sizes).argmin()]
 
 
-def _parts(clump: Clump, size: ObjectSize) -> Array:
-    room = clump.runs.lengths.sum() / size.area
-    return clump.parts(size.width, "all" if room > CROWDED else "crossing" if room > LONE else None)
-
-
 def _outlined(clump: Clump, size: ObjectSize, task: Task) -> Array:
     """SAM's objects; and where it leaves room for a whole one, the watershed's."""
-    parts = _parts(clump, size)
-    most = CROWDED if solidity(clump.runs) >= CONVEX else LONE
-    if parts.max() == 1 and clump.runs.lengths.sum() < most * size.area:
+    room = clump.runs.lengths.sum() / size.area
+    parts = clump.parts(size.width, by_edges=room > LONE)
+    is_convex = solidities(clump.runs.owned_by(np.zeros(len(clump.runs))), 1)[0] >= CONVEX
+    if parts.max() == 1 and room < (CROWDED if is_convex else LONE):
         return parts + DEBRIS
     numbers = outlined(clump, parts, size.area, task)
     if not numbers.any():
@@ -255,14 +275,16 @@ def are_specks(runs: Runs, candidates: Array, usual: ObjectSize) -> Array:
     """Which of the owners in this mask are too small and ragged to be objects."""
     areas = runs.total(runs.lengths, len(candidates))
     specks = candidates & (areas < SPECK * usual.area)
-    order, starts = runs.by_owner(len(candidates))
-    for owner in np.flatnonzero(specks & (areas >= CLEAR_PIXELS)):
-        specks[owner] = not _is_clear(runs[order[starts[owner] : starts[owner + 1]]])
+    specks[specks] = ~_are_clear(runs, len(candidates), np.flatnonzero(specks))
     return np.asarray(specks)
 
 
-def _is_clear(runs: Runs) -> bool:
-    return bool(runs.lengths.sum() >= CLEAR_PIXELS and solidity(runs) >= CLEAR_SOLIDITY)
+def _are_clear(runs: Runs, count: int, owners: Array) -> Array:
+    """For these of `count` owners, whether each is large and convex enough to be an object."""
+    is_clear = runs.total(runs.lengths, count)[owners] >= CLEAR_PIXELS
+    large = owners[is_clear]
+    is_clear[is_clear] = solidities(runs.of_owners(large, count), len(large)) >= CLEAR_SOLIDITY
+    return np.asarray(is_clear)
 
 
 def _strokes_of(picture: Picture, number: int) -> Runs:

@@ -10,16 +10,13 @@ import numpy as np
 from gmmstudio.support.arrays import Array
 from gmmstudio.support.jit import compiled
 
-# These three are shares of a usual object's width.
 NEAREST_CENTERS = 0.5
-THINNEST_PART = 0.2
-WHOLE = 0.7
-"""A thinner part needs a deep neck."""
-
-DEEP_NECK = 0.3
-"""A share of the lower peak's height."""
-NECK_DEPTH = 0.4
-"""In pixels. A shallower dip between two peaks comes from the grid, as along a rod."""
+"""A share of a usual object's width."""
+LEAST_NECK = 0.5
+"""In pixels. A shallower dip between two peaks may come from the grid, as along a rod."""
+THIN_NECK = 0.3
+"""The dip must also be this share of what the lower peak lacks of a usual object's height, so that
+a thin lobe is parted only by a deep neck."""
 
 
 def basins(heights: Array, inside: Array, spacing: Array, width: float) -> Array:
@@ -73,9 +70,8 @@ def _flood(
             for axis in range(len(strides)):
                 squared += ((here // strides[axis] - there // strides[axis]) * spacing[axis]) ** 2
                 here, there = here % strides[axis], there % strides[axis]
-            needed = max(NECK_DEPTH, DEEP_NECK * peak if 2 * peak < WHOLE * width else 0.0)
-            is_slight = 2 * peak < THINNEST_PART * width or peak - heights[cell] < needed
-            if is_slight or squared < (NEAREST_CENTERS * width) ** 2:
+            neck = max(LEAST_NECK, THIN_NECK * (width / 2 - peak))
+            if peak - heights[cell] < neck or squared < (NEAREST_CENTERS * width) ** 2:
                 leaders[low] = high
     # A leader comes before those that it leads, so one sweep gives each its final number.
     parts = 0
