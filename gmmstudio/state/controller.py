@@ -202,10 +202,8 @@ class Controller(Store):
         self.jobs.run(EDIT, work, done)
 
     def _adopt_winner(self, text: str, earlier: State) -> None:
-        sweep, before = (
-            self.state.sweep_on_show,
-            verdict(earlier.sweep_on_show, earlier.cell_on_show),
-        )
+        sweep = self.state.sweep_on_show
+        before = verdict(earlier.sweep_on_show, earlier.cell_on_show)
         if (best := sweep.best()) and (sentences := verdict(sweep)):
             if best is not self.state.cell_on_show:
                 self.adopt(best, text)

@@ -123,11 +123,9 @@ def compare(state: State, task: Task) -> dict[Optimizer, Trace]:
 def adopt(state: State, cell: SweepCell, task: Task) -> NewModel:
     """Make a sweep's cell the model, with no refit."""
     assert state.sweep is not None
-    sweep, summary = (
-        state.sweep.sweep,
-        f"K = {cell.k}, {cell.fit.mixture.describe()}, from the sweep",
-    )
-    return _taking(state, state.sweep.recipe, cell.fit, verdict(sweep, cell), summary, task)
+    summary = f"K = {cell.k}, {cell.fit.mixture.describe()}, from the sweep"
+    notes = verdict(state.sweep.sweep, cell)
+    return _taking(state, state.sweep.recipe, cell.fit, notes, summary, task)
 
 
 def finish(state: State, start: Mixture, task: Task) -> NewModel:
@@ -152,6 +150,7 @@ def finish(state: State, start: Mixture, task: Task) -> NewModel:
 def _taking(
     state: State, recipe: object, found: Fit, notes: list[str], summary: str, task: Task
 ) -> NewModel:
+    """Make a fit that is already at hand the model, and set K and the covariance to match."""
     kind, features, mixture = state.open_kind, state.features, found.mixture
     model = rules_of(kind).adopted(state, kind.model_for(recipe, mixture), task)
     if features is not None:

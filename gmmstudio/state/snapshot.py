@@ -264,7 +264,7 @@ class State(Work):
 
     @property
     def resting_model(self) -> AnyModel | None:
-        """That, except in a running fit, where it follows each `mixture` and adds nothing to it."""
+        """`mixture_model`, but None in a running fit, so that a watcher draws each step once."""
         return None if self.live else self.mixture_model
 
     @property

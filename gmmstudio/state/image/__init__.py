@@ -43,7 +43,7 @@ def _adopted(state: State, model: AnyModel, task: Task) -> AnyModel:
 
 
 def _check(inputs: Sequence[ImageInput], options: ImageOptions, task: Task) -> object:
-    """A single picture is shown before its regions' features, which may wait for the compiler."""
+    """A single picture is only decoded, so it shows while its features wait for the compiler."""
     is_alone = resolved(options, inputs).by == "regions"
     return is_alone and training_pictures(inputs, options, task, None)
 
@@ -65,7 +65,7 @@ def options_in(state: State) -> ImageOptions:
 
 
 def _shows_small_objects(state: State, options: ImageOptions) -> bool:
-    """Only a fit looks at the pixels, and then takes colors in the place of regions."""
+    """Whether the fit found many small objects, and so went by color in place of regions."""
     is_open = state.options.by is None and options.by == "regions"
     return is_open and state.model is not None and state.model.recipe.options.by == "color"
 

@@ -111,7 +111,7 @@ class BatchDialog(QDialog):
             each.name: check_box(each.title, tip, self._enable, checked=each.name in ticked)
             for each in offered
         }
-        self.message = plain_label(wrap=True)
+        self.message = plain_label("Press Start, and each file is listed here.", wrap=True)
         self.table = Grid("Results", "One row for each file, as in the summary that is written")
         tip = "The least familiar come first. Click one to open it, and paint a correction."
         self.sheet = Gallery(controller.jobs, "Contact sheet", tip)
@@ -214,12 +214,12 @@ class BatchDialog(QDialog):
 
     def _start(self) -> None:
         now = self._controller.state
-        if now.identity is self._state.identity and now.fitting:
-            if self._start not in self._controller.after_fit:
-                self._controller.after_fit.append(self._start)  # the last stroke counts too
-            return
-        if now.identity is self._state.identity and now.model is not None:
-            self._state = now
+        if now.identity is self._state.identity:
+            if now.fitting:  # the last stroke counts too
+                if self._start not in self._controller.after_fit:
+                    self._controller.after_fit.append(self._start)
+                return
+            self._state = now if now.model else self._state
         own, source, out = self._own, self.source.path or Path(), self.out.path or Path()
         names = tuple(name for name, box in self.exports.items() if box.isChecked())
         preferences.stored().setValue(f"{self._key}/exports", list(names))

@@ -128,9 +128,8 @@ def tile_of(subject: Subject, area: QRectF, level: int, task: Task) -> Tile:
             owners = layer.owners_in(subject.page, pixels, (height, width), look.invisible)
             layer.draw(rgba, enlarged(owners), opacity, subject.chosen_object)
         if (within := subject.assignment.within) and subject.look.view != "cutout":
-            rgba[rims_of(enlarged(owners_in(within.runs, pixels, (height, width))))] = (
-                REGION_OUTLINE
-            )
+            regions = enlarged(owners_in(within.runs, pixels, (height, width)))
+            rgba[rims_of(regions)] = REGION_OUTLINE
     else:
         contrast = contrast_of(subject.source).adjusted(subject.look.levels, subject.look.colors)
         rgba = enlarged(plain_rgba(stored, contrast, subject.look.channel))

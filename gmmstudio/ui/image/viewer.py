@@ -1,6 +1,5 @@
 """The canvas with the controls of how the picture and its mask are shown."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -240,22 +239,19 @@ class Viewer(Panel):
         state, layer = self.state, self.layers.value
         if state.input is None:
             return
+        selected = () if painting(state) else state.selected  # there it is the class to paint
+        if self.views.value == "probability":
+            selected = state.selected or tuple(c.number for c in state.classes)[:1]
         look = Look(
             view=self.views.value,
             opacity=self.opacity.value() / 100,
             channel=self._channel,
             levels=state.display.levels,
             colors=state.display.colors,
-            selected=state.selected,
+            selected=selected,
             invisible=state.invisible,
             anomaly_threshold=state.anomaly_threshold,
         )
-        if look.view == "probability":
-            look = replace(
-                look, selected=state.selected or tuple(c.number for c in state.classes)[:1]
-            )
-        elif painting(state):
-            look = replace(look, selected=())  # there the selection is the class to paint
         marks = state.input.marks if painting(state) and self.show_marks.isChecked() else None
         self._subject = tiles.Subject(
             source=state.source,
@@ -284,7 +280,7 @@ class Viewer(Panel):
                 canvas.show_tiles(ready.overview, ready.detail)
                 self.drawn.emit(subject)
 
-        # Previews in a row may each finish, but none waits for a finished result's tile.
+        # A preview cancels the tile of a final result, but not that of an earlier preview.
         urgent = subject.is_preview and not (self._requested and self._requested.is_preview)
         self._requested = subject
         self.jobs.run(

@@ -1,8 +1,8 @@
 """Put the image's viewer, tools and panels together."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QPointF, Qt, QTimer
@@ -12,8 +12,7 @@ from gmmstudio.image.io.source import ImageSource
 from gmmstudio.image.io.stroke_files import read_strokes
 from gmmstudio.image.marks import BACKGROUND
 from gmmstudio.image.results.cutout import cut_out
-from gmmstudio.image.results.exports import write_cutout
-from gmmstudio.model.kind import Labelled
+from gmmstudio.image.results.exports import EXPORTS, write_cutout
 from gmmstudio.state.controller import Controller
 from gmmstudio.state.image import (
     delete_classes,
@@ -28,6 +27,7 @@ from gmmstudio.state.labelling import label
 from gmmstudio.state.snapshot import State
 from gmmstudio.support.task import Task
 from gmmstudio.ui.files import dialogs
+from gmmstudio.ui.files.exporting import export_result
 from gmmstudio.ui.image.choices import PLANES, Choices, learned_offer
 from gmmstudio.ui.image.counting import Counting
 from gmmstudio.ui.image.kinds import KindsPanel
@@ -88,7 +88,12 @@ class ImageWorkspace(Workspace):
     def offers(self, title: str, state: State) -> bool:
         if title == "Kinds":  # the regions of a photo are no objects to sort
             return options_in(state).by != "regions" or state.options.kinds is not None
+        if title == "Likelihood":  # painted classes come from their marks, in one step
+            return not state.is_painted
         return super().offers(title, state)
+
+    def uses_setting(self, name: str, state: State) -> bool:
+        return not state.is_painted
 
     def uses_k(self, state: State) -> bool:
         return options_in(state).by in ("color", "texture")
@@ -130,7 +135,9 @@ class ImageWorkspace(Workspace):
     def _make_menus(self) -> None:
         tip = "The selected classes, or else all but the background, with transparency"
         made, keys = self.action, "Ctrl+Shift+C"
-        copy = made("Copy cut-out", tip, self._copy_cutout, lambda s: s.shown, keys=keys)
+        copy = made(
+            "Copy cut-out", tip, self._copy_cutout, lambda s: s.shown and s.model, keys=keys
+        )
         text, tip = "Export selection as cut-out…", "The selected classes alone"
         export = made(text, tip, self._export_cutout, lambda s: s.shown and s.selected)
         tip = "Remove this image's clicks and strokes"
@@ -199,26 +206,22 @@ class ImageWorkspace(Workspace):
 
         def select(_: Readout, number: int) -> None:
             selected = set(self.state.selected)
-            kept = selected if extends else selected if selected == {number} else set()
+            kept = selected if extends or selected == {number} else set()
             self.controller.select(sorted((kept ^ {number}) - {0}))
 
         self._probe(SELECT, point, select)
         self.counting.choose_at(int(point.x()), int(point.y()))
 
-    def _finished(self) -> Callable[[Task], Labelled[Any, Any]]:
-        """For a job: the current input under the model, at full size."""
-        state = self.state
-        model = state.model or (state.shown.model if state.shown else None)
-        assert model is not None
-        return lambda task: label(state, model, task).labelled
-
     def _copy_cutout(self) -> None:
-        finished, index, numbers = self._finished(), self.viewer.page, self.state.selected
+        state, index, numbers = self.state, self.viewer.page, self.state.selected
+        if (model := state.model) is None:
+            return
         if self.state.is_painted and self.toolbox.tool != "pointer":
             numbers = ()  # the selection is only the class being painted
 
         def work(task: Task) -> QImage:
-            return to_image(cut_out(finished(task).assignment.page(index, task), task, numbers))
+            page = label(state, model, task).labelled.assignment.page(index, task)
+            return to_image(cut_out(page, task, numbers))
 
         def done(image: QImage) -> None:
             QGuiApplication.clipboard().setImage(image)
@@ -227,13 +230,9 @@ class ImageWorkspace(Workspace):
         self.jobs.run(COPY, work, done)
 
     def _export_cutout(self) -> None:
-        finished, numbers = self._finished(), self.state.selected
-
-        def write(path: Path, task: Task) -> None:
-            write_cutout(finished(task), path, task, numbers)
-
-        ending = ".cutout.tif" if self.state.source.pages > 1 else ".cutout.png"
-        self.export_file("Cut-out", ending, write)
+        whole = next(each for each in EXPORTS if each.name == "cutout")
+        write = partial(write_cutout, numbers=self.state.selected)
+        export_result(self.controller, self, replace(whole, write=write))
 
     def _clear_marks(self) -> None:
         set_marks(self.controller, "Clear marks", marks_of(self.state).painted(()) or None)

@@ -43,7 +43,7 @@ class Strip(QTabWidget):
         self.feature_space = FeatureSpace(controller, compact=True)
         self.parameters = ParametersPanel(controller)
         self.shared = (self.likelihood, self.choose_k, self.feature_space, self.parameters)
-        titles = ("Likelihood", "Choose K", "", "Parameters")
+        titles = ("Likelihood", "Choose K", "Feature space", "Parameters")
         for panel, title in zip(self.shared, titles, strict=True):
             self.addTab(panel, title)
         self.panels: dict[str, QWidget] = {}
@@ -65,31 +65,27 @@ class Strip(QTabWidget):
         for command in (self.likelihood.compare, self.likelihood.watching.start):
             command.triggered.connect(lambda: self.reveal("Likelihood"))
 
-    def arrange(self, workspace: Workspace | None, state: State) -> None:
-        chosen, space = self.tabText(self.currentIndex()), self.indexOf(self.feature_space)
-        self.setCurrentIndex(0)
-        while self.count() > len(self.shared):
-            self.removeTab(len(self.shared))
-        self.setTabText(space, workspace.feature_space_title if workspace else "")
-        for title, panel in workspace.panels.items() if workspace else ():
-            self.addTab(panel, title)
-        self.panels = {}
-        self.offer(workspace, state, chosen)
+    def add_panels(self, workspace: Workspace) -> None:
+        for title, panel in workspace.panels.items():
+            self.setTabVisible(self.addTab(panel, title), False)
 
-    def offer(self, workspace: Workspace | None, state: State, chosen: str = "") -> None:
-        """Hide the tabs that do nothing for the present model."""
-        chosen, offered = chosen or self.tabText(self.currentIndex()), {}
-        for tab in range(self.count()):
-            title, panel = self.tabText(tab), self.widget(tab) or self
-            if self._is_on_offer(title, panel, workspace, state):
-                offered[title] = panel
+    def offer(self, workspace: Workspace | None, state: State) -> None:
+        """Show only the tabs that do something for this workspace's present model."""
+        chosen = self.tabText(self.currentIndex())
+        if workspace is not None:
+            self.setTabText(self.indexOf(self.feature_space), workspace.feature_space_title)
+        tabs: dict[str, QWidget] = {self.tabText(self.indexOf(p)): p for p in self.shared}
+        tabs |= workspace.panels if workspace else {}
+        offered = {t: p for t, p in tabs.items() if self._is_on_offer(t, p, workspace, state)}
         if offered == self.panels:
             return
         self.panels = offered
+        # The current tab is chosen first, or Qt would show each neighbor as the others are hidden.
+        current = offered.get(chosen) or next(iter(offered.values()), self.likelihood)
+        self.setTabVisible(self.indexOf(current), True)
+        self.setCurrentWidget(current)
         for tab in range(self.count()):
             self.setTabVisible(tab, self.widget(tab) in offered.values())
-        first = next(iter(offered.values()), self.likelihood)
-        self.setCurrentWidget(offered.get(chosen, first))
         self.menu.clear()
         for title in self.panels:
             self.menu.addAction(title, partial(self.reveal, title))
@@ -203,9 +199,8 @@ class Desk(Panel):
             if workspace.card is not None:
                 parts.append(holding(column(workspace.card)))
                 self._cards.addWidget(parts[-1])
-            for panel in workspace.panels.values():
-                panel.setParent(self.strip)  # or one that is never shown would outlive the window
-            for part in (workspace, *parts, *workspace.panels.values()):
+            self.strip.add_panels(workspace)
+            for part in (workspace, *parts):
                 part.hide()
             self.bind(lambda state: state.is_open(kind_name), *(p.setVisible for p in parts))
         return self._workspaces[kind_name]
@@ -249,7 +244,7 @@ class Desk(Panel):
         self.workspace = workspace = self.prepare(state.open_kind.name) if state.inputs else None
         self._views.setCurrentIndex(self._views.indexOf(workspace) if workspace else 0)
         self.settings.setVisible(workspace is not None)
-        self.strip.arrange(workspace, state)
+        self.strip.offer(workspace, state)
         panels = list[Panel](self.strip.shared)
         if workspace is None or workspace.shows_feature_space:
             panels.remove(self.strip.feature_space)

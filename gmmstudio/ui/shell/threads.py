@@ -36,7 +36,7 @@ class Threads(QObject):
         self.jobs = Jobs(self._start)
         self._workers: list[Worker] = []
         self._has_opened = False
-        """Jobs wait until new work is painted, which beside them would take twice as long."""
+        """Jobs that follow an opening start after its first paint, which they would slow."""
         self._poll = QTimer(self, interval=POLL_MILLISECONDS)
         self._poll.timeout.connect(self.jobs.deliver_partials)
 

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 from PIL import Image
+from PySide6.QtWidgets import QComboBox
 
 from tests.image.methods.scenes import noisy
 from tests.image.methods.test_corrections import PLACES, cells, found
@@ -64,3 +65,28 @@ def test_learned_features_are_offered_for_a_gray_picture_in_words_that_suit_it(d
     card = dish.workspace.learned
     assert card.box.isVisible()
     assert "photo" not in card.findChild(type(card.terms)).text()
+
+
+def test_painted_classes_show_no_tab_and_no_setting_of_the_engine(photo):  # noqa: F811
+    settings = photo.window.desk.settings
+    settings.unfold.trigger()
+
+    def on_show():
+        boxes = [box for box in settings.fit_form.findChildren(QComboBox) if box.isVisible()]
+        return bool(boxes), "Likelihood" in photo.strip.panels
+
+    drag(photo, (50, 45))
+    assert on_show() == (False, False)
+    photo.trigger("Undo")
+    assert on_show() == (True, True)
+
+
+def test_the_selected_class_alone_is_exported_as_a_cut_out(photo, tmp_path):  # noqa: F811
+    drag(photo, (50, 45))
+    photo.trigger("New class")
+    drag(photo, (120, 75))
+    photo.controller.select([3])
+    photo.answer(tmp_path / "square.png")
+    photo.trigger("Export selection as cut-out")
+    written = np.asarray(Image.open(tmp_path / "square.png"))
+    assert written[[45, 75], [50, 120], 3].tolist() == [0, 255]
