@@ -1,10 +1,9 @@
 """Write the .gmm files that later releases must open: `python -m tests.workflow.keep_files`.
 
-Run it for a new format version. The files of a version that has been released are never rewritten.
+Run it for a new format version, or a new kind of handwork. It writes only the files that lack.
 """
 
 import os
-import shutil
 import tempfile
 from pathlib import Path
 
@@ -14,11 +13,12 @@ from PIL import Image
 
 import gmmstudio
 from gmmstudio.encoders import weights
-from gmmstudio.image.marks import Box, Marks, Stroke
+from gmmstudio.image.marks import Box, Example, Marks, Stroke
 from gmmstudio.image.objects.gestures import Gestures
 from gmmstudio.image.objects.runs import Runs
+from gmmstudio.image.spatial.drawing import painting_of
 from gmmstudio.image.within import region_of
-from gmmstudio.model.classes import merged, renamed
+from gmmstudio.model.classes import merged, recolored, renamed
 from gmmstudio.model.kind import Input
 from gmmstudio.model.settings import Settings
 from gmmstudio.speech.marks import Correction, Stretch
@@ -33,7 +33,7 @@ from gmmstudio.workflow.fit import fit_inputs
 from gmmstudio.workflow.kinds import kind_name_of, load_kind
 from gmmstudio.workflow.rows import with_sorted_results
 from tests.encoders import tiny
-from tests.image.plates import CENTERS, SHAPE, plate
+from tests.image.plates import CENTERS, SHAPE, discs, plate
 from tests.speech.synthesis import WORDS, save_labelled, save_transcribed
 from tests.workflow.files import GROUPS, points, write_table
 
@@ -49,6 +49,11 @@ STROKES = Marks(
         Stroke(2, 2.0, ((36.0, 18.0),)),
         Box(2, 9, 1, 62, 49),
     )
+)
+# As from a strokes file: two cells are class 2 and a gap is class 1. Each kind has two examples.
+PAINTING = Marks(
+    (painting_of(2 * discs(CENTERS[:2], 7) + discs([(35, 35), (65, 65)], 8)),),
+    examples=tuple(Example(1 if cell % 4 else 2, *CENTERS[cell]) for cell in (0, 1, 2, 4)),
 )
 FEW_CEPSTRA = {"cepstra": 6, "deltas": 1, "mel_bands": 16}
 WORKS = {
@@ -78,10 +83,11 @@ WORKS = {
     ),
     "speech-taught": (LABELLED, None, {"teach": True} | FEW_CEPSTRA),
     "speech-learned": (LABELLED, None, {"k": 4, "features": "learned", "covariance": "diag"}),
-    "speech-aligned": (
+    "speech-aligned": (TRANSCRIBED, None, {"align": True, "dictionary": DICTIONARY}),
+    "speech-aligned-corrected": (
         TRANSCRIBED,
-        None,
-        {"align": True, "dictionary": os.path.relpath(DICTIONARY)},
+        SpeechMarks(corrections=(Correction(0.25, 0.4, "U"),)),
+        {"align": True, "dictionary": DICTIONARY},
     ),
     "image-learned-near": (PHOTO, STROKES, {"reach": "near", "features": "learned"}),
     "image-learned-everywhere": (
@@ -90,6 +96,12 @@ WORKS = {
         {"reach": "everywhere", "features": "learned", "split_by": "learned"},
     ),
     "image-edited": (PLATE, None, {"channels": ("DAPI",), "kinds": 2, "split_touching": True}),
+    "image-examples": (PLATE, PAINTING, {"reach": "everywhere", "channels": ("DAPI",), "kinds": 2}),
+    "table-split": (
+        SURVEY,
+        None,
+        {"k": 2, "columns": ("height", "width"), "covariates": ("score",), "order_by": "width"},
+    ),
     "table-taught": (SURVEY, None, {"teach": "kind", "categories": ("agrees",)}),
     "table-survey": (
         SURVEY,
@@ -109,7 +121,17 @@ def keep(name, path, marks, values):
     inputs = [Input(kind.entry.open(path, settings.options), marks)]
     fitted = fit_inputs(kind, inputs, settings, UNWATCHED)
     fitted = with_sorted_results(kind, fitted, settings, UNWATCHED)
+    if name == "image-examples":  # they teach the kinds that the first sorting found
+        fitted = with_sorted_results(kind, fitted, settings, UNWATCHED)
+    if "dictionary" in values:  # the file should not name this computer's folders
+        settings = replace(settings, options=replace(settings.options, dictionary=DICTIONARY.name))
     document = fitted.document(kind, settings, UNWATCHED)
+    if name == "image-examples":
+        document = with_named_kinds(document)
+    if name == "table-split":
+        model = recolored(kind.split(document.model, 1, fitted.features, UNWATCHED), 2, "#123456")
+        split = Regrouping((*document.model.classes[0].members, 2), is_merge=False)
+        document = replace(document, model=model, regroupings=(split,))
     if name == "image-merged":
         document = replace(document, model=merged(document.model, (2, 3)), regroupings=(MERGE,))
     if name == "image-edited":
@@ -137,6 +159,13 @@ def with_edits(document, kind, inputs):
     return replace(document, sources=(replace(document.sources[0], marks=marks),))
 
 
+def with_named_kinds(document):
+    labeler = document.model.labeler
+    classes = zip(labeler.kinds.classes, ("negative", "positive"), strict=True)
+    kinds = replace(labeler.kinds, classes=tuple(replace(c, name=name) for c, name in classes))
+    return replace(document, model=replace(document.model, labeler=replace(labeler, kinds=kinds)))
+
+
 def write_survey():
     rng, rows = np.random.default_rng(0), []
     for index, (point, group) in enumerate(zip(points(), GROUPS, strict=True)):
@@ -157,8 +186,7 @@ def use_tiny_weights(folder):
     os.environ[weights.FOLDER_VARIABLE] = str(folder)
 
 
-def main():
-    shutil.rmtree(FOLDER, ignore_errors=True)
+def write_sources():
     write_table(TABLE)
     with Image.open(resource("samples", "coffee.png")) as photo:
         photo.reduce(8).save(PHOTO)
@@ -167,9 +195,20 @@ def main():
     save_labelled(LABELLED, count=18, codec="flac")
     save_transcribed(TRANSCRIBED, count=6)
     DICTIONARY.write_text("".join(f"{word} {' '.join(word.upper())}\n" for word in WORDS))
+
+
+def main():
+    labels = {}
+    if FOLDER.exists():
+        with np.load(FOLDER / "labels.npz") as kept:
+            labels = dict(kept)
+    else:
+        write_sources()
     with tempfile.TemporaryDirectory() as folder:
         use_tiny_weights(Path(folder))
-        labels = {name: keep(name, *work) for name, work in WORKS.items()}
+        for name, work in WORKS.items():
+            if not (FOLDER / f"{name}.gmm").exists():
+                labels[name] = keep(name, *work)
     np.savez_compressed(FOLDER / "labels.npz", **labels)
 
 

@@ -4,6 +4,7 @@ import json
 import shutil
 import zipfile
 from collections import Counter
+from typing import get_args
 
 import msgspec
 import numpy as np
@@ -11,6 +12,8 @@ import pytest
 from PIL import Image
 
 import gmmstudio
+from gmmstudio.image import marks as image_marks
+from gmmstudio.speech import marks as speech_marks
 from gmmstudio.workflow.document.sources import source_state
 from tests.image.plates import plate, rows_of
 from tests.speech.synthesis import save, save_transcribed, utterance
@@ -48,9 +51,9 @@ def test_a_kept_file_labels_as_it_did(path, caplog):
 def test_a_kept_file_applies_without_its_sources(path, tmp_path):
     model = gmmstudio.load(shutil.copy(path, tmp_path))
     assert [source_state(source) for source in model.document.sources] == ["missing"]
-    if path.stem == "image-edited":
+    if model.sources[0].name == "plate.tif":
         other = plate(tmp_path / "other.tif", seed=1)
-    elif path.stem == "speech-aligned":
+    elif path.stem.startswith("speech-aligned"):
         save_transcribed(other := tmp_path / "other.wav", seed=1)
     elif model.sources[0].name == "survey.csv":
         other = shutil.copy(path.with_name("survey.csv"), tmp_path / "other.csv")
@@ -94,6 +97,17 @@ def leaves(value):
     return Counter([] if value is None else [value])
 
 
+def test_the_current_version_keeps_every_kind_of_mark(tiny_weights):
+    documents = [gmmstudio.load(path).document for path in FOLDER.glob("*.gmm")]
+    marks = [document.sources[0].marks for document in documents]
+    for record in (image_marks.Marks, speech_marks.Marks):
+        own = [msgspec.structs.asdict(each) for each in marks if isinstance(each, record)]
+        assert {name for each in own for name in each if each[name]} == set(own[0])
+    drawn = {type(item) for each in marks for item in getattr(each, "items", ())}
+    assert drawn == set(get_args(image_marks.Mark))
+    assert {each.is_merge for d in documents for each in d.regroupings} == {True, False}
+
+
 def test_what_version_3_added_is_read():
     folder = FOLDER.with_name("version-3")
     document = gmmstudio.load(folder / "image-merged.gmm").document
@@ -110,6 +124,12 @@ def test_what_version_4_added_is_read(tmp_path):
     rows = rows_of(tmp_path / "objects.csv")
     assert (len(rows), {row["region"] for row in rows}) == (12 - 1 + 1 - 1 + 1, {"Top"})
     assert len({row["kind"] for row in rows}) == 2
+    taught = gmmstudio.load(folder / "image-examples.gmm")
+    taught.label(taught.sources[0]).export(tmp_path / "kinds.csv", "objects-table")
+    kinds = Counter(row["kind"] for row in rows_of(tmp_path / "kinds.csv"))
+    assert kinds == {"negative": 18, "positive": 6}
+    split = gmmstudio.load(folder / "table-split.gmm")
+    assert {row["covariate"] for row in split.covariates().to_records()} == {"score", "(intercept)"}
     peaks = gmmstudio.load(folder / "table-peaks.gmm")
     assert (peaks.mixture.k, len(peaks.classes)) == (5, 3)
     assert peaks.document.bootstrap is not None
