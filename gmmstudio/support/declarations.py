@@ -127,11 +127,14 @@ def _replaced(record: Record, values: Mapping[str, Any]) -> Record:
             for shown in get_args(each.type):
                 if isinstance(shown, Shown) and shown.turns_on:
                     changes.setdefault(shown.turns_on, True)
+                # A cluster's workers, and whoever opens the saved work, stand in other folders.
+                if isinstance(shown, Shown) and shown.is_file and changes[each.name]:
+                    changes[each.name] = str(Path(changes[each.name]).absolute())
     return msgspec.structs.replace(record, **changes)
 
 
 def _plain(value: Any) -> object:
-    return str(value.absolute()) if isinstance(value, Path) else value.tolist()
+    return str(value) if isinstance(value, Path) else value.tolist()
 
 
 def converted(name: str, value: object, wanted: Any) -> Any:
