@@ -68,7 +68,7 @@ def timed(job: str, folder: Path) -> dict[str, tuple[float, float | None]]:
             result.export(folder / job / export, export)
 
     as_command = in_process = None
-    if find_spec("stepmix") and hasattr(table_scripts, job):
+    if find_spec("stepmix"):
         theirs = folder / "peer.csv"
         script = [sys.executable, table_scripts.__file__, job, source, theirs]
         as_command = run_process(script).seconds
@@ -87,7 +87,9 @@ def run(context: Context) -> Iterator[Row]:
         times = [timed(job, context.scratch / str(rows)) for rows in sizes]
         for way in times[0]:
             for rows, each in zip(sizes, times, strict=True):
-                yield Row(f"{job}, {rows:,} rows: {way}", *each[way], "StepMix")
+                ours, peer = each[way]
+                work, met = f"{job}, {rows:,} rows: {way}", peer and peer >= 3 * ours
+                yield Row(work, ours, peer, "StepMix", target="3x", met=met)
             if not context.quick:
                 growth = times[1][way][0] / times[0][way][0]
                 work, target = f"{job}, {way}: growth", f"at most {GROWTH}x"
