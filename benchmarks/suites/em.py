@@ -57,7 +57,7 @@ def _ours(points: Array, start: Mixture) -> tuple[float, float]:
     """The quickest iteration of a few, and the megabytes that a fit allocates."""
     time.sleep(0.3)  # the last peer's threads spin for a while after their work
     profile = DataProfile(Dataset(points), 0)
-    problem = Problem.of(profile, FitSettings(ridge=1e-6), np.ones(start.d), None)
+    problem = Problem.of(profile, FitSettings(ridge=1e-6), np.ones(start.d))
     steps = em_steps(problem, profile.data, start)
     next(steps)
     seconds = best_time(lambda: next(steps), repeats=10, budget=1.0)

@@ -284,11 +284,11 @@ class GaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         covariance = self.covariance_type_ if name == "auto" else covariance_named(name)
 
         def begin(settings: FitSettings) -> Restarts:
-            profile = DataProfile(data, settings.seed, independent=True)
+            profile = DataProfile(data, settings.seed, floor, independent=True)
             if start := last or self._given_start(data, int(k), covariance, settings):
                 check_start(start, int(k), data.d, covariance)
-                return run_from(start, profile, settings, floor, UNWATCHED, family)
-            return run_starts(profile, int(k), covariance, settings, floor, UNWATCHED, (), family)
+                return run_from(start, profile, settings, UNWATCHED, family)
+            return run_starts(profile, int(k), covariance, settings, UNWATCHED, family=family)
 
         return begin
 
@@ -315,7 +315,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
             return DEFAULT_SETTINGS.seed
         if isinstance(self.random_state, int | np.integer):
             return int(self.random_state)
-        return int(check_random_state(self.random_state).randint(2**31 - 1))
+        return int(check_random_state(self.random_state).randint(np.iinfo(np.int32).max))
 
     def _settings(self) -> FitSettings:
         return FitSettings(

@@ -36,18 +36,18 @@ class Problem:
     """(d,): each feature's within-cluster variance at the start."""
     ridge: Floats
     """(d,): added to the variances at every M-step."""
-    floor: Floats | None
-    """(d,): no component is narrower than this, in any direction. 0 is no bound."""
 
     @staticmethod
-    def of(
-        profile: DataProfile, settings: FitSettings, pooled: Floats, variance_floor: Floats | None
-    ) -> "Problem":
+    def of(profile: DataProfile, settings: FitSettings, pooled: Floats) -> "Problem":
         """`pooled` is the first start's within-cluster covariance: (d, d), (d,) or a number."""
         # Where the ridge sets a variance it enters the likelihood, so rival models need the same.
         within = _within_variances(profile.spread**2 if profile.strict else pooled, profile)
         ridge = RIDGE * within if settings.ridge is None else np.ones(len(within)) * settings.ridge
-        return Problem(profile, settings, within, ridge, variance_floor)
+        return Problem(profile, settings, within, ridge)
+
+    @staticmethod
+    def starting_at(start: Mixture, profile: DataProfile, settings: FitSettings) -> "Problem":
+        return Problem.of(profile, settings, start.weights @ start.variances())
 
     def maximize(self, moments: Moments, previous: Mixture | None = None) -> Mixture:
         """The M-step, which a constrained model takes from the `previous` mixture."""
@@ -56,22 +56,24 @@ class Problem:
 
     def allowed(self, free: Mixture, previous: Mixture | None = None) -> Mixture:
         """With covariances that suit both the model and the floor; the floor has the last word."""
-        if self.floor is None:
-            return free.constrained(previous)
         bounded = self.bounded(free)
         constrained = bounded.constrained(previous)
-        if constrained is bounded or not np.isfinite(constrained.covariances).all():
+        if (
+            self.profile.floor is None
+            or constrained is bounded
+            or not np.isfinite(constrained.covariances).all()
+        ):
             return constrained
         return self.bounded(constrained)
 
     def bounded(self, mixture: Mixture) -> Mixture:
         """The likeliest covariances that the floor allows, so that EM still climbs."""
-        if self.floor is None:
+        if (floor := self.profile.floor) is None:
             return mixture
         if not mixture.has_matrices:
-            least = self.floor.max() if mixture.storage.is_round else self.floor
+            least = floor.max() if mixture.storage.is_round else floor
             return replace(mixture, covariances=np.maximum(mixture.covariances, least))
-        floor = np.where(self.floor > 0, self.floor, RIDGE * self.within / COLLAPSED)
+        floor = np.where(floor > 0, floor, RIDGE * self.within / COLLAPSED)
         unit = np.sqrt(floor * floor[:, None])
         variances, axes = np.linalg.eigh(mixture.covariances / unit)
         lift = axes * np.sqrt(np.maximum(1 - variances, 0))[..., None, :]
@@ -81,7 +83,7 @@ class Problem:
 
     def collapsed_features(self, mixture: Mixture) -> tuple[int, ...]:
         """The features along which a component has shrunk to a spike."""
-        if not mixture.d or (self.floor is not None and self.floor.all()):
+        if not mixture.d or (self.profile.floor is not None and self.profile.floor.all()):
             return ()
         # A ridge chosen far above the default prevents spikes, and one of 0 measures nothing.
         default = RIDGE * self.within

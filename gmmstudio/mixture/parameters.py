@@ -8,12 +8,7 @@ from msgspec.structs import replace
 
 from gmmstudio.mixture.categories import Categories
 from gmmstudio.mixture.covariance import COVARIANCE_MODELS, Storage, describe, storage_of
-from gmmstudio.mixture.family import (
-    LEAST_FREEDOM,
-    MOST_FREEDOM,
-    Family,
-    PowerTransform,
-)
+from gmmstudio.mixture.family import LEAST_FREEDOM, MOST_FREEDOM, Family, PowerTransform
 from gmmstudio.mixture.fit_settings import (
     MAX_COMPONENTS,
     MAX_FEATURES,
@@ -51,13 +46,18 @@ class Mixture(msgspec.Struct, frozen=True, eq=False):
     categories: Categories | None = None
 
     @staticmethod
-    def around(centers: Floats, variances: Floats, covariance_type: CovarianceType) -> "Mixture":
-        """Equal components: the likeliest is the nearest, in units of these (d,) variances."""
-        k, d = centers.shape
-        storage = storage_of(covariance_type)
-        covariances = np.empty(storage.shape(k, d))
-        covariances[...] = storage.diagonal(variances)
-        return Mixture(covariance_type, np.full(k, 1 / k), centers, covariances)
+    def around(
+        centers: Floats, variances: Floats, covariance: CovarianceType, levels: tuple[int, ...] = ()
+    ) -> "Mixture":
+        """Equal components: the likeliest is the nearest, in units of these (d,) variances.
+
+        With `levels`, the centers end in answers, to which their components lean.
+        """
+        k, d, storage = len(centers), len(variances), storage_of(covariance)
+        covariances = np.full(storage.shape(k, d), storage.diagonal(variances))
+        answers = Categories.from_counts(levels, centers[:, d:] + 1) if levels else None
+        means = centers[:, :d]
+        return Mixture(covariance, np.full(k, 1 / k), means, covariances, categories=answers)
 
     @property
     def k(self) -> int:
@@ -106,7 +106,7 @@ class Mixture(msgspec.Struct, frozen=True, eq=False):
 
     @property
     def component_count(self) -> int:
-        return self.k + len(self.family.extra_components)
+        return self.k + self.has_noise
 
     @property
     def parameter_count(self) -> int:
@@ -141,6 +141,9 @@ class Mixture(msgspec.Struct, frozen=True, eq=False):
     def with_weights(self, all_weights: Floats) -> "Mixture":
         noise = float(all_weights[self.k :].sum())
         return replace(self, weights=all_weights[: self.k], noise_weight=noise)
+
+    def without_noise(self) -> "Mixture":
+        return replace(self, noise_weight=0.0, noise_widths=None).select(np.arange(self.k))
 
     def with_matrices(self, matrices: Floats) -> "Mixture":
         """With the covariances of its model that are closest to these (K, d, d) matrices."""
@@ -232,7 +235,7 @@ class Mixture(msgspec.Struct, frozen=True, eq=False):
         transform = self.transform and self.transform.select(kept)
         return replace(scaled, freedom=self.freedom, transform=transform)
 
-    def outlines(self, share: float = 0.95) -> Floats:
+    def outlines(self, share: float) -> Floats:
         """(K, 65, 2): for two features, a closed curve around this share of each cluster."""
         square = -2 * np.log(1 - share)
         if self.freedom is not None:

@@ -11,13 +11,11 @@ from gmmstudio.mixture.adequacy import flaw
 from gmmstudio.mixture.family import PowerTransform
 from gmmstudio.mixture.moments import Dataset
 from gmmstudio.mixture.parameters import Mixture
-from gmmstudio.mixture.rounding import Rounding, rounding_of
+from gmmstudio.mixture.rounding import SAMPLE_ROWS, Rounding, rounding_of
 from gmmstudio.support.arrays import Floats, even_sample
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.words import counted
 
-# Scales are taken from this many rows, and starts are tried on at least as many.
-SAMPLE_ROWS = 2048
 # A feature's spread comes from the spans between this many quantiles, each counted as at most
 # this many times the median span.
 QUANTILES, WIDEST_SPAN = 24, 20
@@ -40,20 +38,26 @@ class TooFewPoints(InputError):
 class DataProfile:
     """Made once for a dataset, and shared by all the fits to it.
 
+    `floor` (d,) is the least variance of a component, in any direction; 0 is no bound.
     `independent` points are rows, as of a table, and not neighboring pixels or frames: their fits
-    also start from sphered data. If `strict`, a degenerate fit loses to any other.
+    also start from sphered data. `strict` ones are too, and a degenerate fit loses to any other.
     """
 
     def __init__(
-        self, data: Dataset, seed: int, *, independent: bool = False, strict: bool = False
+        self,
+        data: Dataset,
+        seed: int,
+        floor: Floats | None = None,
+        *,
+        independent: bool = False,
+        strict: bool = False,
     ) -> None:
-        self.data, self._seed, self.independent, self.strict = data, seed, independent, strict
-        self.unskewed: tuple[PowerTransform, DataProfile] | None = None
-        """The transform that suits one component, with a sample under it; set by the first fit."""
+        self.data, self._seed, self.floor = data, seed, floor
+        self.independent, self.strict = independent or strict, strict
         self._samples: dict[int, Dataset] = {}
-        size = len(data.points)
         self.rows = data
-        if size > SAMPLE_ROWS:
+        """An even sample, from which scales are taken."""
+        if (size := len(data.points)) > SAMPLE_ROWS:
             self.rows = data.take(even_sample(size, SAMPLE_ROWS, seed))
 
     @cached_property
@@ -102,9 +106,8 @@ class DataProfile:
             if size not in self._samples:
                 self._samples[size] = self._draw(size)
             sample = self._samples[size]
-        if len({value for value in sample.points[: 8 * k, 0].tolist() if value == value}) > k:
-            return sample
-        if len(_distinct_rows(sample)[0]) >= k:
+        first_values = {value for value in sample.points[: 8 * k, 0].tolist() if value == value}
+        if len(first_values) > k or len(_distinct_rows(sample)[0]) >= k:  # the first test is quick
             return sample
         rows, weights = self._distinct
         if len(rows) < k:
@@ -152,10 +155,8 @@ def _typical_spread(column: Floats) -> float:
     higher = values[1:][values[1:] > values[:-1]]  # the distinct values but the least, and no NaN
     if not (count := min(QUANTILES, len(higher))):
         return 0.0
-    marks = higher[
-        np.arange(len(higher), len(higher) * count + 1, len(higher)) // count - 1
-    ].tolist()
+    marks = higher[np.arange(1, count + 1) * len(higher) // count - 1].tolist()
     spans = sorted(map(operator.sub, marks, [float(values[0]), *marks]))
     widest = WIDEST_SPAN * spans[(count - 1) // 2]
-    mean_log = sum([math.log(span if span < widest else widest) for span in spans]) / count
+    mean_log = sum([math.log(min(span, widest)) for span in spans]) / count
     return count * math.exp(mean_log) / math.sqrt(2 * math.pi * math.e)

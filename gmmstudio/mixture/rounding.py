@@ -17,7 +17,9 @@ RATING_VARIANCE = 1 / 3
 HEAP_SHARE, SMALL_HEAP_SHARE, HEAP_EXCESS, HEAP_ROWS = 1 / 3, 0.05, 4, 8
 # A column is rounded if at least this share of its values repeat another.
 REPEATED = 0.1
-ROWS = 2048
+# Steps and scales are taken from this many rows, and starts are tried on at least as many.
+SAMPLE_ROWS = 2048
+ROWS = SAMPLE_ROWS
 
 
 class Rounding(NamedTuple):
@@ -31,8 +33,9 @@ def rounding_of(points: Floats) -> Rounding:
     steps, floor = np.zeros((2, points.shape[1]))
     ratings = np.zeros(points.shape[1], bool)
     heaps = {}
-    for feature, column in enumerate(points[even_sample(len(points), ROWS)].T):
-        column = column[~np.isnan(column)]
+    rows = np.sort(points[even_sample(len(points), SAMPLE_ROWS)], axis=0)
+    for feature in np.flatnonzero((rows[1:] == rows[:-1]).any(axis=0)).tolist():
+        column = rows[~np.isnan(rows[:, feature]), feature]
         values, counts = np.unique(column, return_counts=True)
         if not 1 < len(values) <= (1 - REPEATED) * len(column):
             continue
@@ -44,7 +47,7 @@ def rounding_of(points: Floats) -> Rounding:
         elif _has_heap(counts):
             heaps[feature] = float(values[heap])
             others = column[column != values[heap]]
-            deviation = 1.25 * np.abs(others - np.median(others)).mean()  # a Gaussian's
+            deviation = np.sqrt(np.pi / 2) * np.abs(others - np.median(others)).mean()  # Geary's
             width = counts[heap] / len(column) * deviation / 2
             floor[feature] = max(width**2, RATING_VARIANCE * gaps[0] ** 2)
     return Rounding(steps, ratings, floor, heaps)
@@ -58,8 +61,5 @@ def _has_heap(counts: Array) -> bool:
 
 def rating_floor(points: Floats) -> Floats | None:
     """The floor of `rounding_of`, or None if no column has one."""
-    rows = np.sort(points[:: max(1, len(points) // 64)], axis=0)
-    if not (rows[1:] == rows[:-1]).any() and not np.isnan(rows[-1]).any():  # usual, and quick
-        return None
     floor = rounding_of(points).floor
     return floor if floor.any() else None

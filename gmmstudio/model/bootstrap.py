@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-import msgspec
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
@@ -101,29 +100,28 @@ class Refitter:
     def profile(self, points: Floats, weights: Floats | None = None) -> DataProfile:
         """Fits to it are degenerate by the rule of a sweep."""
         data = Dataset(points, weights, self.model.levels)
-        return DataProfile(data, self.seed, independent=True, strict=True)
+        return DataProfile(data, self.seed, self.variance_floor, strict=True)
 
     def from_start(self, rows: DataProfile, start: Mixture) -> Fit:
-        settings = self._settings(start.has_noise)
-        return run_from(start, rows, settings, self.variance_floor, self.task).finish()
+        return run_from(start, rows, self._settings, self.task).finish()
 
     def anew(
         self, rows: DataProfile, k: int, starts: Sequence[Mixture] = (), noise: bool = False
     ) -> Fit:
         """The best of some fresh starts, and these."""
         covariance, family = self.model.covariance_type, self.model.family._replace(noise=noise)
-        settings, floor = self._settings(noise), self.variance_floor
-        return run_starts(rows, k, covariance, settings, floor, self.task, starts, family).finish()
+        return run_starts(rows, k, covariance, self._settings, self.task, starts, family).finish()
 
     def ratio(self, rows: DataProfile, null: Fit) -> float:
         """Twice what one more component gains, or 0 if that fit is degenerate."""
-        splits = WarmStarts(rows, self._settings(noise=False), None).splits(null.mixture, STARTS)
+        splits = WarmStarts(rows, self._settings).splits(null.mixture, STARTS)
         larger = self.anew(rows, null.mixture.k + 1, splits)
         gain = 0.0 if _is_degenerate(larger, rows) else larger.log_likelihood - null.log_likelihood
         return max(2 * gain, 0.0)
 
-    def _settings(self, noise: bool) -> FitSettings:
-        return FitSettings(restarts=STARTS, tolerance=TOLERANCE, seed=self.seed, noise=noise)
+    @property
+    def _settings(self) -> FitSettings:
+        return FitSettings(restarts=STARTS, tolerance=TOLERANCE, seed=self.seed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,9 +141,7 @@ class Null:
         rows, model = refitter.profile(points), refitter.model
         fits = [refitter.anew(rows, k)]
         if known is not None:
-            weights = known.weights / known.weights.sum()
-            start = msgspec.structs.replace(known, weights=weights, noise_weight=0.0)
-            fits.append(refitter.from_start(rows, start))
+            fits.append(refitter.from_start(rows, known.without_noise()))
         best, missing = _best(fits, rows), np.isnan(points)
         if model.levels:
             missing[:, model.d :] = question_totals(model.levels, points[:, model.d :]) == 0

@@ -45,9 +45,10 @@ def deviations_of(
     points, rng = features.points[rows], np.random.default_rng(0)
     sampling = np.ones(len(rows)) if features.weights is None else features.weights[rows]
     if refit:
-        profile = DataProfile(Dataset(points, sampling, features.levels), 0)
-        within = mixture.weights @ mixture.variances()
-        problem = Problem.of(profile, DEFAULT_SETTINGS, within, features.variance_floor)
+        profile = DataProfile(
+            Dataset(points, sampling, features.levels), 0, features.variance_floor
+        )
+        problem = Problem.starting_at(mixture, profile, DEFAULT_SETTINGS)
     values = []
     for done in range(REPLICATES):
         task.report(done / REPLICATES, "Finding standard errors")
@@ -66,7 +67,7 @@ def class_estimates(mixture: Mixture, places: Array) -> Floats:
 
     `places` has each component's class. Outliers have a share alone.
     """
-    weights = np.append(mixture.weights, mixture.noise_weight)[: len(places)]
+    weights = mixture.all_weights
     shares = (places == np.arange(places.max() + 1)[:, None]) * weights
     clusters = shares[:, : mixture.k]
     with np.errstate(invalid="ignore"):

@@ -99,7 +99,7 @@ def test_the_variational_fit_equals_scikit_learns(points, covariance):
 def test_the_variational_bound_rises_and_unneeded_components_go(points, covariance):
     settings = FitSettings(optimizer="variational", restarts=1, ridge=0)
     profile = DataProfile(Dataset(points), 0)
-    problem, data, (start,) = plan_starts(profile, 8, covariance, settings, None, UNWATCHED)
+    problem, data, (start,) = plan_starts(profile, 8, covariance, settings, UNWATCHED)
     steps = variational.variational_steps(problem, data, start)
     assert np.diff([next(steps).objective for _ in range(60)]).min() > -1e-8
     assert fit_mixture(points, 8, covariance, settings).mixture.k == 3

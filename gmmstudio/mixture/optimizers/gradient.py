@@ -125,7 +125,7 @@ def gradient_steps(problem: Problem, data: Dataset, mixture: Mixture) -> Iterato
     rate = settings.learning_rate or LEARNING_RATES[settings.optimizer]
     batches = -(-size // (settings.batch_size or size))
     # A sum is smooth where a bound is not, so here a floor is added like the ridge.
-    least = problem.ridge if problem.floor is None else problem.ridge + problem.floor
+    least = problem.ridge + (0 if problem.profile.floor is None else problem.profile.floor)
     coordinates = Coordinates(mixture, problem.within, least)
     vector = coordinates.start()
     direction = descent_rule(settings.optimizer, len(vector))
@@ -136,14 +136,9 @@ def gradient_steps(problem: Problem, data: Dataset, mixture: Mixture) -> Iterato
         yield Step(mixture, expected.log_likelihood)
         try:
             with np.errstate(over="raise", invalid="raise", divide="raise"):
-                for rows in (
-                    np.array_split(rng.permutation(size), batches) if batches > 1 else [None]
-                ):
-                    if rows is not None:
-                        expected = data.take(np.sort(rows)).expect(mixture)
-                    vector = vector - rate * direction(
-                        coordinates.gradient(vector, expected.moments)
-                    )
+                for rows in np.array_split(rng.permutation(size if batches > 1 else 0), batches):
+                    batch = data.take(np.sort(rows)).expect(mixture) if batches > 1 else expected
+                    vector = vector - rate * direction(coordinates.gradient(vector, batch.moments))
                     mixture = coordinates.mixture(vector)
                 expected = data.expect(mixture)
         except (FloatingPointError, SingularCovariance, np.linalg.LinAlgError):

@@ -7,7 +7,6 @@ import numpy as np
 from msgspec import structs
 
 from gmmstudio.mixture import scoring
-from gmmstudio.mixture.categories import Categories
 from gmmstudio.mixture.fit_settings import CovarianceType, FitSettings
 from gmmstudio.mixture.guards import Problem
 from gmmstudio.mixture.moments import Dataset, Moments
@@ -50,20 +49,15 @@ class HalfSteps:
         noun: str,
     ) -> "HalfSteps":
         """Equal, wide components around K points that are drawn by k-means++."""
-        profile = DataProfile(data, settings.seed)
+        profile = DataProfile(data, settings.seed, floor)
         points = profile.sample(len(data.points), k).filled()
         scale = np.pad(profile.spread, (0, sum(data.levels)), constant_values=1)
         rng = np.random.default_rng(settings.seed)
         chosen = Seeder(Dataset(points), scale).spread_out(k, rng, greedy=False)
-        means, answers = np.hsplit(chosen, [data.d])
         variances = np.maximum(np.nanvar(data.measurements, axis=0), profile.spread**2)
         variances /= k ** (2 / max(data.d, 2))  # so that together they fill the volume once
-        problem = Problem.of(profile, settings, variances, floor)
-        start = problem.bounded(Mixture.around(means, variances, covariance))
-        if data.levels:
-            start = structs.replace(
-                start, categories=Categories.from_counts(data.levels, answers + 1)
-            )
+        problem = Problem.of(profile, settings, variances)
+        start = problem.bounded(Mixture.around(chosen, variances, covariance, data.levels))
         account = f"The start: {counted(k, 'component')}, each around a random {noun}."
         return HalfSteps(problem, noun, start, account)
 

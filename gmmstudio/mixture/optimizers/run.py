@@ -14,10 +14,11 @@ from gmmstudio.support.task import UNWATCHED, Task
 
 # A run keeps at most this many mixtures for replay, and at most this many numbers in them.
 REPLAY_MIXTURES, REPLAY_NUMBERS = 256, 500_000
-# A single step this far below the tolerance needs no second opinion.
-CLEARLY_SETTLED = 0.01
-# A run that is behind has settled when it gains under this share of the distance, or at most this.
-NEGLIGIBLE_SHARE, LOOSEST_TOLERANCE = 0.01, 1e-3
+# A gain counts for nothing if it is under this share of the tolerance, in a single step, or of the
+# distance to a rival that is ahead.
+NEGLIGIBLE_SHARE = 0.01
+# Per point: enough to tell a good run from a poor one.
+ROUGH_TOLERANCE = 1e-3
 # One that has settled on a sample, and is this far behind per point, takes no step on all rows.
 HOPELESS = 0.02
 
@@ -109,11 +110,11 @@ class Run:
         if (behind := rival - self._objectives[-1]) > 0:
             if behind > HOPELESS and len(self._stages) > 1 and not self.sample_rows:
                 return "likelihood"
-            tolerance = max(tolerance, min(NEGLIGIBLE_SHARE * behind, LOOSEST_TOLERANCE))
+            tolerance = max(tolerance, min(NEGLIGIBLE_SHARE * behind, ROUGH_TOLERANCE))
         recent = [] if self._provisional else self._objectives[-self._window - 1 :]
         if len(recent) > self._window and max(recent) - min(recent) < tolerance:
             return "likelihood"
-        if len(recent) > 1 and abs(recent[-1] - recent[-2]) < CLEARLY_SETTLED * tolerance:
+        if len(recent) > 1 and abs(recent[-1] - recent[-2]) < NEGLIGIBLE_SHARE * tolerance:
             return "likelihood"
         if self._parameters_settled():
             return "parameters"
@@ -129,11 +130,8 @@ class Run:
         self.mixture, total, objective, self._provisional, self.entropy = step
         if (iteration := len(self.log_likelihoods)) % self._stride == 0:
             self._replay.append((iteration, self.mixture))
-            kept = len(self._replay)
-            if (
-                kept > REPLAY_MIXTURES
-                or (kept - 4) * self.mixture.covariances.size > REPLAY_NUMBERS
-            ):
+            kept, numbers = len(self._replay), self.mixture.covariances.size
+            if kept > REPLAY_MIXTURES or (kept - 4) * numbers > REPLAY_NUMBERS:
                 self._replay, self._stride = self._replay[::2], 2 * self._stride
         self._stages.setdefault((self.sample_rows, self.mixture.covariance_type), iteration)
         self._objectives.append((total if objective is None else objective) / self._size)

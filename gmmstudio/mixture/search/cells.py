@@ -10,27 +10,11 @@ from gmmstudio.mixture.fit_settings import TINY, FitSettings
 from gmmstudio.mixture.moments import Dataset
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.profile import DataProfile
-from gmmstudio.mixture.results import Fit, SweepCell
+from gmmstudio.mixture.results import Fit
 from gmmstudio.mixture.search.fit import run_from
-from gmmstudio.support.arrays import Floats
 from gmmstudio.support.task import Task
 
 FOLDS = 5
-
-
-def scored(
-    k: int, fit: Fit, entropy: float | None, profile: DataProfile, effective_size: float
-) -> SweepCell:
-    """With only the fit's winning run. The relative entropy is that of a sample of the rows."""
-    mixture = fit.mixture
-    return SweepCell(
-        k,
-        replace(fit, traces=(fit.trace,), best=0),
-        effective_size,
-        profile.data.score(mixture)[1] if entropy is None else entropy,
-        flaw=profile.flaw(mixture),
-        relative_entropy=relative_entropy(mixture, profile.rows),
-    )
 
 
 def relative_entropy(mixture: Mixture, rows: Dataset) -> float | None:
@@ -43,11 +27,11 @@ def relative_entropy(mixture: Mixture, rows: Dataset) -> float | None:
 
 
 def thinned(fit: Fit, numbers: int) -> Fit:
-    """With as many mixtures to replay as hold this many numbers, and at least the last."""
+    """The winning run alone, with as much of its replay as fits in this many numbers."""
     trace, mixture = fit.trace, fit.mixture
     room = max(numbers // (mixture.k * mixture.width + mixture.covariances.size), 1)
-    if (last := len(trace.mixtures) - 1) < room:
-        return fit
+    last = len(trace.mixtures) - 1
+    room = min(room, last + 1)
     kept = sorted({last - last * index // max(room - 1, 1) for index in range(room)})
     trace = replace(
         trace,
@@ -57,15 +41,13 @@ def thinned(fit: Fit, numbers: int) -> Fit:
     return replace(fit, traces=(trace,), best=0)
 
 
-def held_out_deviance(
-    profile: DataProfile, fit: Fit, settings: FitSettings, floor: Floats | None, task: Task
-) -> float:
+def held_out_deviance(profile: DataProfile, fit: Fit, settings: FitSettings, task: Task) -> float:
     """-2 ln L per point by cross-validation. Each fold's fit starts from the whole fit."""
     data, start = profile.data, fit.mixture
     fold_of = np.random.default_rng(settings.seed).permutation(len(data.points)) % FOLDS
     total = 0.0
     for fold in range(min(FOLDS, len(data.points)) if len(data.points) > 1 else 0):
-        rest = DataProfile(data.take(fold_of != fold), settings.seed)
-        refit = run_from(start, rest, settings, floor, task).finish()
+        rest = DataProfile(data.take(fold_of != fold), settings.seed, profile.floor)
+        refit = run_from(start, rest, settings, task).finish()
         total += data.take(fold_of == fold).score(refit.mixture)[0]
     return -2 * total / data.size

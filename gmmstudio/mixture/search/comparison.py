@@ -39,8 +39,8 @@ def compare_optimizers(
         accelerate=False,
         max_iterations=min(settings.max_iterations, MAX_ITERATIONS),
     )
-    profile = DataProfile(Dataset(points, weights), settings.seed)
-    problem, _, starts = plan_starts(profile, k, covariance, settings, variance_floor, task.quiet())
+    profile = DataProfile(Dataset(points, weights), settings.seed, variance_floor)
+    problem, _, starts = plan_starts(profile, k, covariance, settings, task.quiet())
     traces: dict[Optimizer, Trace] = {}
     for index, optimizer in enumerate(COMPARED):
         if task.stopping and traces:

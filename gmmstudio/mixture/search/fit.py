@@ -5,8 +5,8 @@ import time
 from collections.abc import Iterator, Sequence
 from itertools import cycle, islice
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from gmmstudio.mixture.covariance import FULL, storage_of
 from gmmstudio.mixture.family import GAUSSIAN, Family
@@ -21,15 +21,16 @@ from gmmstudio.mixture.fit_settings import (
 from gmmstudio.mixture.guards import Problem
 from gmmstudio.mixture.moments import Dataset, Moments
 from gmmstudio.mixture.parameters import Mixture
-from gmmstudio.mixture.profile import SAMPLE_ROWS, DataProfile
+from gmmstudio.mixture.profile import DataProfile
 from gmmstudio.mixture.results import Fit
+from gmmstudio.mixture.rounding import SAMPLE_ROWS
 from gmmstudio.mixture.search.restarts import Restarts
 from gmmstudio.mixture.search.starts import (
     KMEANS_STEPS,
     Seeder,
-    SpheredSeeder,
     answer_clusters,
     pooled,
+    sphered_clusters,
     steadied,
 )
 from gmmstudio.support.arrays import Array, Floats
@@ -70,12 +71,12 @@ def fit_mixture(
     and their family. `variance_floor` (d,) is the least variance; where every feature has one, no
     component counts as collapsed. For `independent`, see `DataProfile`.
     """
-    profile = DataProfile(Dataset(points, weights, levels), settings.seed, independent=independent)
+    data = Dataset(points, weights, levels)
+    profile = DataProfile(data, settings.seed, variance_floor, independent=independent)
     if start is None:
-        runs = run_starts(profile, k, covariance, settings, variance_floor, task, (), family)
-        return runs.finish()
-    check_start(start, k, profile.data.d, covariance)
-    return run_from(start, profile, settings, variance_floor, task, family).finish()
+        return run_starts(profile, k, covariance, settings, task, family=family).finish()
+    check_start(start, k, data.d, covariance)
+    return run_from(start, profile, settings, task, family).finish()
 
 
 def check_start(start: Mixture, k: int, d: int, covariance: CovarianceType) -> None:
@@ -88,11 +89,10 @@ def run_from(
     start: Mixture,
     profile: DataProfile,
     settings: FitSettings,
-    variance_floor: Floats | None,
     task: Task,
     family: Family = GAUSSIAN,
 ) -> Restarts:
-    problem = Problem.of(profile, settings, start.weights @ start.variances(), variance_floor)
+    problem = Problem.starting_at(start, profile, settings)
     return Restarts(problem, profile.data, [in_family(start, family, problem)], task)
 
 
@@ -101,40 +101,23 @@ def run_starts(
     k: int,
     covariance: CovarianceType,
     settings: FitSettings,
-    variance_floor: Floats | None,
     task: Task,
     more_starts: Sequence[Mixture] = (),
     family: Family = GAUSSIAN,
     rival_bic: float = math.inf,
 ) -> Restarts:
     """The runs of a fit, ready to finish. With `more_starts`, the settings' restarts may be 0."""
-    began = time.perf_counter()
+    began, starts = time.perf_counter(), list[Mixture]()
     if settings.restarts == 0:
-        within = more_starts[0].weights @ more_starts[0].variances()
-        problem = Problem.of(profile, settings, within, variance_floor)
-        sample, starts = _sample_for(profile, k, covariance), list[Mixture]()
-    elif family.transform == "power" and k > 1 and profile.identity.bends.any():
-        half = msgspec.structs.replace(
-            settings, restarts=-(-(settings.restarts or DEFAULT_RESTARTS) // 2)
-        )
-        problem, sample, starts = plan_starts(profile, k, covariance, half, variance_floor, task)
-        starts += _unskewed_starts(profile, k, covariance, half, variance_floor, task)
+        problem = Problem.starting_at(more_starts[0], profile, settings)
+        sample = _sample_for(profile, k, covariance)
     else:
-        problem, sample, starts = plan_starts(
-            profile, k, covariance, settings, variance_floor, task
-        )
-    starts = [in_family(start, family, problem) for start in starts]
+        problem, sample, starts = plan_starts(profile, k, covariance, settings, task)
+    starts = [*(in_family(start, family, problem) for start in starts), *more_starts]
     # Only EM's short runs say much about their end, and only its steps mean the same on a sample.
     in_rounds = settings.is_accelerated and settings.optimizer in ("em", "kmeans")
-    data = sample if in_rounds else profile.data
     restarts = Restarts(
-        problem,
-        data,
-        [*starts, *more_starts],
-        task,
-        began,
-        sorted_by_weight=True,
-        rival_bic=rival_bic,
+        problem, sample if in_rounds else profile.data, starts, task, began, rival_bic
     )
     if in_rounds:
         larger = len(profile.data.points) // SECOND_ROUND_SHARE
@@ -143,12 +126,7 @@ def run_starts(
 
 
 def plan_starts(
-    profile: DataProfile,
-    k: int,
-    covariance: CovarianceType,
-    settings: FitSettings,
-    variance_floor: Floats | None,
-    task: Task,
+    profile: DataProfile, k: int, covariance: CovarianceType, settings: FitSettings, task: Task
 ) -> tuple[Problem, Dataset, list[Mixture]]:
     """The problem, the sample that the starts were made on, and the starts."""
     if not 1 <= k <= MAX_COMPONENTS:
@@ -163,7 +141,7 @@ def plan_starts(
         task.check()
         if task.stopping:
             break
-    problem = Problem.of(profile, settings, pooled(clusterings[0]), variance_floor)
+    problem = Problem.of(profile, settings, pooled(clusterings[0]))
     starts = [start_from(moments, covariance, problem) for moments in clusterings]
     return problem, sample, [in_family(start, GAUSSIAN, problem) for start in starts]
 
@@ -174,44 +152,8 @@ def _sample_for(profile: DataProfile, k: int, covariance: CovarianceType) -> Dat
     return profile.sample(1 << (wanted - 1).bit_length(), k)
 
 
-def _unskewed_starts(
-    profile: DataProfile,
-    k: int,
-    covariance: CovarianceType,
-    settings: FitSettings,
-    floor: Floats | None,
-    task: Task,
-) -> list[Mixture]:
-    """Starts on data whose skew is gone, where k-means is not drawn to the long tails."""
-    if profile.unskewed is None:
-        rows, family = profile.rows, Family(distribution="t", transform="power")
-        one = fit_mixture(
-            rows.measurements, 1, "diag", weights=rows.weights, variance_floor=floor, family=family
-        )
-        transform = one.mixture.transform
-        assert transform is not None
-        if rows is not profile.data:  # the same powers, over the range of all rows
-            transform = msgspec.structs.replace(
-                profile.identity, powers=np.clip(transform.powers, *profile.identity.limits())
-            )
-        unskewed_points = np.hstack([transform.apply(rows.measurements), rows.points[:, rows.d :]])
-        under = Dataset(unskewed_points, rows.weights, rows.levels)
-        profile.unskewed = (
-            transform,
-            DataProfile(under, settings.seed, independent=True, strict=profile.strict),
-        )
-    transform, unskewed = profile.unskewed
-    other = msgspec.structs.replace(settings, seed=settings.seed + 1, noise=False)
-    starts = plan_starts(unskewed, k, covariance, other, floor, task)[2]
-    return [msgspec.structs.replace(start, transform=transform) for start in starts]
-
-
 def start_around(
-    data: Dataset,
-    k: int,
-    covariance: CovarianceType,
-    settings: FitSettings,
-    means: Floats | None,
+    data: Dataset, k: int, covariance: CovarianceType, settings: FitSettings, means: Floats | None
 ) -> Mixture:
     """One start without noise: from the points nearest these means, if any are given."""
     profile = DataProfile(data, settings.seed)
@@ -219,7 +161,7 @@ def start_around(
         moments = next(_clusterings(profile, profile.data, k, covariance, settings))
     else:
         moments = Seeder(profile.data, profile.spread).clusters(means, covariance)
-    return start_from(moments, covariance, Problem.of(profile, settings, pooled(moments), None))
+    return start_from(moments, covariance, Problem.of(profile, settings, pooled(moments)))
 
 
 def start_from(moments: Moments, covariance: CovarianceType, problem: Problem) -> Mixture:
@@ -238,20 +180,15 @@ def _chosen_clusterings(
     """`count` of them, with sphered ones where those may help. A default count grows by these."""
     usual = _clusterings(profile, sample, k, covariance, settings)
     yield (first := next(usual))
-    tilted = (
-        profile.independent and storage_of(covariance).has_matrices and min(sample.d, count) > 1
-    )
-    by_kmeans = (settings.start, settings.optimizer) == ("kmeans", "em")
-    sphered_count = 0
-    if tilted and by_kmeans and (profile.strict or _is_elongated(pooled(first))):
-        sphered_count = count // 2 if settings.restarts else SPHERED_STARTS
-    yield from islice(usual, count - 1 - sphered_count * bool(settings.restarts))
-    if sphered_count:
-        seeder, rng = (
-            SpheredSeeder(sample, profile.spread),
-            np.random.default_rng([settings.seed, k, 1]),
-        )
-        yield from (seeder.clusters(k, covariance, rng) for _ in range(sphered_count))
+    is_tilted = storage_of(covariance).has_matrices and min(sample.d, count) > 1
+    may_sphere = profile.independent and (settings.start, settings.optimizer) == ("kmeans", "em")
+    if not (is_tilted and may_sphere and (profile.strict or _is_elongated(pooled(first)))):
+        yield from islice(usual, count - 1)
+        return
+    sphered_count = count // 2 if settings.restarts else SPHERED_STARTS
+    yield from islice(usual, count - 1 - (sphered_count if settings.restarts else 0))
+    rng = np.random.default_rng([settings.seed, k, 1])
+    yield from islice(sphered_clusters(sample, profile.spread, k, covariance, rng), sphered_count)
 
 
 def _is_elongated(covariance: Floats) -> bool:
@@ -268,10 +205,8 @@ def _clusterings(
         yield from answer_clusters(sample, profile.spread, k, covariance, rng)
     seeders = [Seeder(sample, profile.spread)]
     if storage_of(covariance).is_round or settings.optimizer == "kmeans":  # in the data's units
-        seeders.insert(
-            0,
-            Seeder(sample, np.full(sample.d, profile.spread[profile.varies].max(initial=0) or 1.0)),
-        )
+        widest = profile.spread[profile.varies].max(initial=0) or 1.0
+        seeders.insert(0, Seeder(sample, np.full(sample.d, widest)))
     for seeder, style in zip(cycle(seeders), cycle(START_STYLES)):
         if settings.start == "random":
             yield seeder.clusters(seeder.at_random(k, rng), covariance)
@@ -287,18 +222,10 @@ def _clusterings(
 def in_family(start: Mixture, family: Family, problem: Problem) -> Mixture:
     """The start, with what it lacks of the family and of the settings' noise."""
     if family.distribution == "t" and start.freedom is None:
-        start = msgspec.structs.replace(start, freedom=START_FREEDOM)
-    if (
-        family.transform == "power"
-        and start.transform is None
-        and problem.profile.identity.bends.any()
-    ):
-        start = msgspec.structs.replace(start, transform=problem.profile.identity)
+        start = replace(start, freedom=START_FREEDOM)
+    if family.transform == "power" and not start.transform and problem.profile.identity.bends.any():
+        start = replace(start, transform=problem.profile.identity)
     if start.has_noise or not (family.noise or problem.settings.noise):
         return start
-    return msgspec.structs.replace(
-        start,
-        weights=start.weights * (1 - NOISE_START_WEIGHT),
-        noise_weight=NOISE_START_WEIGHT,
-        noise_widths=problem.profile.widths,
-    )
+    weights, widths = start.weights * (1 - NOISE_START_WEIGHT), problem.profile.widths
+    return replace(start, weights=weights, noise_weight=NOISE_START_WEIGHT, noise_widths=widths)

@@ -14,7 +14,7 @@ from gmmstudio.mixture.guards import Problem
 from gmmstudio.mixture.moments import Dataset
 from gmmstudio.mixture.optimizers.em import accelerated_em_steps, em_steps, kmeans_steps
 from gmmstudio.mixture.optimizers.gradient import gradient_steps
-from gmmstudio.mixture.optimizers.run import Run, Step, fit_from
+from gmmstudio.mixture.optimizers.run import ROUGH_TOLERANCE, Run, Step, fit_from
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.passes import SingularCovariance
 from gmmstudio.mixture.results import Fit
@@ -23,10 +23,11 @@ from gmmstudio.support.errors import InputError
 from gmmstudio.support.parallel import parallel_map
 from gmmstudio.support.task import Task
 
-# The rounds of short runs: (tolerance, last iteration). The best third goes on from each.
-ROUNDS = ((1e-3, 5), (1e-4, 30))
-# Latent classes start near a saddle, and show their worth later.
-LATENT_CLASS_ROUNDS = ((1e-5, 30), (1e-6, 100))
+# The rounds of short runs end after these iterations, and the best third goes on from each.
+FIRST_ROUND, SECOND_ROUND = 5, 30
+ROUNDS = ((ROUGH_TOLERANCE, FIRST_ROUND), (0.0, SECOND_ROUND))
+# Latent classes start near a saddle, where steps gain little, and show their worth later.
+LATENT_CLASS_ROUNDS = ((0.0, SECOND_ROUND), (0.0, 100))
 # A sample's optimum is not the data's: once a step gains under this many nats on the whole sample,
 # the run is fitting its noise.
 SAMPLE_NOISE = 2.0
@@ -61,11 +62,8 @@ class Restart(Run):
     def _verdict(self) -> tuple[tuple[int, ...], bool]:
         if self._judged is None or self._judged[0] is not self.mixture:
             mixture, problem = self.mixture, self.problem
-            self._judged = (
-                mixture,
-                problem.collapsed_features(mixture),
-                not problem.profile.flaw(mixture),
-            )
+            is_adequate = not problem.profile.flaw(mixture)
+            self._judged = mixture, problem.collapsed_features(mixture), is_adequate
         return self._judged[1:]
 
     def _steps_on(self, data: Dataset, start: Mixture) -> tuple[Iterator[Step], float, int]:
@@ -125,7 +123,11 @@ def _largest_shift(old: Mixture, new: Mixture, within: Floats) -> float:
 
 
 class Restarts:
-    """The runs of one fit, from their starts to the best. Far above `rival_bic`, they end soon."""
+    """The runs of one fit, from their starts to the best. Far above `rival_bic`, they end soon.
+
+    Starts that the engine made come with the time at which it `began` on them. Their components
+    have no order of their own, and are sorted by weight.
+    """
 
     def __init__(
         self,
@@ -134,14 +136,12 @@ class Restarts:
         starts: Sequence[Mixture],
         task: Task,
         began: float | None = None,
-        *,
-        sorted_by_weight: bool = False,
         rival_bic: float = math.inf,
     ) -> None:
         self._problem, self._data, self._task = problem, data, task
         self._began = time.perf_counter() if began is None else began
         self._published = self._began - PUBLISH_SECONDS
-        self._progress, self._sorted = 0.0, sorted_by_weight
+        self._furthest, self._sorted = 0.0, began is not None
         self.limit = problem.settings.max_iterations
         self.rounds_need = 0
         """A lower limit may have cut the rounds short, and so have changed which runs go on."""
@@ -168,7 +168,7 @@ class Restarts:
         for (tolerance, limit), following in zip(rounds, (second, everything), strict=True):
             data, runs = self._leaders[0].data, self._leaders
             if data is not everything:
-                tolerance = max(SAMPLE_NOISE / len(data.points), tolerance / 10)
+                tolerance = SAMPLE_NOISE / len(data.points)
                 limit = min(limit, self._problem.settings.max_iterations // 2)
             if len(runs) > 1 or data is not everything:
                 self._advance(runs, tolerance, limit)
@@ -181,7 +181,6 @@ class Restarts:
                 self._reserve = [run for run in ranked if run not in self._leaders] + self._reserve
             for run in self._leaders:
                 run.move_to(following)
-            self._progress += 0.2
 
     def finish(self) -> Fit:
         """Run the leaders to the end. While none is sound, the next in line gets its turn."""
@@ -194,8 +193,8 @@ class Restarts:
         best = max(finished, key=_rank)
         if best.singular:
             raise SingularCovariance
-        for run in self._runs:
-            if run in self._reserve and run not in finished:
+        for run in self._reserve:
+            if run not in finished:
                 run.stop_reason = "dropped"
         fit, self.entropy = self._fit(best), best.entropy
         if self._problem.settings.optimizer == "variational":
@@ -209,7 +208,7 @@ class Restarts:
         for run in runs:
             run.move_to(self._problem.profile.data)
         if self._problem.profile.strict:  # a t can take for ever to shrink onto a few rows
-            self._advance(runs, 0.0, ROUNDS[-1][1])
+            self._advance(runs, 0.0, SECOND_ROUND)
             self._advance([run for run in runs if run.is_sound], 0.0, self.limit)
         else:
             self._advance(runs, 0.0, self.limit)
@@ -234,8 +233,8 @@ class Restarts:
             return
         self._published, steps = now, run.iterations
         # The number of iterations is not known ahead, so the bar closes in on the end.
-        fraction = self._progress + (1 - self._progress) * steps / (steps + 60)
-        self._task.report(fraction, f"Fitting, iteration {steps}")
+        self._furthest = max(self._furthest, steps / (steps + SECOND_ROUND))
+        self._task.report(self._furthest, f"Fitting, iteration {steps}")
         if self._task.on_partial is not None:
             fit = self._fit(max(self._leaders, key=lambda each: each.objective))
             traces = list(fit.traces)

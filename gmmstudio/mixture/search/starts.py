@@ -102,24 +102,21 @@ class Seeder:
         return centers
 
 
-class SpheredSeeder:
+def sphered_clusters(
+    data: Dataset, scale: Floats, k: int, covariance: CovarianceType, rng: np.random.Generator
+) -> Iterator[Moments]:
     """k-means on the principal components, each at unit variance.
 
     Where all features grow together, as with an animal's size, plain k-means cuts across that
     direction. This one finds the groups that lie side by side along it.
     """
-
-    def __init__(self, data: Dataset, scale: Floats) -> None:
-        self._data = Dataset(data.filled(), data.weights, data.levels)
-        filled = self._data.measurements
-        scaled = (filled - filled.mean(axis=0)) / scale
-        variances, axes = principal_axes(scaled.T @ scaled / len(scaled))
-        kept = slice(MOST_SPHERED_AXES)
-        self._sphered = scaled @ axes[:, kept] / np.sqrt(variances[kept] + MERGE_RIDGE)
-
-    def clusters(self, k: int, covariance: CovarianceType, rng: np.random.Generator) -> Moments:
-        labels = kmeans(self._sphered, k, rng, iterations=KMEANS_STEPS)[1]
-        return self._data.moments_under(np.eye(k)[labels], covariance)
+    data = Dataset(data.filled(), data.weights, data.levels)
+    scaled = (data.measurements - data.measurements.mean(axis=0)) / scale
+    variances, axes = principal_axes(scaled.T @ scaled / len(scaled))
+    kept = slice(MOST_SPHERED_AXES)
+    sphered = scaled @ axes[:, kept] / np.sqrt(variances[kept] + MERGE_RIDGE)
+    while True:
+        yield data.moments_under(np.eye(k)[kmeans(sphered, k, rng)[1]], covariance)
 
 
 def answer_clusters(
@@ -135,7 +132,7 @@ def answer_clusters(
 
 
 def kmeans(
-    points: Array, k: int, rng: np.random.Generator, *, iterations: int = 10
+    points: Array, k: int, rng: np.random.Generator, *, iterations: int = KMEANS_STEPS
 ) -> tuple[Floats, Array]:
     """Centers (K, d) and labels (N,), by plain Euclidean distance."""
     data = Dataset(points)

@@ -30,9 +30,10 @@ from gmmstudio.mixture.fit_settings import (
 from gmmstudio.mixture.moments import Dataset
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.passes import SingularCovariance
-from gmmstudio.mixture.profile import SAMPLE_ROWS, DataProfile, TooFewPoints
+from gmmstudio.mixture.profile import DataProfile, TooFewPoints
 from gmmstudio.mixture.results import Criterion, Sweep, SweepCell
-from gmmstudio.mixture.search.cells import held_out_deviance, scored, thinned
+from gmmstudio.mixture.rounding import SAMPLE_ROWS
+from gmmstudio.mixture.search.cells import held_out_deviance, relative_entropy, thinned
 from gmmstudio.mixture.search.fit import run_starts
 from gmmstudio.mixture.search.warm_starts import Partition, WarmStarts
 from gmmstudio.support.arrays import Array, Floats
@@ -102,35 +103,26 @@ def run_sweep(
     Points without an `effective_size` are independent rows, whose fits may be degenerate. A K
     above the number of distinct points is left out. When stopped, it returns what it has.
     """
-    are_rows = effective_size is None
     data = Dataset(points, weights, levels)
-    profile = DataProfile(data, settings.seed, independent=are_rows, strict=are_rows)
+    profile = DataProfile(data, settings.seed, variance_floor, strict=effective_size is None)
     size = min(effective_size or math.inf, data.size)
     with single_threaded():
-        return Sweeper(profile, plan, settings, variance_floor, size, task).run(previous)
+        return Sweeper(profile, plan, settings, size, task).run(previous)
 
 
 class Sweeper:
     def __init__(
-        self,
-        profile: DataProfile,
-        plan: Plan,
-        settings: FitSettings,
-        floor: Floats | None,
-        effective_size: float,
-        task: Task,
+        self, profile: DataProfile, plan: Plan, settings: FitSettings, size: float, task: Task
     ) -> None:
+        """`size` is the n of the criteria."""
         self._profile, self._plan, self._settings = profile, plan, settings
-        self._floor, self._size, self._task = floor, effective_size, task
-        self._warm = WarmStarts(profile, settings, floor)
+        self._size, self._task, self._is_em = size, task, settings.optimizer == "em"
+        self._warm = WarmStarts(profile, settings)
         self._is_small = len(profile.data.points) <= SAMPLE_ROWS and not self._warm.is_wide
-        self._families = [
-            family._replace(noise=family.noise or settings.noise) for family in plan.families
-        ]
-        if any(f.transform == "power" for f in self._families) and not profile.identity.bends.any():
-            self._families = list(
-                dict.fromkeys(f._replace(transform="none") for f in self._families)
-            )
+        families = [each._replace(noise=each.noise or settings.noise) for each in plan.families]
+        if any(each.transform == "power" for each in families) and not profile.identity.bends.any():
+            families = [each._replace(transform="none") for each in families]
+        self._families, self._plain = list(dict.fromkeys(families)), families[0]
         self._cells: dict[Key, SweepCell] = {}
         self._ks: set[int] = set()
         self._best: SweepCell | None = None
@@ -139,8 +131,6 @@ class Sweeper:
         """How many of those partitions each cell has seen."""
         self._used: set[tuple[Key, SweepCell]] = set()
         """Each cell, with the other fits that it has started from."""
-        self._restarted: set[Key] = set()
-        """The cells of other families that were close enough to get fresh starts."""
 
     def run(self, previous: Sweep | None) -> Sweep:
         for cell in previous.cells if previous else ():
@@ -187,7 +177,7 @@ class Sweeper:
                 else:
                     done.append(k)
             leader = self._best
-            if self._settings.optimizer == "em":
+            if self._is_em:
                 self._refine(done)
             if self._best is leader:
                 self._look_ahead(waiting)
@@ -209,26 +199,28 @@ class Sweeper:
             waiting = [k for k in waiting if k >= LOOK_AHEAD * waiting[0]]
             if not waiting or not could_support(data.size, data.d, waiting[0], name):
                 return
-            key = Key(waiting[0], name, self._families[0])
+            key = Key(waiting[0], name, self._plain)
             with suppress(TooFewPoints):
                 cell = self._fitted(key, [], 1)
                 if cell and cell.eligible and self._score(cell) < self._score(self._best):
-                    self._keep(key, cell)
+                    self._keep(key, self._completed(cell, CONTENDER_NUMBERS))
                     return
 
     def _fit_k(self, k: int) -> None:
         self._profile.sample(SAMPLE_ROWS, k)  # raises if the points cannot fill K components
-        names, family = self._models(k), self._families[0]
+        names, family = self._models(k), self._plain
         leads = self._leads(k, names)
         fresh = self._fresh_starts(k)
         for name in dict.fromkeys([*leads, *names]):
-            own = OWN_STARTS if self._is_thorough(k) and k > 1 else 0
-            own = fresh and max(2, fresh // len(leads)) if name in leads else own
-            self._first_fit(
-                Key(k, name, family), self._settings.restarts or own if name in leads else own
-            )
+            key = Key(k, name, family)
+            if name in leads:
+                self._first_fit(
+                    key, self._settings.restarts or (fresh and max(2, fresh // len(leads)))
+                )
+            else:
+                self._first_fit(key, OWN_STARTS if self._is_thorough(key) and k > 1 else 0)
         self._exchange(k, family)
-        if 2 < k <= THOROUGH_K + 1 and self._is_small and self._settings.optimizer == "em":
+        if 2 < k <= THOROUGH_K + 1 and self._is_small and self._is_em:
             for name in leads:  # a good fit for K - 1 is often this one less a component
                 if (cell := self._cells.get(Key(k, name, family))) and k - 1 in self._ks:
                     self._from_cells(Key(k - 1, name, family), [cell])
@@ -244,12 +236,7 @@ class Sweeper:
                 self._in_between(k, family)
         if self._plan.may_add_noise and self._has_gross_outliers():
             for k in ks:
-                self._in_other_family(k, self._families[0]._replace(noise=True))
-        for key, cell in list(self._cells.items()):
-            is_derived = key.family != self._families[0] and key not in self._restarted
-            if is_derived and key.k > 1 and self._is_thorough(key.k) and cell.bic < self._reach:
-                self._restarted.add(key)
-                self._fit(key, [], OWN_STARTS)
+                self._in_other_family(k, self._plain._replace(noise=True))
         contenders = sorted(
             filter(self._is_contender, self._cells), key=lambda key: self._cells[key].bic
         )
@@ -284,15 +271,17 @@ class Sweeper:
         is_grown = k > THOROUGH_K and len(self._plan.covariances) > 1
         return 0 if is_grown else min(FRESH_STARTS, affordable)
 
-    def _is_thorough(self, k: int) -> bool:
-        return self._is_small and (k <= THOROUGH_K or k - 1 not in self._ks)
+    def _is_thorough(self, key: Key) -> bool:
+        """A factor model is not: its steps are slow, and `tied` finds its partitions for it."""
+        is_plain = key.family == self._plain and key.covariance not in FACTOR_MODELS
+        return self._is_small and is_plain and (key.k <= THOROUGH_K or key.k - 1 not in self._ks)
 
     def _is_costly(self, key: Key) -> bool:
         return self._warm.is_wide and storage_of(key.covariance).has_matrices
 
     def _leader(self, k: int, family: Family | None = None) -> SweepCell | None:
         """The best cell of this K and family, by default the first."""
-        keys = (Key(k, name, family or self._families[0]) for name in self._plan.covariances)
+        keys = (Key(k, name, family or self._plain) for name in self._plan.covariances)
         cells = (cell for key in keys if (cell := self._cells.get(key)) and cell.fit.mixture.k == k)
         return min(cells, key=lambda cell: (not cell.eligible, cell.bic), default=None)
 
@@ -322,7 +311,7 @@ class Sweeper:
         plain = {
             name: cell
             for name in self._plan.covariances
-            if (cell := self._cells.get(Key(k, name, self._families[0])))
+            if (cell := self._cells.get(Key(k, name, self._plain)))
         }
         ranked = sorted(plain, key=lambda name: (not plain[name].eligible, plain[name].bic))
         leads = [name for name in ranked if not self._is_costly(Key(k, name, family))][:1]
@@ -339,7 +328,7 @@ class Sweeper:
 
     def _gain(self, key: Key) -> float:
         """What its family saves of the first one's -2 ln L, or 0 if that is not known."""
-        own, plain = self._cells.get(key), self._cells.get(key._replace(family=self._families[0]))
+        own, plain = self._cells.get(key), self._cells.get(key._replace(family=self._plain))
         return plain.deviance - own.deviance if own and plain and own.eligible else 0.0
 
     def _in_between(self, k: int, family: Family) -> None:
@@ -360,9 +349,9 @@ class Sweeper:
 
     def _has_gross_outliers(self) -> bool:
         """Whether the winner, as Gaussians, gives a row far less density than noise would."""
-        if self._best is None or self._families[0].noise:
+        if self._best is None or self._plain.noise:
             return False
-        plain = self._warm.in_family(self._best.fit.mixture, self._families[0])
+        plain = self._warm.in_family(self._best.fit.mixture, self._plain)
         noise_density = -np.log(self._profile.widths).sum() - math.log(self._size)
         least = np.nanmin(scoring.log_density(plain, self._profile.data.points))
         # Few rows fill their own box too well, so they must also pay BIC's price for its ends.
@@ -376,9 +365,8 @@ class Sweeper:
             return
         k, _, family = key
         starts: list[Mixture] = []
-        if self._settings.optimizer == "em" and k > 1:
-            thorough = self._is_thorough(k) and family == self._families[0]
-            offers = self._offers(key, thorough)
+        if self._is_em and k > 1:
+            thorough, offers = self._is_thorough(key), self._offers(key)
             before = self._cells.get(key._replace(k=k - 1))
             is_near = thorough or not offers or offers[0][0] < self._reach
             is_hopeless = offers and offers[0][0] > self._reach + GAIN_PER_ROW * self._size
@@ -397,16 +385,16 @@ class Sweeper:
         if not self._profile.data.d and k > 1 and key in self._cells:
             self._fit(key, [self._warm.loosened(self._cells[key].fit.mixture)])
 
-    def _offers(self, key: Key, thorough: bool) -> list[tuple[float, Mixture]]:
+    def _offers(self, key: Key) -> list[tuple[float, Mixture]]:
         """A start from the partitions that the cell has not seen, after its BIC; the best first."""
         known = self._partitions[key.k, key.family]
         new, self._offered[key] = known[self._offered[key] :], len(known)
-        if not thorough:  # the best, and the last, which is of the most similar model
+        if not self._is_thorough(key):  # the best, and the last, which is of the most similar model
             new = sorted(new[:-1], key=lambda each: each.bic)[:2] + new[-1:]
+        if self._is_costly(key):
+            new = sorted(new, key=lambda each: each.bic)[:1]
         offers = []
-        for partition in (
-            sorted(new, key=lambda each: each.bic)[:1] if self._is_costly(key) else new
-        ):
+        for partition in new:
             if partition.mixture.covariance_type != key.covariance:
                 with suppress(SingularCovariance):
                     start = self._warm.from_partition(partition, key.covariance)
@@ -415,11 +403,10 @@ class Sweeper:
 
     def _exchange(self, k: int, family: Family) -> None:
         """Offer each model the partitions that were found after its own fit."""
-        thorough = self._is_thorough(k) and family == self._families[0]
         for name in self._plan.covariances:
             key = Key(k, name, family)
-            if (cell := self._cells.get(key)) and (offers := self._offers(key, thorough)):
-                is_near = thorough or cell.bic < self._reach
+            if (cell := self._cells.get(key)) and (offers := self._offers(key)):
+                is_near = self._is_thorough(key) or cell.bic < self._reach
                 bar = self._warm.bic(cell.fit.mixture) + (OUT_OF_REACH if is_near else 0)
                 if offers[0][0] < bar or (is_near and not cell.eligible):
                     self._fit(key, [start for _, start in offers[: 1 + is_near]])
@@ -449,7 +436,7 @@ class Sweeper:
     def _finish_curve(self) -> None:
         """A report prints the winning model at every K, so none may be absent or stopped early."""
         best = self._best
-        if best is None or not self._profile.strict or self._settings.optimizer != "em":
+        if best is None or not self._profile.strict or not self._is_em:
             return
         if best.fit.stop_reason == "limit":
             self._fit(Key(best.k, best.covariance, best.family), [best.fit.mixture], exact=True)
@@ -465,23 +452,22 @@ class Sweeper:
         is replaced by a run from a rough start, if one reaches the same likelihood.
         """
         best = self._best
-        if best is None or best.k == 1 or self._settings.optimizer != "em":
+        if best is None or best.k == 1 or not self._is_em:
             return
         key = next(key for key, cell in self._cells.items() if cell is best)
         for start in self._warm.rough(best.fit.mixture):
-            cell = self._fitted(key, [start], 0, WINNER_NUMBERS)
+            cell = self._fitted(key, [start], 0)
             if cell and cell.eligible and abs(cell.bic - best.bic) < SAME_BIC:
-                fit = replace(cell.fit, is_rerun=True)
-                self._cells[key] = self._best = replace(cell, fit=fit, held_out=best.held_out)
+                cell = replace(cell, fit=replace(cell.fit, is_rerun=True), held_out=best.held_out)
+                self._cells[key] = self._best = self._completed(cell, WINNER_NUMBERS)
                 return
 
     def _cross_validate(self) -> None:
         for key, cell in self._cells.items():
             if cell.held_out is None:
                 self._task.report(1.0, f"Cross-validating K = {cell.k}")
-                quiet = self._task.quiet()
                 score = held_out_deviance(
-                    self._profile, cell.fit, self._settings, self._floor, quiet
+                    self._profile, cell.fit, self._settings, self._task.quiet()
                 )
                 if self._task.stopping:
                     return
@@ -498,34 +484,25 @@ class Sweeper:
         if new and (
             not old or (not new.eligible, new.bic) < (not old.eligible, old.bic - SAME_BIC)
         ):
-            self._keep(key, new)
+            replay = CONTENDER_NUMBERS if new.bic < self._reach else REPLAY_NUMBERS
+            self._keep(key, self._completed(new, replay))
             self._task.publish(self._sweep())
 
     def _fitted(
-        self,
-        key: Key,
-        starts: Sequence[Mixture],
-        fresh: int,
-        replay: int | None = None,
-        exact: bool = False,
+        self, key: Key, starts: Sequence[Mixture], fresh: int, exact: bool = False
     ) -> SweepCell | None:
-        (k, name, family), task = key, self._task.quiet()
-        if self._task.stopping and self._cells:
+        """Unless it is `exact`, a fit that is out of reach stops early."""
+        (k, name, family), profile, task = key, self._profile, self._task.quiet()
+        if task.stopping and self._cells:
             raise _Stopped
-        exact |= self._is_thorough(k) and family == self._families[0]
-        exact |= self._settings.tolerance is not None or not self._profile.strict
-        settings, rival = (
-            replace(self._settings, restarts=fresh),
-            math.inf if exact else self._reach,
-        )
+        exact |= self._is_thorough(key) and not self._plan.choosing
+        exact |= self._settings.tolerance is not None or not profile.strict
+        limit, rival = self._settings.max_iterations, math.inf if exact else self._reach
         if self._is_costly(key) and self._plan.choosing and not exact:
-            settings = replace(
-                settings, max_iterations=min(settings.max_iterations, COSTLY_ITERATIONS)
-            )
+            limit = min(limit, COSTLY_ITERATIONS)
+        settings = replace(self._settings, restarts=fresh, max_iterations=limit)
         try:
-            runs = run_starts(
-                self._profile, k, name, settings, self._floor, task, starts, family, rival
-            )
+            runs = run_starts(profile, k, name, settings, task, starts, family, rival)
             fit = runs.finish()
         except SingularCovariance:
             if not self._cells:
@@ -533,9 +510,13 @@ class Sweeper:
             return None
         if fit.stop_reason == "stopped" and self._cells:  # a fit that was cut short would mislead
             raise _Stopped
-        cell = scored(k, fit, runs.entropy, self._profile, self._size)
-        replay = replay or (CONTENDER_NUMBERS if cell.bic < self._reach else REPLAY_NUMBERS)
-        return replace(cell, fit=thinned(cell.fit, replay))
+        entropy = profile.data.score(fit.mixture)[1] if runs.entropy is None else runs.entropy
+        return SweepCell(k, fit, self._size, entropy, flaw=profile.flaw(fit.mixture))
+
+    def _completed(self, cell: SweepCell, replay: int) -> SweepCell:
+        """As it is kept: with its relative entropy, and a replay of at most so many numbers."""
+        entropy = relative_entropy(cell.fit.mixture, self._profile.rows)
+        return replace(cell, fit=thinned(cell.fit, replay), relative_entropy=entropy)
 
     def _keep(self, key: Key, cell: SweepCell) -> None:
         old, self._cells[key] = self._cells.get(key), cell
@@ -545,6 +526,6 @@ class Sweeper:
         elif cell.eligible and (not self._best or self._score(cell) < self._score(self._best)):
             self._best = cell
         mixture, known = cell.fit.mixture, self._partitions[key.k, key.family]
-        is_shared = self._settings.optimizer == "em" and len(self._plan.covariances) > 1
+        is_shared = self._is_em and len(self._plan.covariances) > 1
         if is_shared and mixture.k == key.k > 1 and not cell.fit.collapsed:
             known += filter(None, [self._warm.new_partition(mixture, cell.bic, known)])

@@ -2,8 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import suppress
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -19,10 +17,11 @@ from gmmstudio.mixture.moments import Moments
 from gmmstudio.mixture.optimizers.em import split_along_axis
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.passes import SingularCovariance
-from gmmstudio.mixture.profile import SAMPLE_ROWS, DataProfile
+from gmmstudio.mixture.profile import DataProfile
+from gmmstudio.mixture.rounding import SAMPLE_ROWS
 from gmmstudio.mixture.search.fit import in_family, start_from
 from gmmstudio.mixture.search.models import is_affordable
-from gmmstudio.support.arrays import Array, Floats
+from gmmstudio.support.arrays import Array
 
 # Partitions are the same if they agree on this share of the rows.
 SAME_PARTITION = 0.985
@@ -43,14 +42,10 @@ class Partition(NamedTuple):
 class WarmStarts:
     """Made once for a sweep. Starts are compared by their BIC on a sample."""
 
-    def __init__(self, profile: DataProfile, settings: FitSettings, floor: Floats | None) -> None:
-        self._profile, self._settings, self._floor = profile, settings, floor
-        self._sample = profile.sample(SAMPLE_ROWS, 1)
+    def __init__(self, profile: DataProfile, settings: FitSettings) -> None:
+        self._profile, self._sample = profile, profile.sample(SAMPLE_ROWS, 1)
+        self._problem = Problem.of(profile, settings, profile.spread**2)
         self.is_wide = not is_affordable("full", profile.data.d)
-
-    @cached_property
-    def _problem(self) -> Problem:
-        return Problem.of(self._profile, self._settings, self._profile.spread**2, self._floor)
 
     def bic(self, mixture: Mixture) -> float:
         penalty = mixture.parameter_count * math.log(self._sample.size)
@@ -116,9 +111,7 @@ class WarmStarts:
             plain = replace(mixture, freedom=None).in_data_units()
             mixture = self._problem.bounded(plain.as_type(mixture.covariance_type))
         if mixture.has_noise and not family.noise:
-            mixture = replace(mixture, noise_weight=0.0, noise_widths=None).select(
-                np.arange(mixture.k)
-            )
+            mixture = mixture.without_noise()
         return in_family(replace(mixture, freedom=freedom), family, self._problem)
 
     def rough(self, mixture: Mixture) -> Iterator[Mixture]:
@@ -135,12 +128,6 @@ class WarmStarts:
         between = plain.weights @ (plain.means - plain.weights @ plain.means) ** 2
         for quantile in ROUGHNESS:
             chosen = filled[[rows[round(quantile * (len(rows) - 1))] for rows in members]]
-            means, answers = np.hsplit(chosen, [mixture.d])
             variances = within + between * (1 - quantile) / mixture.k
-            with suppress(SingularCovariance):
-                start = self._problem.bounded(Mixture.around(means, variances, name))
-                if mixture.levels:
-                    start = replace(
-                        start, categories=Categories.from_counts(mixture.levels, answers + 1)
-                    )
-                yield in_family(start, mixture.family, self._problem)
+            start = self._problem.bounded(Mixture.around(chosen, variances, name, mixture.levels))
+            yield in_family(start, mixture.family, self._problem)
