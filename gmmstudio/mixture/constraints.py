@@ -15,12 +15,8 @@ from gmmstudio.support.arrays import Floats
 WARM_ROUNDS, COLD_ROUNDS = 2, 4
 # Factors leave each feature at least this share of its variance.
 LEAST_UNIQUENESS = 0.005
-# Factors are refitted until no feature's own variance moves by this share.
+# Factors are refitted until the features' own variances move by less than this share.
 FACTORS_SETTLED, MOST_FACTOR_ROUNDS = 0.005, 8
-# From this many features, one round and a step of EM come as close, at a part of the cost.
-MANY_FEATURES = 64
-# Added to their information, which is singular where a factor loads on two features alone.
-DAMPING = 0.01
 
 
 def likeliest(code: str, free: Floats, weights: Floats, previous: Floats | None) -> Floats:
@@ -57,42 +53,11 @@ def round_but_for_one_axis(free: Floats, weights: Floats, previous: Floats | Non
 
 
 def factored(factors: int, free: Floats, weights: Floats, previous: Floats | None) -> Floats:
-    """Maximum-likelihood factor analysis of one covariance (d, d), by Fisher scoring."""
+    """Maximum-likelihood factor analysis of one covariance (d, d)."""
     d, variances = len(free), free.diagonal()
     if not variances.min() > 0 or factors >= d - 1:
         return free
-    least = LEAST_UNIQUENESS * variances
-    try:
-        # What the other features cannot tell of each is a little more than its unique variance.
-        unique = variances / 2 if previous is None else 1 / np.linalg.inv(previous).diagonal()
-        for _ in range(MOST_FACTOR_ROUNDS):
-            unique = np.maximum(unique, least)
-            scale = np.sqrt(unique)
-            values, axes = np.linalg.eigh(free / scale / scale[:, None])
-            lengths = np.sqrt(np.maximum(values[-factors:] - 1, 0))
-            axes = axes[:, -factors:] * (lengths > 0)
-            loadings = scale[:, None] * axes * lengths
-            unexplained = variances - (loadings**2).sum(axis=1)
-            if d >= MANY_FEATURES:
-                return _after_em_step(free, loadings, np.maximum(unexplained, least), least)
-            excess = unexplained / unique - 1
-            movable = (unique > least) | (excess > 0)
-            information = (np.eye(d) - axes @ axes.T) ** 2 * (movable & movable[:, None])
-            step = np.linalg.solve(information + DAMPING * np.eye(d), excess * movable)
-            if np.abs(step).max() < FACTORS_SETTLED:
-                break
-            unique = unique * np.clip(1 + step, 0.3, 3)
-    except np.linalg.LinAlgError:
-        return free
-    return np.asarray(loadings @ loadings.T + np.diag(scale**2))
-
-
-def _after_em_step(free: Floats, loadings: Floats, unique: Floats, least: Floats) -> Floats:
-    """The factor model's covariance, after one step of EM for its loadings and unique variances."""
-    weighted = loadings / unique[:, None]
-    posterior = np.linalg.inv(np.eye(loadings.shape[1]) + loadings.T @ weighted)
-    regression = weighted @ posterior
-    cross = free @ regression
-    common = cross @ np.linalg.inv(np.linalg.cholesky(posterior + regression.T @ cross)).T
-    unique = np.maximum(free.diagonal() - (common**2).sum(axis=1), least)
-    return np.asarray(common @ common.T + np.diag(unique))
+    guess = (free + np.diag(variances)) / 2 if previous is None else previous
+    axes = np.cos(np.arange(1, factors + 1)[:, None] * np.arange(d))  # any independent ones will do
+    limits = LEAST_UNIQUENESS * variances, FACTORS_SETTLED, MOST_FACTOR_ROUNDS
+    return kernel.factors.fit_factors(free.copy(), guess.copy(), axes, *limits)

@@ -14,7 +14,7 @@ from gmmstudio.mixture import kernel, passes
 from gmmstudio.mixture.categories import Categories, question_totals
 from gmmstudio.mixture.covariance import COVARIANCE_MODELS, Storage, storage_of
 from gmmstudio.mixture.family import PowerTransform
-from gmmstudio.mixture.fit_settings import MAX_FEATURES, CovarianceType
+from gmmstudio.mixture.fit_settings import MAX_FEATURES, TINY, CovarianceType
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.support.arrays import Array, Floats
 from gmmstudio.support.errors import InputError
@@ -86,26 +86,21 @@ class Moments(NamedTuple):
 
     def joined(self, other: Moments) -> Moments:
         """The moments of both sets of rows together."""
-        k, d = self.means.shape
-        counts = np.concatenate([self.counts, other.counts])
-        means = np.concatenate([self.means, other.means])
-        spreads = np.empty((2 * k, d if self.storage.has_matrices else 1, d))
-        shape = (
-            1 if self.storage.is_shared else k,
-            spreads.shape[1],
-            1 if self.storage.is_round else d,
-        )
-        spreads[:k], spreads[k:] = self.covariances.reshape(shape), other.covariances.reshape(shape)
-        kernel.starts.join_halves(counts, means, spreads)
-        covariances = spreads[:k] if self.storage.has_matrices else spreads[:k, 0]
+        counts, gaps = self.counts + other.counts, other.means - self.means
+        shares = other.counts / (counts + TINY)  # of each component, in the other set
+        between = gaps[:, :, None] * gaps[:, None, :] if self.storage.has_matrices else gaps**2
+        if self.storage.is_round:
+            between = between.mean(axis=1)
+        share = shares.reshape(-1, *[1] * (between.ndim - 1))
+        covariances = share * other.covariances + (1 - share) * (self.covariances + share * between)
         if self.storage.is_shared:
-            covariances = (counts[:k, None, None] * covariances).sum(axis=0) / counts[:k].sum()
-        elif self.storage.is_round:
-            covariances = covariances.mean(axis=1)
-        noise_count = self.noise_count + other.noise_count
-        both = Moments(self.covariance_type, counts[:k], means[:k], covariances, noise_count)
-        return both._replace(
-            levels=self.levels, answer_counts=self.answer_counts + other.answer_counts
+            covariances = self.storage.from_matrices(covariances, counts)
+        return self._replace(
+            counts=counts,
+            means=self.means + shares[:, None] * gaps,
+            covariances=covariances,
+            noise_count=self.noise_count + other.noise_count,
+            answer_counts=self.answer_counts + other.answer_counts,
         )
 
 
@@ -173,12 +168,9 @@ class Dataset:
         if not self.has_missing:
             return np.array(rows[len(rows) // 2])
         middle = rows[(~np.isnan(rows)).sum(axis=0) // 2, np.arange(self.d)]
-        return np.array(
-            [
-                np.nanmin(c) if m != m else m
-                for m, c in zip(middle, self.measurements.T, strict=True)
-            ]
-        )
+        for feature in np.flatnonzero(np.isnan(middle)):  # none of these rows has it
+            middle[feature] = np.nanmin(self.points[:, feature])
+        return np.asarray(middle)
 
     @cached_property
     def scatter(self) -> Floats:
@@ -246,13 +238,10 @@ class Dataset:
             return fused.fused_pass(
                 self.points, weights, terms, mode, summing, fused.NO_OUTPUTS, None
             )
-        precisions = passes.precisions_for(terms) if self.has_missing else None
 
         def run(rows: slice) -> PassSums:
             outputs = fused.NO_OUTPUTS if table is None else fused.Outputs(table=table[rows])
-            incomplete = (
-                None if precisions is None else passes.missing_values_for(terms, precisions)
-            )
+            incomplete = passes.missing_values_for(terms) if self.has_missing else None
             likelihood, entropy, sums, dots, answers = fused.fused_pass(
                 self.points[rows], weights[rows], terms, mode, summing, outputs, incomplete
             )

@@ -108,20 +108,13 @@ def _answer_logs(mixture: Mixture) -> Floats:
     return logs
 
 
-def precisions_for(terms: kernel.terms.Terms) -> Floats:
-    """The inverse covariances, a column each. What comes of the padding is never read."""
-    whitening, k, lanes = terms.whitening, len(terms.means), kernel.simd.NARROW
+def missing_values_for(terms: kernel.terms.Terms) -> kernel.missing.MissingValues:
+    """Tables for one thread, with a column for each component. The padding is never read."""
+    (k, d), whitening, block = terms.means.shape, terms.whitening, kernel.block.BLOCK
+    padded_k = k + -k % kernel.simd.NARROW
     inverses = whitening.transpose(0, 2, 1) @ whitening if whitening.shape[1] > 1 else whitening**2
-    precisions = np.zeros((inverses[0].size, -(-k // lanes) * lanes))
+    precisions = np.zeros((inverses[0].size, padded_k))
     precisions[:, :k] = inverses.reshape(len(inverses), -1).T
-    return precisions
-
-
-def missing_values_for(
-    terms: kernel.terms.Terms, precisions: Floats
-) -> kernel.missing.MissingValues:
-    """Tables for one thread."""
-    (k, d), padded_k, block = terms.means.shape, precisions.shape[1], kernel.block.BLOCK
     offsets = np.zeros((d, padded_k))
     offsets[:, :k] = terms.offsets.T
     cells, ends = np.empty((2, block * d + 1), np.int64), np.zeros(block + 1, np.int64)

@@ -118,7 +118,7 @@ def _evaluate(mixture: Mixture, points: Array, mode: int, outputs: kernel.fused.
         terms, incomplete = complete, None
         if passes.has_missing(chunk):
             terms = passes.terms_for(mixture, origin, missing=True)
-            incomplete = passes.missing_values_for(terms, passes.precisions_for(terms))
+            incomplete = passes.missing_values_for(terms)
         part = kernel.fused.Outputs(
             outputs.groups, outputs.names, *(array[rows] for array in outputs[2:])
         )

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from gmmstudio.mixture.kernel import block as block
     from gmmstudio.mixture.kernel import constrained_steps as constrained_steps
+    from gmmstudio.mixture.kernel import factors as factors
     from gmmstudio.mixture.kernel import fused as fused
     from gmmstudio.mixture.kernel import missing as missing
     from gmmstudio.mixture.kernel import quasi_newton as quasi_newton

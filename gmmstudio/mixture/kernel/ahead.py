@@ -5,7 +5,7 @@ Each is called for one component in one dimension, with the types that a fit giv
 
 import numpy as np
 
-from gmmstudio.mixture.kernel import constrained_steps, quasi_newton, starts, terms
+from gmmstudio.mixture.kernel import constrained_steps, factors, quasi_newton, starts, terms
 
 VECTOR, TABLE, STACK = np.ones(1), np.ones((1, 1)), np.ones((1, 1, 1))
 
@@ -20,6 +20,7 @@ def compile_fit() -> None:
 def compile_search() -> None:
     """What only the models and families of a table need."""
     quasi_newton.family_step(np.ones(5), np.ones((2, 1)), STACK, 1, STACK[:0], 0.0, 1.0)
+    factors.fit_factors(TABLE, TABLE, np.ones((1, 1)), VECTOR, 1.0, 1)
     constrained_steps.untilted(TABLE, VECTOR, True, True)
     constrained_steps.scaled(STACK, VECTOR, True, np.ones(1), 1)
     constrained_steps.tilted(STACK, VECTOR, True, np.ones((1, 1, 1)), 1)

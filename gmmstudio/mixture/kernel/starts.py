@@ -80,14 +80,6 @@ def _join(counts: Floats, means: Floats, spreads: Floats, i: int, j: int, into: 
     counts[into] = counts[i] + counts[j]
 
 
-@compiled
-def join_halves(counts: Floats, means: Floats, spreads: Floats) -> None:
-    """Of 2 K clusters, join each of the last K into its counterpart among the first."""
-    k = counts.shape[0] // 2
-    for i in range(k):
-        _join(counts, means, spreads, i, k + i, i)
-
-
 @internal
 def _cost(counts: Floats, spreads: Floats, i: int, scratch: Floats) -> float:
     """Minus the cluster's log-likelihood, but for a constant."""
