@@ -51,7 +51,8 @@ def apply_both_ways(scheduler, tmp_path, monkeypatch):
             paths = [model.sources[0], "in"]
             batch = model.apply(paths, out, exports=exports, scheduler=address, **options)
             assert [result.status for result in batch.results] == ["done", "done"]
-        assert (names := listing(tmp_path / "out")) == listing(tmp_path / "local")
+        names = listing(tmp_path / "out")
+        assert names == listing(tmp_path / "local")
         for each in names:
             ours, theirs = (tmp_path / out / each for out in ("local", "out"))
             assert ours.read_bytes() == theirs.read_bytes(), each
