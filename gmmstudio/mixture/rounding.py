@@ -19,7 +19,6 @@ HEAP_SHARE, SMALL_HEAP_SHARE, HEAP_EXCESS, HEAP_ROWS = 1 / 3, 0.05, 4, 8
 REPEATED = 0.1
 # Steps and scales are taken from this many rows, and starts are tried on at least as many.
 SAMPLE_ROWS = 2048
-ROWS = SAMPLE_ROWS
 
 
 class Rounding(NamedTuple):

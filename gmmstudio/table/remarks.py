@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from gmmstudio.mixture import scoring
 from gmmstudio.mixture.peaks import peaks_of
-from gmmstudio.mixture.rounding import HEAP_ROWS, ROWS, rounding_of
+from gmmstudio.mixture.rounding import HEAP_ROWS, SAMPLE_ROWS, rounding_of
 from gmmstudio.model.classes import default_classes, with_classes
 from gmmstudio.model.kind import Features
 from gmmstudio.support.arrays import even_sample
@@ -42,7 +42,7 @@ def _on_peaks(model: TableModel) -> list[str]:
 
 
 def _on_heaps(model: TableModel, features: Features[Columns]) -> list[str]:
-    points = features.points[even_sample(len(features.points), ROWS)]
+    points = features.points[even_sample(len(features.points), SAMPLE_ROWS)]
     mixture, found = model.mixture, dict[int, str]()
     labels = scoring.labels(mixture, points)
     rounding = rounding_of(points[:, : mixture.d])
