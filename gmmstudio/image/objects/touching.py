@@ -8,6 +8,7 @@ import numpy as np
 import scipy  # its `ndimage` is slow to load, so pages do with OpenCV, and only stacks load it
 
 from gmmstudio.image.features.picture import Picture
+from gmmstudio.image.io.raster import row_bands
 from gmmstudio.image.objects.brightness import Brightness, long_edges, values_at
 from gmmstudio.image.objects.runs import Runs
 from gmmstudio.image.objects.watershed import basins
@@ -130,11 +131,13 @@ class Clump:
     def runs_of(self, numbers: Array) -> Runs:
         """The clump's pixels, each owned by its cell's number."""
         rows, columns = (np.arange(side) // self.step for side in self.shape)
-        slices = []
+        bands = []  # at full size, a huge clump's numbers would take gigabytes
         for z, plane in enumerate(numbers.reshape(-1, *numbers.shape[-2:])):
-            full = plane[rows][:, columns] if self.step > 1 else plane
-            slices.append(Runs.of(full * self._slice(z), z))
-        runs = Runs.joined(slices)
+            inside = self._slice(z)
+            for band in row_bands(*self.shape):
+                full = plane[rows[band]][:, columns] if self.step > 1 else plane[band]
+                bands.append(Runs.of(full * inside[band], z).moved(0, band.start, 0))
+        runs = Runs.joined(bands)
         return runs.moved(self._first, *self._shifts[:, self._pieces[runs.y]])
 
     def _slice(self, z: int) -> Array:
