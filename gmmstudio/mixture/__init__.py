@@ -1,5 +1,5 @@
 """Gaussian mixtures: arrays in, arrays out.
 
-`settings`, `covariance`, `family`, `parameters` and `results` hold plain values and load no
+`fit_settings`, `covariance`, `family`, `parameters` and `results` hold plain values and load no
 compiler; the other modules do the work.
 """

@@ -116,6 +116,11 @@ def storage_of(covariance: CovarianceType) -> Storage:
     return COVARIANCE_MODELS[covariance].storage
 
 
+def shrunk(covariances: Floats, pooled: Floats, shares: Floats) -> Floats:
+    """Each component's covariance, drawn toward the pooled one by its share (K,) of the way."""
+    return covariances + shares.reshape(-1, *[1] * pooled.ndim) * (pooled - covariances)
+
+
 def describe(covariance: CovarianceType) -> str:
     """The code, with its meaning in plain words."""
     return f"{code_of(covariance)} ({COVARIANCE_TITLES[covariance]})"

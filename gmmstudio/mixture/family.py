@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from gmmstudio.mixture.fit_settings import TINY, Distribution, FitSettings, Transform
+from gmmstudio.mixture.fit_settings import TINY, Distribution, Transform
 from gmmstudio.support.arrays import Array, Floats
 from gmmstudio.support.errors import InputError
 
@@ -26,10 +26,6 @@ class Family(NamedTuple):
     noise: bool = False
     distribution: Distribution = "gaussian"
     transform: Transform = "none"
-
-    @staticmethod
-    def of(settings: FitSettings) -> "Family":
-        return Family(settings.noise)
 
     @property
     def title(self) -> str:

@@ -49,9 +49,9 @@ class Moments(NamedTuple):
     def storage(self) -> Storage:
         return COVARIANCE_MODELS[self.covariance_type].storage
 
-    def to_mixture(self, ridge: Floats | float, noise_widths: Floats | None = None) -> Mixture:
-        """The M-step. `ridge` is one number, or one for each feature."""
-        return self.unconstrained(ridge, noise_widths).constrained()
+    def to_mixture(self, ridge: Floats | float) -> Mixture:
+        """The M-step without noise. `ridge` is one number, or one for each feature."""
+        return self.unconstrained(ridge, None).constrained()
 
     def unconstrained(self, ridge: Floats | float, noise_widths: Floats | None) -> Mixture:
         """The M-step, with covariances as free as their storage allows."""

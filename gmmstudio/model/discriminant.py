@@ -11,6 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from gmmstudio.mixture import scoring
+from gmmstudio.mixture.covariance import shrunk
 from gmmstudio.mixture.fit_settings import CovarianceType
 from gmmstudio.mixture.moments import Dataset, Moments
 from gmmstudio.mixture.optimizers.run import Step
@@ -157,5 +158,5 @@ def _pooled(fitted: ClassMixture, pooling: Floats | float) -> ClassMixture:
         return fitted
     common = np.average(own, axis=0, weights=mixture.weights)
     shares = np.broadcast_to(pooling, len(fitted.priors))[fitted.owners]
-    blend = own + shares.reshape(-1, *[1] * common.ndim) * (common - own)
+    blend = shrunk(own, common, shares)
     return fitted._replace(mixture=replace(mixture, covariances=blend).constrained())

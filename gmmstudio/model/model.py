@@ -16,15 +16,16 @@ LabelerT = TypeVar("LabelerT")
 MarksT = TypeVar("MarksT")
 
 NO_CLASS = 0
+LARGEST_NUMBER = 65535  # of a class or a member: labels are saved in 16 bits
 
 
 class Class(msgspec.Struct, frozen=True):
     """A named, colored group of a labeler's members: components, or regions."""
 
-    number: Annotated[int, msgspec.Meta(ge=1, le=65535)]
+    number: Annotated[int, msgspec.Meta(ge=1, le=LARGEST_NUMBER)]
     name: str
     color: Annotated[str, msgspec.Meta(pattern="^#[0-9a-f]{6}$")]
-    members: tuple[Annotated[int, msgspec.Meta(ge=0, le=65535)], ...]
+    members: tuple[Annotated[int, msgspec.Meta(ge=0, le=LARGEST_NUMBER)], ...]
 
 
 class Model(msgspec.Struct, Generic[RecipeT, LabelerT], frozen=True, eq=False):

@@ -1,1 +1,1 @@
-"""Tables: reading CSV, TSV and xlsx files, choosing columns, and writing result tables."""
+"""Tables: reading them, choosing columns, and writing result tables."""

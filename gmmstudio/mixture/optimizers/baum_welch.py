@@ -9,7 +9,7 @@ from itertools import count
 import msgspec
 import numpy as np
 
-from gmmstudio.mixture.covariance import FULL, storage_of
+from gmmstudio.mixture.covariance import FULL, shrunk, storage_of
 from gmmstudio.mixture.fit_settings import CovarianceType, FitSettings
 from gmmstudio.mixture.hidden_markov import emissions, forward_backward, viterbi
 from gmmstudio.mixture.moments import Dataset
@@ -78,16 +78,15 @@ class Sequences:
         return regularized(moments.to_mixture(self.variance_floor), moments.counts)
 
 
-def regularized(mixture: Mixture, counts: Array, widening: float = WIDENING) -> Mixture:
+def regularized(mixture: Mixture, counts: Array) -> Mixture:
     """With covariances and weights that hold for new data. `counts` (K,) are the states' points."""
     covariances = mixture.covariances
     if not mixture.storage.is_shared:
         pooled = np.average(covariances, axis=0, weights=counts)
         prior = SHRINKAGE * (mixture.d if mixture.has_matrices else 1)
-        own = (counts / (counts + prior)).reshape(-1, *[1] * pooled.ndim)
-        covariances = own * covariances + (1 - own) * pooled
+        covariances = shrunk(covariances, pooled, prior / (counts + prior))
     if mixture.has_matrices:
-        covariances = covariances + widening * np.diag(mixture.weights @ mixture.variances())
+        covariances = covariances + WIDENING * np.diag(mixture.weights @ mixture.variances())
     weights = (counts + PRIOR_COUNT) / (counts + PRIOR_COUNT).sum()
     return msgspec.structs.replace(mixture, weights=weights, covariances=covariances)
 

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from gmmstudio.mixture import kernel, scoring
-from gmmstudio.mixture.covariance import storage_of
+from gmmstudio.mixture.covariance import shrunk, storage_of
 from gmmstudio.mixture.fit_settings import CovarianceType
 from gmmstudio.mixture.moments import Dataset, Moments
 from gmmstudio.mixture.parameters import Mixture
@@ -152,13 +152,11 @@ def pooled(moments: Moments) -> Floats:
 
 def steadied(moments: Moments, covariance: CovarianceType, point_weight: float) -> Moments:
     """A start from clusters of any size. `point_weight` is what one point weighs."""
-    counts = np.maximum(moments.counts, 0.5 * point_weight)
+    counts, prior = np.maximum(moments.counts, 0.5 * point_weight), POOLED_POINTS * point_weight
     covariances = moments.covariances
     if not moments.storage.is_shared:
-        prior = POOLED_POINTS * point_weight
-        trust = (counts / (counts + prior)).reshape(-1, *[1] * (covariances.ndim - 1))
-        covariances = trust * covariances + (1 - trust) * pooled(moments)
+        covariances = shrunk(covariances, pooled(moments), prior / (counts + prior))
     if storage_of(covariance).is_round:
         covariances = covariances.mean(axis=1)
-    moments = moments.smoothed(POOLED_POINTS * point_weight)
+    moments = moments.smoothed(prior)
     return moments._replace(covariance_type=covariance, counts=counts, covariances=covariances)

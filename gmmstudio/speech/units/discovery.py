@@ -6,7 +6,6 @@ from functools import partial
 import msgspec
 import numpy as np
 
-from gmmstudio.mixture.family import GAUSSIAN, Family
 from gmmstudio.mixture.fit_settings import MAX_COMPONENTS, StartMethod
 from gmmstudio.mixture.optimizers.baum_welch import fit_sequences
 from gmmstudio.mixture.parameters import Mixture
@@ -51,7 +50,7 @@ def default_k(features: SpeechFeatures) -> int:
 
 def fits_sequences(settings: SpeechSettings) -> bool:
     """If not, the engine fits the frames one by one; a hidden Markov model may still label them."""
-    is_plain_em = settings.fit.optimizer == "em" and Family.of(settings.fit) == GAUSSIAN
+    is_plain_em = settings.fit.optimizer == "em" and not settings.fit.noise
     return settings.options.sequence and is_plain_em
 
 

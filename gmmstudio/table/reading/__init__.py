@@ -1,1 +1,1 @@
-"""CSV, TSV and xlsx files as cells and numbers."""
+"""CSV, TSV, xlsx, SPSS and Stata files as cells and numbers."""
