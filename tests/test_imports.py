@@ -119,7 +119,7 @@ HEAVY = {*NEVER, "numba", "scipy", "cv2", "polars"}
         ("info sizes.csv", HEAVY),
         ("info flag.gmm", HEAVY),
         ("segment flag.png -o out --by color -k 2", {*NEVER, "polars"}),
-        ("units austen.flac -o out", {*NEVER, "cv2", "polars", "scipy.signal"}),
+        ("units austen.flac -o out", {*NEVER, "cv2", "polars", "scipy.signal", "scipy.ndimage"}),
         ("cluster sizes.csv -o out -k 2", {*NEVER, "cv2"}),
     ],
 )

@@ -13,6 +13,8 @@ from gmmstudio.support.notices import option
 
 RATE = 16_000
 """Hz. Speech is analyzed at this rate, whatever its own; higher sounds at a multiple of it."""
+ROUNDING = 1e-6
+"""What arithmetic may have added to a time, in seconds or in frames."""
 MAX_CHANNELS = 64
 PITCH_BOUNDS = (25, 4000)  # Hz
 
@@ -158,6 +160,10 @@ class SpeechOptions(Struct, frozen=True, kw_only=True, tag="speech"):
         return round(self.hop_ms * RATE / 1000)
 
     @property
+    def hop_seconds(self) -> float:
+        return self.hop / RATE
+
+    @property
     def pitch_limits(self) -> tuple[int, int] | None:
         low, _, high = (self.pitch_range or "").partition("-")
         if self.pitch_range and not PITCH_BOUNDS[0] <= int(low) < int(high) <= PITCH_BOUNDS[1]:
@@ -184,6 +190,5 @@ class SpeechOptions(Struct, frozen=True, kw_only=True, tag="speech"):
         """For each recording, the folder or the file that stands for its speaker."""
         folders = [path.absolute().parent for path in paths]
         are_speakers = sum(count > 1 for count in Counter(folders).values()) > 1
-        return (
-            folders if self.speaker == "folder" or (not self.speaker and are_speakers) else [*paths]
-        )
+        by_folder = self.speaker == "folder" or (not self.speaker and are_speakers)
+        return folders if by_folder else [*paths]

@@ -1,12 +1,14 @@
 import librosa
 import numpy as np
 import pytest
+from scipy import ndimage
 from scipy.signal import lfilter
 
 from gmmstudio.model.kind import Input
 from gmmstudio.speech.audio.recording import Recording
 from gmmstudio.speech.features import corpus as corpus_module
 from gmmstudio.speech.features.corpus import draw_evenly
+from gmmstudio.speech.features.sliding import opening, sliding, sliding_sum
 from gmmstudio.speech.features.spectra import Analysis, analyze
 from gmmstudio.speech.kind import KIND
 from gmmstudio.speech.marks import Marks, Stretch
@@ -55,6 +57,17 @@ def test_a_frames_time_is_its_center(window, hop):
     energy = analyze(Recording.from_samples(samples), analysis, UNWATCHED)[0].bands.mean(axis=1)
     assert energy.argmax() == 20
     assert energy[19] == pytest.approx(energy[21], abs=0.5)
+
+
+@pytest.mark.parametrize("width", [1, 2, 5, 8, 21, 100])
+def test_the_sliding_filters_are_scipys(width):
+    rows = np.random.default_rng(0).normal(size=(30, 2))
+    along = {"input": rows, "size": width, "axes": 0}
+    np.testing.assert_array_equal(sliding(np.maximum, rows, width), ndimage.maximum_filter(**along))
+    np.testing.assert_array_equal(opening(rows, width), ndimage.grey_opening(rows, (width, 1)))
+    for mode in ("reflect", "constant"):
+        sums = sliding_sum(rows, width, mirrored=mode == "reflect")
+        np.testing.assert_allclose(sums / width, ndimage.uniform_filter(**along, mode=mode))
 
 
 def test_loudness_and_digital_silence_do_not_change_the_features():

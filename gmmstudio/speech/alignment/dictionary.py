@@ -21,7 +21,6 @@ _COMMENT = re.compile(r"^;;;.*|\s# .*", re.MULTILINE)  # as in CMUdict
 _PROBABILITY = re.compile(r"\d*\.\d+(e-?\d+)?")  # the Montreal Forced Aligner's, before the phones
 _REMARK = re.compile(r"\[[^\[\]]+\]|<[^<>]+>|\{[^{}]+\}|\(\(.*\)\)")
 _DASHES = re.compile("--+|[\u2013\u2014\u2026]")
-_PUNCTUATION = "".join(c for c in map(chr, range(0x10000)) if unicodedata.category(c)[0] == "P")
 
 
 class Dictionary:
@@ -60,9 +59,13 @@ class Dictionary:
         for token in _DASHES.sub(" ", tidy(text)).split():
             if token in self._entries or _REMARK.fullmatch(token):
                 words.append(token)
-            elif spelled(bare := token.strip(_PUNCTUATION)):
+            elif spelled(bare := token.strip("".join(filter(_is_punctuation, token)))):
                 words.append(bare)
         return words
+
+
+def _is_punctuation(character: str) -> bool:
+    return unicodedata.category(character).startswith("P")
 
 
 def spelled(word: str) -> Pronunciation:

@@ -11,6 +11,7 @@ import numpy as np
 
 from gmmstudio.speech.audio.recording import Recording
 from gmmstudio.speech.features.bandwidth import CLEAR_OF_EDGE, bandwidth_of, summed_spectrum
+from gmmstudio.speech.features.levels import decibels
 from gmmstudio.speech.options import RATE, Channel
 from gmmstudio.support.arrays import Array, power_spectra
 from gmmstudio.support.atomic import replacing
@@ -69,9 +70,8 @@ class Sound:
         low, high = np.hstack(extremes)
         swings = np.append(np.maximum(-low, high), 0)
         peak = float(swings.max()) or 1.0
-        return cls(
-            samples, low, high, peak, float(np.percentile(swings, 99.5)) or peak, rate, nyquist
-        )
+        loud = float(np.percentile(swings, 99.5)) or peak
+        return cls(samples, low, high, peak, loud, rate, nyquist)
 
     @property
     def duration(self) -> float:
@@ -126,7 +126,7 @@ class Sound:
         positions = (times * self.rate).astype(np.int64)[:, None] + offsets
         frames = self.samples.take(positions, mode="clip").astype(np.float32) / self.loud
         emphasized = np.diff(frames, axis=1) * np.hanning(PICTURE_WINDOW).astype(np.float32)
-        return np.asarray(10 * np.log10(power_spectra(emphasized, PICTURE_FFT).T + 1e-18))
+        return decibels(power_spectra(emphasized, PICTURE_FFT).T)
 
 
 def load_sound(

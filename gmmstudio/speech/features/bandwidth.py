@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gmmstudio.speech.features.levels import decibels
 from gmmstudio.speech.options import RATE
 from gmmstudio.support.arrays import Array, Floats, power_spectra
 
@@ -35,7 +36,7 @@ def summed_spectrum(samples: Array) -> Floats:
 
 def bandwidth_of(spectrum: Floats) -> float:
     """In Hz, from a track's summed spectrum; half of `RATE` if no filter shows."""
-    levels = 10 * np.log10(spectrum + 1e-300)
+    levels = decibels(spectrum)
     tried = _FREQUENCIES[(_FREQUENCIES >= LOWEST_CLIFF) & (_FREQUENCIES <= HIGHEST_CLIFF)][::3]
     octaves = (tried[:, None] / 2 < _FREQUENCIES) & (tried[:, None] >= _FREQUENCIES)
     below = octaves @ levels / octaves.sum(axis=1)

@@ -1,9 +1,9 @@
 """How much of one speaker's sound reaches the other speakers' microphones."""
 
 import numpy as np
-from scipy import ndimage
 
 from gmmstudio.speech.features.pauses import FAINTEST
+from gmmstudio.speech.features.sliding import sliding
 from gmmstudio.support.arrays import Array, even_sample
 
 LOUD_PERCENTILE = 90  # a speaker's loudest frames show their leak best
@@ -32,9 +32,7 @@ def bleed_into(track: int, powers: Array, hop_seconds: float) -> Array | None:
         # Weighted by the source's amplitude, since in its weak bands the leak is under the noise.
         weights = np.sqrt(other[rows])
         if np.median(np.average(np.abs(ratios - leak), 1, weights)) < MOST_MISMATCH:
-            lasting = ndimage.maximum_filter1d(
-                other, max(round(ECHO_SECONDS / hop_seconds), 1), axis=0
-            )
+            lasting = sliding(np.maximum, other, max(round(ECHO_SECONDS / hop_seconds), 1))
             lasting *= HEADROOM * np.exp(np.minimum(leak, 0))
             bleed = lasting if bleed is None else bleed + lasting
     return bleed

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gmmstudio.speech.features.pauses import ROWS_AT_ONCE
 from gmmstudio.support.arrays import Array
 
 COMPARED_SECONDS = 0.03  # of mean spectra, before and after a frame
@@ -11,7 +12,6 @@ TYPICAL_SWITCH = 0.4  # the probability at a peak of typical height; it grows wi
 HIGHEST_SWITCH = 0.9
 LOWEST_SWITCH = 1e-5  # between peaks, so that only strong evidence cuts a steady sound
 UNSTEADINESS = 0.7  # a frame amid typical change counts 1 / 1.7 as much as a steady one
-ROWS_AT_ONCE = 20_000
 
 
 def switches_and_steadiness(bands: Array, hop_seconds: float) -> tuple[Array, Array]:

@@ -11,7 +11,7 @@ from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.model.extractor import Extractor
 from gmmstudio.model.model import AnyModel
 from gmmstudio.speech.features import speakers
-from gmmstudio.speech.features.pauses import NATS_PER_DB
+from gmmstudio.speech.features.levels import DB_PER_NAT
 from gmmstudio.speech.features.spectra import Analysis, Signal, by_speaker
 from gmmstudio.speech.recipe import SpectralRecipe, SpeechRecipe
 from gmmstudio.support.arrays import Array, Floats, Integers, even_sample
@@ -151,4 +151,4 @@ def mean_spectrum(model: AnyModel, components: Sequence[int]) -> tuple[Floats, F
     cepstra = np.average(mixture.means[gaussians, : recipe.options.cepstra], 0, weights)
     speaker = speakers.average_speaker(recipe)
     bands = (cepstra - speaker.offset) @ np.linalg.pinv(speaker.matrix)
-    return Analysis.of(recipe).edges[1:-1], bands / NATS_PER_DB
+    return Analysis.of(recipe).edges[1:-1], bands * DB_PER_NAT

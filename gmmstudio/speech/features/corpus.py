@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
-from scipy import ndimage
 
 from gmmstudio.model.kind import Features, Input
 from gmmstudio.speech.audio.recording import Recording
@@ -14,9 +13,10 @@ from gmmstudio.speech.features import bandwidth
 from gmmstudio.speech.features.cepstra import Cepstra
 from gmmstudio.speech.features.frame_embeddings import Learned
 from gmmstudio.speech.features.high_band import high_band
+from gmmstudio.speech.features.sliding import opening, sliding_sum
 from gmmstudio.speech.features.spectra import Signal, by_speaker, signals_of, top_frequency_of
 from gmmstudio.speech.marks import Marks, Stretch
-from gmmstudio.speech.options import RATE, SpeechOptions
+from gmmstudio.speech.options import RATE, ROUNDING, SpeechOptions
 from gmmstudio.speech.recipe import LearnedRecipe, SpectralRecipe, SpeechRecipe
 from gmmstudio.support.arrays import Array
 from gmmstudio.support.blas import single_threaded
@@ -253,7 +253,7 @@ def _read(inputs: Sequence[SpeechInput], recipe: SpectralRecipe, task: Task) -> 
             # A header's length may be a guess, so spans are scaled to the true one.
             scale = 1 if stretch else track.duration / lengths[index]
             times = np.array(spans) * scale + (stretch.start if stretch else 0)
-            bounds = np.searchsorted(frames, times / hop - 1e-6)
+            bounds = np.searchsorted(frames, times / hop - ROUNDING)
             excerpts = [signal.take(np.arange(a, b)) for a, b in bounds if b > a]
             if len(frames):
                 found.append((signal.speech(), excerpts))
@@ -271,11 +271,11 @@ def _read(inputs: Sequence[SpeechInput], recipe: SpectralRecipe, task: Task) -> 
 def _thinned_pauses(quiet: Array, options: SpeechOptions) -> Array:
     """The rows to keep. Long pauses would shrink the pooled covariance, and the units flicker."""
     width = round(LONG_PAUSE_SECONDS * RATE / options.hop)
-    deep = ndimage.uniform_filter1d(quiet, width, output=float, mode="constant") > 0.9 + 1e-9
+    deep = sliding_sum(quiet, width) / width > 0.9
     return np.asarray(~deep | (np.arange(len(quiet)) % PAUSE_STRIDE == 0))
 
 
 def _silence_level(loudness: Array, quiet: Array, options: SpeechOptions) -> float | None:
     shortest = round(SHORTEST_PAUSE_SECONDS * RATE / options.hop)
-    has_pauses = ndimage.grey_opening(np.pad(quiet, 1), (shortest,))[1:-1].mean() >= MIN_PAUSE_SHARE
+    has_pauses = opening(np.pad(quiet, 1), shortest)[1:-1].mean() >= MIN_PAUSE_SHARE
     return float(np.percentile(loudness[quiet], 95)) if has_pauses else None

@@ -6,20 +6,30 @@ other frames are asked for, and no more than a few pieces are ever in the networ
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace as replace_fields
+from operator import attrgetter
 from threading import Condition
 from typing import NamedTuple
 
 import numpy as np
-from cachetools import LRUCache, cached
+from cachetools import cached
 from msgspec.structs import asdict, replace
 
 from gmmstudio.encoders import weights, whisper
 from gmmstudio.encoders.download import download_for_fit
+from gmmstudio.speech.audio.decoding import MAX_HOURS
 from gmmstudio.speech.audio.recording import Recording
 from gmmstudio.speech.features import spectra
 from gmmstudio.speech.features.bandwidth import USABLE_BANDWIDTH
 from gmmstudio.speech.features.cepstra import Cepstra, Tuning
-from gmmstudio.speech.features.spectra import Signal, by_speaker, signals_of, strided
+from gmmstudio.speech.features.levels import speech_level
+from gmmstudio.speech.features.spectra import (
+    Analysis,
+    Signal,
+    bounded_cache,
+    by_speaker,
+    signals_of,
+    strided,
+)
 from gmmstudio.speech.options import RATE
 from gmmstudio.speech.recipe import LearnedRecipe, SpectralRecipe, SpeechRecipe
 from gmmstudio.support.arrays import Array, Floats, principal_axes
@@ -36,8 +46,7 @@ CORPUS_TOKENS = 15_000
 CORPUS_SPEAKERS = 32
 PRIOR_TOKENS = 25  # a speaker's own statistics and the model's weigh the same at this much speech
 LEAST_VARIANCE = 1e-4
-MOST_SECONDS = 12 * 3600  # of one file, in all its tracks
-CACHE_BYTES = 250_000_000  # of log mel spectra, 4 hours; and of vectors, 50 minutes
+_BYTES = attrgetter("nbytes")
 
 
 class Adaptation(NamedTuple):
@@ -162,8 +171,8 @@ def _speech_vectors(
 
 def _vectors(signal: Signal, recipe: SpectralRecipe, tokens: Array, task: Task) -> Iterator[Array]:
     """The vectors of these rising tokens, a piece at a time."""
-    sizes = {"window_ms": 25.0, "hop_ms": 10.0, "mel_bands": whisper.BANDS}
-    analysis = spectra.Analysis.of(replace(recipe, options=replace(recipe.options, **sizes)))
+    sizes = {"window": whisper.WINDOW, "hop": whisper.HOP, "bands": whisper.BANDS}
+    analysis = Analysis(**vars(Analysis.of(recipe)) | sizes)
     log_mel = _log_mels(signal.recording, analysis, task.quiet())[signal.track]
     tokens = np.minimum(tokens, (len(log_mel) - 1) // whisper.STRIDE)
     for piece in np.unique(tokens // PIECE).tolist():
@@ -172,12 +181,7 @@ def _vectors(signal: Signal, recipe: SpectralRecipe, tokens: Array, task: Task) 
         yield encoded[tokens[tokens // PIECE == piece] % PIECE].astype(np.float32)
 
 
-def _cache() -> "LRUCache[object, Array]":
-    """Sizes are capped, so that an array larger than the cache evicts the rest, and is kept."""
-    return LRUCache(CACHE_BYTES, getsizeof=lambda array: min(array.nbytes, CACHE_BYTES))
-
-
-@cached(_cache(), key=lambda track, _, piece: (track, piece), condition=Condition())
+@cached(bounded_cache(_BYTES), key=lambda track, _, piece: (track, piece), condition=Condition())
 def _encoded(track: object, log_mel: Array, piece: int) -> Array:
     start, end = max(piece * PIECE - MARGIN, 0), (piece + 1) * PIECE + MARGIN
     heard = log_mel[start * whisper.STRIDE : end * whisper.STRIDE]
@@ -185,12 +189,14 @@ def _encoded(track: object, log_mel: Array, piece: int) -> Array:
     return vectors[piece * PIECE - start :][:PIECE].astype(np.float16)
 
 
-@cached(_cache(), key=lambda own, analysis, _: (own.key, analysis), condition=Condition())
-def _log_mels(recording: Recording, analysis: spectra.Analysis, task: Task) -> Array:
+@cached(
+    bounded_cache(_BYTES), key=lambda own, analysis, _: (own.key, analysis), condition=Condition()
+)
+def _log_mels(recording: Recording, analysis: Analysis, task: Task) -> Array:
     """(tracks, frames, bands), at one level of speech, and cut to the band."""
     tracks, parts, levels = recording.track_count(analysis.channel), [], []
-    if recording.rough_duration * tracks > MOST_SECONDS:
-        cause = f"holds more than the {MOST_SECONDS // 3600} hours that learned features take"
+    if recording.rough_duration * tracks > MAX_HOURS * 3600:
+        cause = f"holds more than the {MAX_HOURS} hours that learned features take"
         raise InputError(f"{cause}. Cut it up, or use one channel.", recording.path)
     # Whisper knows a whole spectrum best, so only a band that some recording lacks is cut.
     is_whole = analysis.top_frequency >= USABLE_BANDWIDTH * RATE
@@ -203,5 +209,5 @@ def _log_mels(recording: Recording, analysis: spectra.Analysis, task: Task) -> A
         parts.append((part - np.log10(levels[-1])[..., None]).astype(np.float16))
     log_mels = np.concatenate(parts, axis=1)
     for track, loudness in zip(log_mels, np.concatenate(levels, axis=1), strict=True):
-        track += LEVEL + np.log10(loudness / spectra.speech_level(loudness))[:, None]
+        track += LEVEL + np.log10(loudness / speech_level(loudness))[:, None]
     return log_mels

@@ -7,6 +7,7 @@ import numpy as np
 from cachetools import LRUCache, cached
 
 from gmmstudio.speech.audio.recording import Recording
+from gmmstudio.speech.features.levels import is_active
 from gmmstudio.speech.options import RATE
 from gmmstudio.support.arrays import Array, power_spectra
 from gmmstudio.support.task import Task
@@ -14,7 +15,6 @@ from gmmstudio.support.task import Task
 SEARCHED_FILES, SEARCHED_SECONDS = 8, 240  # in all
 FRAME_SECONDS = 0.008
 LOWEST_HERTZ = 300  # wind and hum lie below
-ACTIVE_DB = 30  # below the loudest frames
 BACKGROUND_PERCENTILE, BACKGROUND_MARGIN = 10, 200  # noise hardly ever exceeds that multiple of it
 # A corpus lies high if this share of its active frames has this many times more power above 8 kHz
 # than below. Fricatives reach the first ratio in few frames, and the second in none.
@@ -56,6 +56,5 @@ def _active_frames(recording: Recording, seconds: int, task: Task) -> Array:
         if reached > seconds:
             break
     table = np.hstack(found)
-    totals = table[0] + table[1]
-    loud = np.percentile(totals[totals > 0], 99) if totals.any() else 0
-    return table[:, totals > loud * 10 ** (-ACTIVE_DB / 10)]
+    table = table[:, table[:2].any(axis=0)]
+    return table[:, is_active(table[0] + table[1])]

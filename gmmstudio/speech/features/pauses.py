@@ -1,11 +1,10 @@
 """Tell pauses from speech by how far a frame rises above the recording's own background."""
 
 import numpy as np
-from scipy import ndimage
 
+from gmmstudio.speech.features.levels import down_by
+from gmmstudio.speech.features.sliding import opening, sliding, sliding_sum
 from gmmstudio.support.arrays import Array
-
-NATS_PER_DB = float(np.log(10) / 10)
 
 BACKGROUND_SECONDS = 5.0  # even fluent speech falls back to the background within this time
 BACKGROUND_MARGIN = 0.25  # nats: the swing of steady noise's level, over all bands and 50 ms
@@ -33,7 +32,7 @@ CLEAR_DB = 24  # of the background below the speech
 MOST_ODDS = 8.0  # nats a frame, for a pause or against one
 LONG_PAUSE_SECONDS = 0.2  # longer than the closure of a stop
 FAINTEST = 1e-9  # of a power, so that it has a logarithm
-ROWS_AT_ONCE = 20_000
+ROWS_AT_ONCE = 20_000  # bounds the memory that a long recording takes
 
 
 def find_pauses(
@@ -46,9 +45,9 @@ def find_pauses(
     """
     block = max(1, round(BLOCK_SECONDS / hop_seconds))
     background = _background(power, loudness, hop_seconds, block)
-    nearby = ndimage.grey_closing(loudness, (round(TURN_SECONDS / hop_seconds),))
-    nearby = np.clip(nearby, 10 ** (-SOFTEST_SPEAKER_DB / 10), 1)
-    inaudible = nearby * 10 ** (-INAUDIBLE_DB / 10)
+    nearby = -opening(-loudness, round(TURN_SECONDS / hop_seconds))
+    nearby = np.clip(nearby, down_by(SOFTEST_SPEAKER_DB), 1)
+    inaudible = nearby * down_by(INAUDIBLE_DB)
     rise, is_voiced = np.empty(len(power), np.float32), np.empty(len(power), bool)
     for start in range(0, len(power), ROWS_AT_ONCE):
         rows = np.arange(start, min(start + ROWS_AT_ONCE, len(power)))
@@ -56,14 +55,14 @@ def find_pauses(
         ratios = power[rows] / (floor if bleed is None else floor + bleed[rows])
         rise[rows] = np.sqrt(np.square(np.log(np.maximum(ratios, 1))).mean(axis=1))
         is_voiced[rows] = ratios[:, : 1 + power.shape[1] // 6].mean(axis=1) > VOICING_RATIO
-    lasting = ndimage.minimum_filter1d(rise, max(1, round(SMOOTHING_SECONDS / hop_seconds)))
-    is_spoken = ndimage.maximum_filter1d(lasting, round(WORD_SECONDS / hop_seconds)) > VOWEL_RISE
+    lasting = sliding(np.minimum, rise, max(1, round(SMOOTHING_SECONDS / hop_seconds)))
+    is_spoken = sliding(np.maximum, lasting, round(WORD_SECONDS / hop_seconds)) > VOWEL_RISE
     rise[~is_spoken] = 0
-    is_faint = power.mean(axis=1) < nearby * 10 ** (-BREATH_DB / 10)
+    is_faint = power.mean(axis=1) < nearby * down_by(BREATH_DB)
     rise[_breaths(is_faint & ~is_voiced, hop_seconds)] = 0
     odds = MOST_ODDS * np.maximum(1 - rise / PAUSE_RISE, -1)
     # In loud noise, a short gap may as well be any weak sound, and tells nothing.
-    is_clear = np.median(background, axis=1).repeat(block)[: len(odds)] < 10 ** (-CLEAR_DB / 10)
+    is_clear = np.median(background, axis=1).repeat(block)[: len(odds)] < down_by(CLEAR_DB)
     return odds, (odds > 0) & ~long_pauses(odds > 0, hop_seconds) & is_clear
 
 
@@ -71,16 +70,14 @@ def long_pauses(quiet: Array, hop_seconds: float) -> Array:
     """The quiet runs that are long, or that reach either end."""
     width = round(LONG_PAUSE_SECONDS / hop_seconds)
     padded = np.pad(quiet, width, constant_values=True)
-    return ndimage.grey_opening(padded, (width,))[width:-width]
+    return opening(padded, width)[width:-width]
 
 
 def _breaths(faint: Array, hop_seconds: float) -> Array:
     """The faint runs that outlast any phone, less the ends that may be a word's weak edge."""
     edge = round(WEAK_EDGE_SECONDS / hop_seconds)
     width = round(BREATH_SECONDS / hop_seconds) | 1
-    return ndimage.maximum_filter1d(
-        ndimage.minimum_filter1d(faint, width), max(1, width - 2 * edge)
-    )
+    return sliding(np.maximum, sliding(np.minimum, faint, width), max(1, width - 2 * edge))
 
 
 def _background(power: Array, loudness: Array, hop_seconds: float, block: int) -> Array:
@@ -88,15 +85,15 @@ def _background(power: Array, loudness: Array, hop_seconds: float, block: int) -
     smoothing = max(1, round(SMOOTHING_SECONDS / hop_seconds))
     parts = np.array_split(power, 1 + len(power) // ROWS_AT_ONCE)
     level = np.concatenate([np.log(part + FAINTEST).mean(axis=1) for part in parts])
-    level = ndimage.uniform_filter1d(level, smoothing)
-    bottom = ndimage.grey_opening(level, (round(BACKGROUND_SECONDS / hop_seconds),))
+    level = (sliding_sum(level, smoothing, mirrored=True) / smoothing).astype(level.dtype)
+    bottom = opening(level, round(BACKGROUND_SECONDS / hop_seconds))
     rows = np.flatnonzero(level < bottom + BACKGROUND_MARGIN)
 
-    near = loudness[rows] > 10 ** (-NEAR_DB / 10)
+    near = loudness[rows] > down_by(NEAR_DB)
     if near.any():
         parts = np.array_split(rows[near], 1 + len(rows) // ROWS_AT_ONCE)
         steps = np.concatenate([_steps(power, part, smoothing) for part in parts])
-        flutter = ndimage.uniform_filter1d(steps, block)
+        flutter = sliding_sum(steps, block, mirrored=True) / block
         is_long = len(power) * hop_seconds >= SHORTEST_NOISE_SECONDS
         near[near] = ~(is_long & (flutter > NOISE_FLUTTER))
     rows = rows[~near]
@@ -105,8 +102,7 @@ def _background(power: Array, loudness: Array, hop_seconds: float, block: int) -
     sums = np.zeros((-(-len(power) // block), power.shape[1] + 1))
     if len(rows):
         sums[blocks] = np.column_stack([np.add.reduceat(power[rows], firsts), sizes])
-    width = 2 * round(BACKGROUND_SECONDS / BLOCK_SECONDS) + 1
-    sums = ndimage.uniform_filter1d(sums, width, axis=0, mode="constant") * width
+    sums = sliding_sum(sums, 2 * round(BACKGROUND_SECONDS / BLOCK_SECONDS) + 1)
     return np.asarray(sums[:, :-1] / np.maximum(sums[:, -1:], 1), np.float32)
 
 

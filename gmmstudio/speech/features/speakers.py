@@ -1,5 +1,6 @@
 """Bring each speaker's cepstra into line with the model's: mean, spread and vocal tract length."""
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache, partial
 from typing import NamedTuple
@@ -10,8 +11,7 @@ from gmmstudio.mixture.fit_settings import FitSettings
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.scoring import log_density
 from gmmstudio.mixture.search.fit import fit_mixture
-from gmmstudio.speech.features.pauses import NATS_PER_DB
-from gmmstudio.speech.features.spectra import FLOOR_DB, MEL_CORNER, Analysis, strided
+from gmmstudio.speech.features.spectra import FLOOR, MEL_CORNER, Analysis, strided
 from gmmstudio.speech.options import RATE
 from gmmstudio.speech.recipe import SpeakerStatistics, SpeechRecipe
 from gmmstudio.support.arrays import Array, Floats, even_sample
@@ -57,7 +57,7 @@ def widened(bands: Array, voice: SpeakerStatistics) -> Array:
         return bands
     slopes = np.linalg.solve(voice.covariance[:known, :known], voice.covariance[:known, known:])
     upper = voice.mean[known:] + (bands - voice.mean[:known]) @ slopes
-    return np.hstack([bands, np.maximum(upper, -FLOOR_DB * NATS_PER_DB)])
+    return np.hstack([bands, np.maximum(upper, math.log(FLOOR))])
 
 
 def average_speaker(recipe: SpeechRecipe) -> Adaptation:

@@ -4,7 +4,7 @@ Frame i stands for the samples from i * hop to (i + 1) * hop, and its window is 
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import repeat
@@ -18,6 +18,7 @@ from gmmstudio.speech.audio.recording import Recording
 from gmmstudio.speech.features.bandwidth import USABLE_BANDWIDTH, bandwidth_of, summed_spectrum
 from gmmstudio.speech.features.bleed import bleed_into
 from gmmstudio.speech.features.boundaries import switches_and_steadiness
+from gmmstudio.speech.features.levels import down_by, speech_level
 from gmmstudio.speech.features.pauses import MOST_ODDS, find_pauses
 from gmmstudio.speech.options import RATE, Channel
 from gmmstudio.speech.recipe import SpectralRecipe
@@ -29,14 +30,13 @@ PRE_EMPHASIS = 0.97
 MEL_CORNER = 700  # Hz: HTK's mel scale is the logarithm of the frequency plus this
 TELEPHONE_TOP = 3600.0  # Hz. The level is measured below it, where every recording has sound
 
-# In dB below the level of the speech:
-FLOOR_DB = 45  # is added to every band, to hide the differences between quiet backgrounds
-ACTIVE_DB = 30  # the level is taken from frames above this, so that long pauses do not lower it
-DEAD_DB = 90  # what lossy codecs and resamplers leave of digital silence
+# Powers, beside the level of the speech:
+FLOOR = down_by(45)  # is added to every band, to hide the differences between quiet backgrounds
+DEAD = down_by(90)  # what lossy codecs and resamplers leave of digital silence
 
 SPEECH_ROWS = 3000  # of each track; more do not sharpen a speaker's mean or variance
 FRAMES_AT_ONCE = 200  # whose transforms fit in the processor's cache
-CACHE_BYTES = 300_000_000  # five hours at the default settings
+CACHE_BYTES = 250_000_000  # of each cache: four hours of spectra, or 50 minutes of learned vectors
 MAX_VALUES = 200_000_000  # frames x bands x tracks of one file: its longest at the defaults
 
 
@@ -98,6 +98,10 @@ class Spectrum:
     def quiet(self) -> Array:
         return self.pause_odds > 0
 
+    @property
+    def by_row(self) -> dict[str, Any]:
+        return {name: each for name, each in vars(self).items() if isinstance(each, np.ndarray)}
+
 
 @dataclass(frozen=True, eq=False)
 class Signal(Spectrum):
@@ -112,8 +116,7 @@ class Signal(Spectrum):
         return len(self.frames)
 
     def take(self, rows: Array | slice) -> "Signal":
-        by_row = {name: a[rows] for name, a in vars(self).items() if isinstance(a, np.ndarray)}
-        return replace(self, **by_row)  # type: ignore[arg-type]
+        return replace(self, **{name: each[rows] for name, each in self.by_row.items()})
 
     def speech(self) -> "Signal":
         """A bounded sample of the rows outside pauses."""
@@ -129,10 +132,9 @@ def signals_of(
     recording: Recording, recipe: SpectralRecipe, task: Task, adaptations: Sequence[object] = ()
 ) -> list[Signal]:
     """One for each track."""
-    needed = (
-        recipe.top_frequency if recipe.rate > RATE else min(recipe.top_frequency, TELEPHONE_TOP)
-    )
-    if top_frequency_of(recording, recipe.rate > RATE) < needed:
+    is_high = recipe.rate > RATE
+    needed = recipe.top_frequency if is_high else min(recipe.top_frequency, TELEPHONE_TOP)
+    if top_frequency_of(recording, is_high) < needed:
         cause = f"is sampled at {recording.sample_rate} Hz, too low for this model"
         raise InputError(f"{cause}. Fit a model that includes it.", recording.path)
     tracks = enumerate(analyze(recording, Analysis.of(recipe), task))
@@ -156,19 +158,18 @@ def strided(size: int, count: int) -> Array:
 
 
 def top_frequency_of(recording: Recording, is_high: bool = False) -> float:
-    """In the band of speech, unless the sound `is_high`."""
-    return USABLE_BANDWIDTH * (
-        recording.sample_rate if is_high else min(recording.sample_rate, RATE)
-    )
+    """The highest usable frequency: within the band of speech, unless the sound `is_high`."""
+    rate = recording.sample_rate
+    return USABLE_BANDWIDTH * (rate if is_high else min(rate, RATE))
 
 
-def _size(spectra: tuple[Spectrum, ...]) -> int:
-    """Capped, so that a recording larger than the cache evicts the rest and is still kept."""
-    return min(CACHE_BYTES, sum(s.bands.nbytes + 21 * len(s.frames) + 1000 for s in spectra))
+def bounded_cache(size: Callable[[Any], int]) -> "LRUCache[object, Any]":
+    """Sizes are capped, so that an entry larger than the cache evicts the rest, and is kept."""
+    return LRUCache(CACHE_BYTES, getsizeof=lambda entry: min(size(entry), CACHE_BYTES))
 
 
 @cached(
-    LRUCache(CACHE_BYTES, getsizeof=_size),
+    bounded_cache(lambda spectra: sum(a.nbytes for s in spectra for a in s.by_row.values())),
     key=lambda recording, analysis, task: (recording.key, analysis),
     lock=Lock(),
 )
@@ -265,7 +266,7 @@ def _spectrum(
     power = power[:, : analysis.bands_below(bandwidth)]
     loudness = power[:, : analysis.bands_below(top)].mean(axis=1)
     level = speech_level(loudness[loudness > 0])
-    frames = np.flatnonzero(loudness > level * 10 ** (-DEAD_DB / 10)).astype(np.int32)
+    frames = np.flatnonzero(loudness > level * DEAD).astype(np.int32)
     bands = power if len(frames) == len(power) else power[frames]
     bands /= level
     loudness, hop_seconds = loudness[frames] / level, analysis.hop / analysis.rate
@@ -273,15 +274,7 @@ def _spectrum(
     if len(frames):
         bleed = None if bleed is None else bleed[frames, : bands.shape[1]] / level
         odds, closures = find_pauses(bands, loudness, hop_seconds, bleed)
-    bands += 10 ** (-FLOOR_DB / 10)
+    bands += FLOOR
     np.log(bands, out=bands)
     pace = switches_and_steadiness(bands, hop_seconds)
     return Spectrum(bands, frames, odds, closures, *pace, duration, len(power), bandwidth)
-
-
-def speech_level(loudness: Array) -> float:
-    if not len(loudness):
-        return 1.0
-    peak = np.percentile(loudness, 99)
-    active = loudness[loudness > peak * 10 ** (-ACTIVE_DB / 10)]
-    return float(np.percentile(active, 85, method="lower"))

@@ -6,15 +6,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from msgspec.structs import replace
-from scipy import ndimage
 
 from gmmstudio.mixture.agreement import contingency
 from gmmstudio.model.classes import is_unnamed, with_classes
 from gmmstudio.model.kind import Scored
 from gmmstudio.model.model import Class
 from gmmstudio.speech.audio.recording import Recording
+from gmmstudio.speech.features.sliding import sliding
 from gmmstudio.speech.labels.phones import reference_phones, why_no_phones
 from gmmstudio.speech.labels.tiers import NO_TIER, Tier
+from gmmstudio.speech.options import ROUNDING
 from gmmstudio.speech.recipe import SpeechModel
 from gmmstudio.speech.units.assignment import LabelledSpeech
 from gmmstudio.speech.units.classes import SILENCE_NAME, merged_by_name
@@ -50,7 +51,7 @@ class Agreement:
         """One recording, whose units have these class numbers and end at these seconds."""
         start, end = max(reference.start, 0), min(reference.end, ends[-1])
         # The nanosecond puts an edge that falls on a frame's center on a fixed side of it.
-        times = np.arange(start + STEP / 2, end - 1e-6, STEP) + 1e-9
+        times = np.arange(start + STEP / 2, end - ROUNDING, STEP) + 1e-9
         if not len(times):
             return
         codes = {"": 0}
@@ -62,11 +63,11 @@ class Agreement:
             (self.pairs if pair[0] else self.blank)[pair] += int(counts[row, column])
         expected, found = (np.flatnonzero(np.diff(labels)) for labels in (phones, units))
         # In blank time a boundary is neither right nor wrong, unless it marks a phone's edge.
-        judged = ndimage.maximum_filter1d(phones, 2 * BOUNDARY_TOLERANCE + 2, origin=-1)
-        found = found[judged[found] > 0]
+        judged = sliding(np.maximum, phones, 2 * BOUNDARY_TOLERANCE + 2)
+        found = found[judged[found + 1] > 0]
         self.boundaries += len(expected) + len(found)
         self.hits += _matches(expected.tolist(), found.tolist())
-        self.tiers += [reference.name] * (reference.name not in self.tiers)
+        self.tiers = list(dict.fromkeys([*self.tiers, reference.name]))
         self.recordings += 1
 
     def add_labelled(self, labelled: LabelledSpeech, tier: str | None = None) -> list[Tier]:

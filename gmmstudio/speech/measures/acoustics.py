@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gmmstudio.speech.audio.sound import Sound
+from gmmstudio.speech.features.levels import TINY, decibels
 from gmmstudio.speech.options import RATE
 from gmmstudio.support.arrays import Array, Floats, power_spectra
 from gmmstudio.support.blas import single_threaded
@@ -61,7 +62,7 @@ def intensity(sound: Sound, times: Floats, task: Task) -> Floats:
         (e - e.mean(axis=1, keepdims=True)) ** 2 for e in _excerpts(sound, times, EXCERPT, task)
     )
     power = np.concatenate([each @ (window / window.sum()) for each in squares])
-    return np.asarray(10 * np.log10(np.where(power > 0, power, np.nan) / QUIETEST_POWER))
+    return decibels(np.where(power > 0, power, np.nan) / QUIETEST_POWER)
 
 
 def pitch(sound: Sound, times: Floats, floor: float, ceiling: float, task: Task) -> Floats:
@@ -72,7 +73,7 @@ def pitch(sound: Sound, times: Floats, floor: float, ceiling: float, task: Task)
 
     def autocorrelation(frames: Array) -> Array:
         curve = np.fft.irfft(power_spectra(frames, size), LAG_STEPS * size)
-        return np.asarray(curve[..., lags] / (curve[..., :1] + 1e-30))
+        return np.asarray(curve[..., lags] / (curve[..., :1] + TINY))
 
     found, own = [], autocorrelation(window)
     for excerpts in _excerpts(sound, times, len(window), task):
@@ -103,10 +104,8 @@ def formants(sound: Sound, times: Floats, ceiling: int, task: Task) -> Floats:
         companions = np.tile(np.eye(order, k=-1), (len(frames), 1, 1))
         companions[:, 0] = -_burg(frames * window, order)[:, 1:]
         roots = np.linalg.eigvals(companions)
-        hertz, widths = (
-            np.angle(roots) * rate / (2 * np.pi),
-            -np.log(np.abs(roots) + 1e-30) * rate / np.pi,
-        )
+        hertz = np.angle(roots) * rate / (2 * np.pi)
+        widths = -np.log(np.abs(roots) + TINY) * rate / np.pi
         is_formant = (hertz > PRE_EMPHASIS_FROM) & (hertz < rate / 2 - PRE_EMPHASIS_FROM)
         both = np.where(is_formant, [hertz, widths], np.nan)
         found.append(np.take_along_axis(both, np.argsort(both[:1])[..., :3], axis=2))
@@ -129,7 +128,7 @@ def _burg(frames: Floats, order: int) -> Floats:
     for step in range(1, order + 1):
         forward, backward = forward[:, 1:], backward[:, :-1]
         energy = np.vecdot(forward, forward) + np.vecdot(backward, backward)
-        reflection = (-2 * np.vecdot(forward, backward) / (energy + 1e-300))[:, None]
+        reflection = (-2 * np.vecdot(forward, backward) / (energy + TINY))[:, None]
         filters[:, : step + 1] += reflection * filters[:, step::-1]
         forward, backward = forward + reflection * backward, backward + reflection * forward
     return filters

@@ -13,7 +13,7 @@ from gmmstudio.speech.labels.tiers import Annotation, Tier, tidy
 from gmmstudio.speech.labels.transcripts import Talker, labelled_talkers, reference_words
 from gmmstudio.speech.measures.acoustics import Measures
 from gmmstudio.speech.measures.voices import Meter
-from gmmstudio.speech.options import RATE
+from gmmstudio.speech.options import RATE, ROUNDING
 from gmmstudio.speech.units.assignment import LabelledSpeech, Track, speaker_name
 from gmmstudio.speech.units.labelled_frames import UNIT_NUMBER
 from gmmstudio.support.arrays import Array, Floats
@@ -113,7 +113,7 @@ def _are_vowels(
 ) -> Array:
     """Where its label does not tell, a unit is a vowel if most of its intervals sound like one."""
     names, lengths = np.array([p.text for p in phones]), np.array([p.end - p.start for p in phones])
-    sounds_so = np.isfinite(measured.pitch[0]) & (lengths >= SHORTEST_VOWEL - 1e-6)
+    sounds_so = np.isfinite(measured.pitch[0]) & (lengths >= SHORTEST_VOWEL - ROUNDING)
     if sounds_so.any():
         sounds_so &= (
             measured.intensity[0] > np.percentile(measured.intensity[0, sounds_so], 90) - VOWEL_DB

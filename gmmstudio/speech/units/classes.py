@@ -1,5 +1,6 @@
 """A mixture's components as named, colored units, with silence among them."""
 
+import colorsys
 from collections.abc import Sequence
 
 import numpy as np
@@ -19,15 +20,8 @@ SILENCE_COLOR = "#a3a8b0"
 EVIDENCE_PER_MS = 0.085
 SLOW_SPEECH_EVIDENCE = 0.7  # speech amid many pauses, as in a list of words, has longer phones
 
-# In the Oklab color space (Ottosson 2020), where equal steps look equally large.
-LIGHTNESS = (0.56, 0.86)
-CHROMA = 0.14
-_OKLAB_TO_CONES = [[1, 0.39634, 0.21580], [1, -0.10556, -0.06385], [1, -0.08948, -1.29149]]
-_CONES_TO_RGB = [
-    [4.07674, -3.30771, 0.23097],
-    [-1.26844, 2.60976, -0.34132],
-    [-0.00420, -0.70342, 1.70761],
-]
+# In the YIQ color space, where hues of one luma look about equally light.
+LUMA, CHROMA = (0.42, 0.76), 0.2
 
 
 def evidence_for(recipe: SpeechRecipe) -> float | None:
@@ -78,10 +72,9 @@ def sound_colors(means: Floats, recipe: SpeechRecipe) -> list[str]:
     centered = np.pad(timbre - timbre.mean(axis=0), ((0, 0), (0, 1)))  # so that two give three axes
     first, second, third = (centered @ principal_axes(centered.T @ centered)[1][:, :3]).T
     hue = 2 * np.pi * _ranks(np.arctan2(second, first))
-    lightness = np.interp(_ranks(third), (0, 1), LIGHTNESS)
-    oklab = np.stack([lightness, CHROMA * np.cos(hue), CHROMA * np.sin(hue)])
-    linear = np.clip(np.dot(_CONES_TO_RGB, np.dot(_OKLAB_TO_CONES, oklab) ** 3), 0, 1)
-    return ["#" + bytes(rgb).hex() for rgb in (255 * linear.T ** (1 / 2.2)).astype(np.uint8, "C")]
+    luma = np.interp(_ranks(third), (0, 1), LUMA)
+    colors = map(colorsys.yiq_to_rgb, luma, CHROMA * np.cos(hue), CHROMA * np.sin(hue))
+    return ["#" + bytes(round(255 * channel) for channel in rgb).hex() for rgb in colors]
 
 
 def _ranks(values: Array) -> Floats:

@@ -14,7 +14,7 @@ from gmmstudio.speech.labels.references import as_corrections
 from gmmstudio.speech.labels.round_trip import read_back
 from gmmstudio.speech.labels.tiers import NO_TIER
 from gmmstudio.speech.marks import Correction, Marks, overlaid
-from gmmstudio.speech.options import RATE
+from gmmstudio.speech.options import RATE, ROUNDING
 from gmmstudio.speech.recipe import SpeechRecipe
 from gmmstudio.speech.units.labelling import CHUNK_ROWS, adapt_speaker, points_at
 from gmmstudio.support.arrays import Array, Floats, Integers, even_sample
@@ -131,7 +131,7 @@ def _frames_of(
 ) -> LabelledFrames:
     """An interval has the frames whose centers it covers, or else the one that it lies in."""
     spans = np.array([(c.start, c.end) for c in known]) * RATE / recipe.options.hop
-    bounds = np.ceil(spans - 0.5 - 1e-6)
+    bounds = np.ceil(spans - 0.5 - ROUNDING)
     is_tiny = bounds[:, 0] == bounds[:, 1]
     bounds[is_tiny] = np.floor(spans[is_tiny].mean(axis=1, keepdims=True)) + np.arange(2)
     runs = [
