@@ -1,6 +1,7 @@
-"""Whole processes that align transcripts and measure vowels, on a corpus and on ten times as much.
+"""Align, teach and measure vowels, as whole processes: on a corpus and on ten times as much.
 
-Needs --data with speech/phones and speech/words. The suite `alignment` has the aligner's peer.
+Each job runs through the command line, Python and the window. Needs --data with speech/phones and
+speech/words. The suite `alignment` has the aligner's peer.
 """
 
 import shutil
@@ -11,28 +12,50 @@ from pathlib import Path
 from benchmarks.harness import GMMSTUDIO, Context, Row, run_process
 from benchmarks.suites.alignment import prepared
 
-COPIES = 10
+COPIES, TEACHERS = 10, 2
 PYTHON = """
 import sys, gmmstudio
-folder, out, export = sys.argv[1:]
-gmmstudio.fit(folder, align=export == "textgrid").apply(folder, out, exports=[export])
+folder, out, export, *ticked = sys.argv[1:]
+gmmstudio.fit(folder, **dict.fromkeys(ticked, True)).apply(folder, out, exports=[export])
 """
 
 
-def multiplied(folder: Path, target: Path) -> Path:
-    """Each copy of a speaker counts as a new speaker."""
-    for copy in range(COPIES):
-        for speaker in filter(Path.is_dir, folder.iterdir()):
-            shutil.copytree(speaker, target / f"{speaker.name}-{copy}")
+def copied(folder: Path, target: Path, copies: int, labelled: int | None) -> Path:
+    """Each copy of a speaker is a new speaker. Only the first `labelled` keep their TextGrids."""
+    speakers = sorted(filter(Path.is_dir, folder.iterdir())) * copies
+    for index, speaker in enumerate(speakers):
+        is_bare = labelled is not None and index >= labelled
+        ignored = shutil.ignore_patterns("*.TextGrid") if is_bare else None
+        shutil.copytree(speaker, target / f"{index}-{speaker.name}", ignore=ignored)
     return target
 
 
-def commands(folder: Path, export: str, out: Path) -> dict[str, list]:
-    options = ["--align"] if export == "textgrid" else ["--export", export]
+def commands(folder: Path, export: str, ticked: list[str], out: Path) -> dict[str, list]:
+    options = ["--export", export, *(f"--{name}" for name in ticked)]
     return {
-        "command line": [*GMMSTUDIO, "units", folder, *options, "-o", out / "a"],
-        "Python": [sys.executable, "-c", PYTHON, folder, out / "b", export],
+        "command line": [*GMMSTUDIO, "units", folder, *options, "-o", out / "command"],
+        "Python": [sys.executable, "-c", PYTHON, folder, out / "python", export, *ticked],
+        "window": [
+            sys.executable,
+            "-m",
+            "benchmarks.speech_in_window",
+            folder,
+            out,
+            export,
+            *ticked,
+        ],
     }
+
+
+def script_for(job: str, folder: Path, out: Path) -> tuple[str, list]:
+    """The peer's name and its command; empty where there is no script."""
+    module = [sys.executable, "-m"]
+    if job == "Teach":
+        command = [*module, "benchmarks.speech_script", "taught", "0", folder, folder, out]
+        return "librosa and LDA", command
+    if job == "Table of vowels":
+        return "parselmouth", [*module, "benchmarks.vowel_script", folder, out / "vowels.csv"]
+    return "", []
 
 
 def run(context: Context) -> Iterator[Row]:
@@ -40,25 +63,25 @@ def run(context: Context) -> Iterator[Row]:
         return
     speech, scratch = context.data / "speech", context.scratch
     prepared(scratch / "words", speech / "phones", speech / "words", "words")
-    for job, export, usual in (
-        ("Align", "textgrid", scratch / "words"),
-        ("Table of vowels", "vowels", speech / "phones"),
+    for job, corpus, export, ticked, labelled in (
+        ("Align", scratch / "words", "textgrid", ["align"], None),
+        ("Teach", speech / "phones", "textgrid", ["teach"], TEACHERS),
+        ("Table of vowels", speech / "phones", "vowels", [], None),
     ):
-        sizes, first = {"4 min": usual}, {}
-        if not context.quick:
-            sizes["40 min"] = multiplied(usual, scratch / f"tenfold {export}")
-        for size, folder in sizes.items():
-            peer = None
-            if export == "vowels":
-                script = [sys.executable, "-m", "benchmarks.vowel_script"]
-                peer = run_process([*script, folder, scratch / "script.csv"]).seconds
-            for interface, command in commands(folder, export, scratch / export / size).items():
-                cost, target, met = run_process(command), "", None
-                if peer:
-                    target, met = "3x", 3 * cost.seconds <= peer
-                elif interface in first:
-                    target = "at most 10x the time of a tenth"
-                    met = cost.seconds <= COPIES * first[interface]
-                first.setdefault(interface, cost.seconds)
-                work, name = f"{job}, {size}, {interface}", "parselmouth" if peer else ""
+        usual: dict[str, float] = {}
+        for copies in (1,) if context.quick else (1, COPIES):
+            folder = copied(corpus, scratch / f"{job} {copies}", copies, labelled)
+            (out := scratch / f"{job} {copies} results").mkdir()
+            name, script = script_for(job, folder, out)
+            # The first run of a script fills its libraries' caches.
+            peer = run_process(script, repeats=2 if copies == 1 else 1).seconds if script else None
+            for interface, command in commands(folder, export, ticked, out).items():
+                cost = run_process(command, env={"QT_QPA_PLATFORM": "offscreen"})
+                targets = {"3x": 3 * cost.seconds <= peer} if peer else {}
+                if copies > 1:
+                    is_linear = cost.seconds <= copies * usual[interface]
+                    targets["at most 10x the time of a tenth"] = is_linear
+                usual.setdefault(interface, cost.seconds)
+                work, target = f"{job}, {4 * copies} min, {interface}", ", ".join(targets)
+                met = all(targets.values()) if targets else None
                 yield Row(work, cost.seconds, peer, name, "s", target, met, cost.megabytes)

@@ -9,7 +9,7 @@ import numpy as np
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.model.kind import Features, Kind
 from gmmstudio.speech.alignment import training, transcribed
-from gmmstudio.speech.alignment.tracks import assign
+from gmmstudio.speech.assign import assign
 from gmmstudio.speech.audio.recording import Recording
 from gmmstudio.speech.entry import ENTRY
 from gmmstudio.speech.features.corpus import SpeechFeatures, SpeechInput, extractor_for

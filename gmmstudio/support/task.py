@@ -54,6 +54,10 @@ class Task:
         """The task for a step that takes this stretch of the whole."""
         return replace(self, _span=(self._overall(start), self._overall(end)))
 
+    def divided(self, cut: float) -> tuple["Task", "Task"]:
+        """The tasks for two steps, of which the first takes this share."""
+        return self.part(0, cut), self.part(cut, 1)
+
     def each(self, items: Collection[Item]) -> Iterator[tuple[Item, "Task"]]:
         """Each item, with an equal part of this task."""
         for index, item in enumerate(items):

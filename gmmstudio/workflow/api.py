@@ -14,11 +14,7 @@ from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
-from gmmstudio.mixture.fit_settings import (
-    MAX_COMPONENTS,
-    Optimizer,
-    covariance_named,
-)
+from gmmstudio.mixture.fit_settings import MAX_COMPONENTS, Optimizer, covariance_named
 from gmmstudio.mixture.results import Trace
 from gmmstudio.model.kind import AnyInput, AnyKind, Input
 from gmmstudio.model.settings import AnySettings, Settings

@@ -60,7 +60,7 @@ class Passage:
 
 
 class Observed(NamedTuple):
-    """What a passage's sound says, whatever the model. Digital silence has no points."""
+    """A passage's features and cues, which no mixture changes. Digital silence has no points."""
 
     points: Floats
     frames: Integers
@@ -172,11 +172,8 @@ class Aligner:
             window = replace(passage, first=frames[-1], last=frames[-1] + WINDOW_FRAMES)
             begun, cut, said = self._search(window, counts[-1])
             # Words that this window starts with were given to earlier pieces by mistake.
-            counts = [
-                *(min(count, begun) for count in counts[:-1]),
-                begun if counts[1:] else 0,
-                said,
-            ]
+            earlier = [min(count, begun) for count in counts[:-1]]
+            counts = [*earlier, begun if earlier else 0, said]
             frames.append(window.first + cut)
         else:
             frames.append(passage.last)
@@ -201,10 +198,8 @@ class Aligner:
         # Gates slow a path down, which matters where no end makes it keep pace.
         observed = observe(window, self.recipe)._replace(gates=np.ones(len(window)))
         states = self.expect(network._replace(graph=graph), observed, CUTTING_FILLER_COST).states
-        begun, (cut, count) = (
-            int(states[0, pauses].argmax()),
-            _best_cut(network, states.sum(axis=0)),
-        )
+        begun = int(states[0, pauses].argmax())
+        cut, count = _best_cut(network, states.sum(axis=0))
         return first + begun, cut, first + max(count, begun)
 
 

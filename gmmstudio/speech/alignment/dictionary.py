@@ -1,12 +1,12 @@
 """How words are said: by a pronouncing dictionary, or else letter by letter."""
 
-import json
 import re
 import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
+from gmmstudio.speech.labels.references import read_text_file
 from gmmstudio.speech.labels.tiers import tidy
 from gmmstudio.support.errors import InputError
 
@@ -88,10 +88,8 @@ parsed = lru_cache(maxsize=2)(Dictionary)
 def read_dictionary(path: Path) -> str:
     """The file's text, once it is known to hold entries."""
     try:
-        if path.stat().st_size > MAX_MEGABYTES * 1_000_000:
-            raise ValueError(f"it is larger than the limit of {MAX_MEGABYTES} MB")
-        data = path.read_bytes()
-        text = tidy(data.decode(json.detect_encoding(data)))
+        data, encoding = read_text_file(path, MAX_MEGABYTES)
+        text = tidy(data.decode(encoding))
         if not parsed(text):
             raise ValueError("no line has a word and its phones")
     except (OSError, ValueError) as error:

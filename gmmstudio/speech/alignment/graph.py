@@ -73,7 +73,10 @@ class Pronouncer:
         self._components = {state: index for index, state in enumerate(states)}
         self._words: dict[str, Word] = {}
 
-    def word(self, text: str) -> Word:
+    def words(self, text: str) -> list[Word]:
+        return [self._word(each) for each in self.dictionary.words_in(text)]
+
+    def _word(self, text: str) -> Word:
         if text not in self._words:
             listed = self.dictionary.variants(text)
             halves = PHONE_HALVES if listed else LETTER_HALVES

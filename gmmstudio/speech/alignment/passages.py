@@ -69,7 +69,7 @@ def adapt_talkers(
             signal = signals[talker.channel]
             if talker.utterances:
                 times = (signal.frames + 0.5) * recipe.options.hop / RATE
-                signal = signal.take(Tier("", 0, 0, talker.utterances).index_at(times) >= 0)
+                signal = signal.take(Tier.of(talker.utterances).index_at(times) >= 0)
             found.append(replace(signal.speech(), speaker=talker[:2]))
         return found
 
@@ -96,7 +96,7 @@ def anchors_of(handwork: Handwork, names: Sequence[str], pronouncer: Pronouncer)
         own = pause or exact.get(each.name) or alike.get(stem_of(each.name), ())
         anchors.append(Anchor(each.start, each.end, own))
     for each in handwork.words:
-        words = map(pronouncer.word, pronouncer.dictionary.words_in(each.name))
+        words = pronouncer.words(each.name)
         used = {c for word in words for units in word.variants for unit in units for c in unit}
         anchors.append(Anchor(each.start, each.end, tuple(used)))
     return sorted(anchors)

@@ -1,6 +1,7 @@
 """The aligned words, with the least likely first, so that a wrong transcript is found."""
 
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from gmmstudio.speech.audio.sound import Example
@@ -23,18 +24,14 @@ def words_of(labelled: LabelledSpeech) -> Iterator[AlignedWord]:
     """A pause is among them if it holds speech."""
     for track in labelled.assignment.tracks:
         if words := track.words:
-            speaker, edges = (
-                speaker_name(labelled, track.speaker, track.channel),
-                words.edges.tolist(),
-            )
-            for index, text in enumerate(words.texts):
-                if text or words.heard[index] >= SHORTEST_UNTRANSCRIBED:
-                    place = Example(
-                        labelled.source, track.number, edges[index], edges[index + 1], track.channel
-                    )
-                    yield AlignedWord(
-                        float(words.misfit[index]), text or UNTRANSCRIBED, speaker, place
-                    )
+            speaker = speaker_name(labelled, track.speaker, track.channel)
+            spans, misfits = pairwise(words.edges.tolist()), words.misfit.tolist()
+            for text, span, misfit, heard in zip(
+                words.texts, spans, misfits, words.heard, strict=True
+            ):
+                if text or heard >= SHORTEST_UNTRANSCRIBED:
+                    place = Example(labelled.source, track.number, *span, track.channel)
+                    yield AlignedWord(misfit, text or UNTRANSCRIBED, speaker, place)
 
 
 def words_lacking(labelled: LabelledSpeech) -> list[str]:
@@ -49,20 +46,11 @@ def least_likely_first(words: Iterable[AlignedWord]) -> list[AlignedWord]:
 def word_table(labelled: LabelledSpeech) -> Spreadsheet:
     lacking = set(words_lacking(labelled))
     words, name = least_likely_first(words_of(labelled)), labelled.source.path.name
-    return Spreadsheet(
-        HEADER,
-        (
-            (
-                name,
-                w.speaker,
-                w.text,
-                *w.place[2:4],
-                "yes" if w.text in lacking else "",
-                round(w.misfit, 1),
-            )
-            for w in words
-        ),
+    rows = (
+        (name, speaker, text, *place[2:4], "yes" if text in lacking else "", round(misfit, 1))
+        for misfit, text, speaker, place in words
     )
+    return Spreadsheet(HEADER, rows)
 
 
 def by_misfit(table: Spreadsheet) -> Spreadsheet:

@@ -1,92 +1,30 @@
-"""Label recordings with an aligner: a track of phones and words for each talker."""
+"""Align one talker's utterances, and make a track of the phones and the words."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from gmmstudio.model.classes import class_numbers
 from gmmstudio.speech.alignment.aligner import Aligned, Aligner, Passage
 from gmmstudio.speech.alignment.graph import Pronouncer
-from gmmstudio.speech.alignment.passages import (
-    Handwork,
-    adapt_talkers,
-    anchors_of,
-    handwork_on,
-    passage_of,
-    pronouncer_of,
-)
-from gmmstudio.speech.features.corpus import SpeechInput, extractor_for
-from gmmstudio.speech.features.spectra import Signal, signals_of
-from gmmstudio.speech.labels.round_trip import read_back
+from gmmstudio.speech.alignment.passages import Handwork, anchors_of, passage_of
+from gmmstudio.speech.features.corpus import extractor_for
+from gmmstudio.speech.features.spectra import Signal
 from gmmstudio.speech.labels.tiers import Annotation
-from gmmstudio.speech.labels.transcripts import Talker, talkers_of
-from gmmstudio.speech.marks import Correction, Marks
+from gmmstudio.speech.labels.transcripts import Talker
+from gmmstudio.speech.marks import Correction
 from gmmstudio.speech.options import RATE
 from gmmstudio.speech.recipe import SpeechModel
 from gmmstudio.speech.units import labelling
-from gmmstudio.speech.units.assignment import (
-    SAME_TIME,
-    SHORTEST_REMNANT,
-    SpeechAssignment,
-    Track,
-    Words,
-)
+from gmmstudio.speech.units.assignment import SAME_TIME, SHORTEST_REMNANT, Track, Words
 from gmmstudio.support.arrays import Floats
-from gmmstudio.support.blas import single_threaded
-from gmmstudio.support.errors import InputError
-from gmmstudio.support.notices import option
-from gmmstudio.support.parallel import for_each
-from gmmstudio.support.task import UNWATCHED, Task
+from gmmstudio.support.task import Task
 
 SAME_BORDER = 0.003  # seconds: by how little a refit moves a border that was not in doubt
 
 
-@single_threaded()
-def assign(
-    model: SpeechModel, inputs: Sequence[SpeechInput], task: Task, *, preview: bool = False
-) -> list[SpeechAssignment]:
-    """As `labelling.assign`, which also serves here for a model that is no aligner."""
-    recipe, sources = model.recipe, tuple(item.source for item in inputs)
-    if recipe.options.align and not recipe.states:
-        flag = option("--align", "Align the transcripts")
-        raise InputError(f"The model was not trained on transcripts. Fit one with {flag}.")
-    if model.labeler.stays is None:
-        return labelling.assign(model, inputs, task, preview=preview)
-    talkers = {source: talkers_of(source, recipe.options) for source in sources}
-    adaptations, pronouncer = (
-        adapt_talkers(recipe, talkers, task.part(0, 0.2)),
-        pronouncer_of(recipe),
-    )
-
-    def tracks(item: SpeechInput, task: Task) -> tuple[Track, ...]:
-        own, marks, beside = talkers[item.source], item.marks or Marks(), read_back(item.source)
-        signals, found = signals_of(item.source, recipe, task.quiet()), []
-        handwork = handwork_on(item, recipe.options, own, beside)
-        for number, (talker, step) in enumerate(task.each(own)):
-            signal = replace(signals[talker.channel], adaptation=adaptations[talker[:2]])
-            if talker.utterances and not (preview and len(signal) > labelling.PREVIEW_ROWS):
-                alignment = _Alignment(model, pronouncer, signal)
-                track = alignment.track(talker, handwork.on_track(number), step)
-            else:
-                track = labelling.free_track(model, signal, step, preview)
-            track = replace(track, number=number, speaker=talker.name, read_back=beside)
-            found.append(track.corrected(marks, model.classes))
-        return tuple(found)
-
-    labels = [partial(tracks, item, UNWATCHED) for item in inputs]
-    if not preview:
-        labels = [
-            partial(tuple, own) for own in for_each(tracks, inputs, task.part(0.2, 1), "Aligning")
-        ]
-    return [
-        SpeechAssignment(label, [adaptations[talker[:2]] for talker in talkers[source]], sources)
-        for label, source in zip(labels, sources, strict=True)
-    ]
-
-
-class _Alignment:
+class TrackAligner:
     """Builds one track. What lies outside the talker's utterances is a pause."""
 
     def __init__(self, model: SpeechModel, pronouncer: Pronouncer, signal: Signal) -> None:
@@ -107,10 +45,10 @@ class _Alignment:
         pronouncer = self._pronouncer
         anchors = anchors_of(handwork, self._names, pronouncer)
         for utterance, step in task.each(talker.utterances):
-            said = [*map(pronouncer.word, pronouncer.dictionary.words_in(utterance.text))]
+            said = pronouncer.words(utterance.text)
             whole = passage_of(self._signal, self._hop, utterance, said, anchors)
-            pieces = self._aligner.pieces(whole, step.part(0, 0.6))
-            for piece in step.part(0.6, 1).tracked(pieces, "Aligning"):
+            cutting, aligning = step.divided(0.6)
+            for piece in aligning.tracked(self._aligner.pieces(whole, cutting), "Aligning"):
                 self._add(piece, self._corrected(piece, handwork), utterance)
         return self._finished(np.ravel([each[:2] for each in anchors]))
 
@@ -118,9 +56,8 @@ class _Alignment:
         """Calling a phone by another name must not drag a neighbor of that name onto it."""
 
         def aligned(corrections: Sequence[Correction]) -> Aligned:
-            anchors = anchors_of(
-                handwork._replace(corrections=corrections), self._names, self._pronouncer
-            )
+            kept = handwork._replace(corrections=corrections)
+            anchors = anchors_of(kept, self._names, self._pronouncer)
             return self._aligner.align(replace(piece, anchors=anchors))
 
         start, end = np.multiply((piece.first, piece.last), self._hop / RATE)
@@ -141,11 +78,8 @@ class _Alignment:
         labels = units[np.searchsorted(aligned.edges[1:-1], np.arange(len(passage)) + 0.5)]
         track.fill(frames, labels, shares, columns, aligned.log_density)
         self._shortfall[frames] = aligned.shortfall
-        edges = np.clip(
-            self._seconds(passage, aligned).round(4),
-            max(utterance.start, 0),
-            min(utterance.end, duration),
-        )
+        start, end = max(utterance.start, 0), min(utterance.end, duration)
+        edges = np.clip(self._seconds(passage, aligned).round(4), start, end)
         for index in np.flatnonzero(aligned.words >= 0):
             place = len(self._words) + int(aligned.words[index])
             self._spoken.append((edges[index], edges[index + 1], int(units[index]), place))
@@ -169,9 +103,8 @@ class _Alignment:
         heard = np.add.reduceat(self._shortfall > 0, frames, dtype=float) * self._hop / RATE
         texts = [self._words[owners[first]] if owners[first] >= 0 else "" for first in firsts]
         lacking = self._pronouncer.dictionary.lacking(dict.fromkeys(self._words))
-        return replace(
-            track, words=Words(np.append(times[firsts], duration), texts, misfit, heard, lacking)
-        )
+        words = Words(np.append(times[firsts], duration), texts, misfit, heard, lacking)
+        return replace(track, words=words)
 
 
 def _is_one_interval(correction: Correction, edges: Floats) -> bool:

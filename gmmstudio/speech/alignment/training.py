@@ -10,25 +10,11 @@ from gmmstudio.mixture.optimizers.run import Run, Step, fit_from
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.model.kind import Fitted
 from gmmstudio.model.model import Class, Model
-from gmmstudio.speech.alignment.aligner import (
-    WINDOW_FRAMES,
-    Aligner,
-    Observed,
-    Passage,
-    observe,
-)
-from gmmstudio.speech.alignment.graph import (
-    PAUSE,
-    Network,
-    network_of,
-)
-from gmmstudio.speech.alignment.passages import (
-    stem_of,
-)
+from gmmstudio.speech.alignment.aligner import WINDOW_FRAMES, Aligner, Observed, Passage, observe
+from gmmstudio.speech.alignment.graph import PAUSE, Network, network_of
+from gmmstudio.speech.alignment.passages import stem_of
 from gmmstudio.speech.alignment.transcribed import TRAINING_SECONDS, TranscribedFeatures
-from gmmstudio.speech.features.corpus import (
-    extractor_for,
-)
+from gmmstudio.speech.features.corpus import extractor_for
 from gmmstudio.speech.labels.sound_classes import is_sibilant, vowels_among
 from gmmstudio.speech.options import RATE
 from gmmstudio.speech.recipe import (
@@ -48,7 +34,6 @@ ITERATIONS = 16
 ANNEALING = (0.35, 3.5)  # the first and the last acoustic scale, over the one used in aligning
 MEAN_PRIOR, STAY_PRIOR = 100, 3  # frames that a state's parent counts for, at the usual scale
 USUAL_STAY, PAUSE_STAY = 0.65, 0.8
-STAY_RANGE = (0.1, 0.95)
 SILENT, VOWEL, SIBILANT, OTHER = range(4)
 SIBILANT_PERCENT = 12  # of the speech: the frames whose spectra slope upward most
 ENOUGH_SECONDS = 120
@@ -122,7 +107,7 @@ def _first_aligner(features: TranscribedFeatures) -> Aligner:
     guessed = np.where(loudness > np.median(loudness[~features.quiet]), VOWEL, OTHER)
     guessed[tilt < np.percentile(tilt[~features.quiet], SIBILANT_PERCENT)] = SIBILANT
     guessed[features.quiet | (loudness == loudness.min())] = SILENT
-    means, static = np.tile(points.mean(axis=0), (4, 1)), extractor.static_columns(recipe)
+    means, static = np.tile(points.mean(axis=0), (4, 1)), slice(recipe.options.cepstra)
     for each in np.unique(guessed):
         means[each, static] = points[guessed == each].mean(axis=0)[static]
     covariance = np.cov((points - means[guessed]).T) + np.diag(extractor.variance_floor(recipe))
@@ -179,7 +164,7 @@ class _Training:
             counts, sums, visits, total = self._expect(replace(aligner, scale=scale))
             yield Step(aligner.mixture, total / scale), aligner
             leaving = (visits + STAY_PRIOR * (1 - USUAL_STAY)) / (counts + STAY_PRIOR)
-            stays = np.append(PAUSE_STAY, np.clip(1 - leaving[1:], *STAY_RANGE))
+            stays = np.append(PAUSE_STAY, 1 - leaving[1:])
             mixture = self._maximize(counts, sums, MEAN_PRIOR * usual / scale)
             aligner = Aligner(self._recipe, mixture, stays, usual)
 

@@ -8,16 +8,9 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from gmmstudio.speech.alignment.aligner import (
-    Passage,
-)
+from gmmstudio.speech.alignment.aligner import Passage
 from gmmstudio.speech.alignment.dictionary import parsed, read_dictionary
-from gmmstudio.speech.alignment.graph import (
-    PAUSE,
-    PHONE_HALVES,
-    Word,
-    states_for,
-)
+from gmmstudio.speech.alignment.graph import PAUSE, PHONE_HALVES, Word, states_for
 from gmmstudio.speech.alignment.passages import (
     adapt_talkers,
     anchors_of,
@@ -26,19 +19,13 @@ from gmmstudio.speech.alignment.passages import (
     pronouncer_of,
 )
 from gmmstudio.speech.features import corpus
-from gmmstudio.speech.features.corpus import (
-    SpeechFeatures,
-    SpeechInput,
-    speaker_keys,
-)
+from gmmstudio.speech.features.corpus import SpeechFeatures, SpeechInput, speaker_keys
 from gmmstudio.speech.features.spectra import signals_of
 from gmmstudio.speech.labels.round_trip import read_back
 from gmmstudio.speech.labels.tiers import Annotation
 from gmmstudio.speech.labels.transcripts import Talker, labelled_talkers, talkers_of
 from gmmstudio.speech.options import SpeechOptions
-from gmmstudio.speech.recipe import (
-    SpeechRecipe,
-)
+from gmmstudio.speech.recipe import SpeechRecipe
 from gmmstudio.support.arrays import even_sample
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.parallel import for_each
@@ -60,7 +47,8 @@ class TranscribedFeatures(SpeechFeatures):
 def extract(inputs: Sequence[SpeechInput], options: SpeechOptions, task: Task) -> SpeechFeatures:
     options.check()
     text = read_dictionary(Path(options.dictionary)) if options.dictionary else ""
-    dictionary, reading = parsed(text), task.part(0, 0.1)
+    dictionary, (reading, task) = parsed(text), task.divided(0.1)
+    describing, pairing = task.divided(0.8)
     sources = [item.source for item in inputs]
     talkers = [talkers_of(each, options) for each in reading.tracked(sources, "Reading the words")]
     said = [u.text for own in talkers for talker in own for u in talker.utterances]
@@ -73,18 +61,17 @@ def extract(inputs: Sequence[SpeechInput], options: SpeechOptions, task: Task) -
         )
     states = states_for(words, dictionary)
     whole = [replace(item, marks=None) for item in inputs]  # no transcript is of a stretch
-    features = corpus.extract(whole, options, task.part(0.1, 0.8))
+    features = corpus.extract(whole, options, describing)
     own = msgspec.structs.replace(features.recipe.options, dictionary=None)  # its text is kept
     recipe = msgspec.structs.replace(features.recipe, options=own, states=states, dictionary=text)
     notes = [note for note in features.notes if not note.startswith("Fitted on")]
-    if bare := [
-        s.path.name for s, own in zip(sources, talkers, strict=True) if not own[0].utterances
-    ]:
+    bare = [s.path.name for s, own in zip(sources, talkers, strict=True) if not own[0].utterances]
+    if bare:
         notes.append(f"No transcript lies beside {listed(bare, 4)}. Its phones are only guessed.")
     if lacking := dictionary.lacking(word for word, _ in Counter(words).most_common()):
         count = counted(len(lacking), "word")
         notes.append(f"The dictionary lacks {count}, spelled out instead: {listed(lacking, 30)}.")
-    passages = _passages(inputs, talkers, recipe, task.part(0.8, 1))
+    passages = _passages(inputs, talkers, recipe, pairing)
     features = replace(features, recipe=recipe, notes=tuple(notes))
     return TranscribedFeatures(**vars(features), passages=passages)
 
@@ -117,7 +104,7 @@ def _passages(
                 signal = replace(signals[talker.channel], adaptation=adaptations[talker[:2]])
                 anchors = anchors_of(handwork.on_track(track), names, pronouncer)
                 for each in talker.utterances:
-                    words = [*map(pronouncer.word, pronouncer.dictionary.words_in(each.text))]
+                    words = pronouncer.words(each.text)
                     passages.append(passage_of(signal, options.hop, each, words, anchors))
                 for anchor in () if talker.utterances else anchors:
                     if anchor.components and PAUSE not in anchor.components:

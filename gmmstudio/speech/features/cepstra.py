@@ -14,7 +14,7 @@ from gmmstudio.speech.features import speakers
 from gmmstudio.speech.features.levels import DB_PER_NAT
 from gmmstudio.speech.features.spectra import Analysis, Signal, by_speaker
 from gmmstudio.speech.recipe import SpectralRecipe, SpeechRecipe
-from gmmstudio.support.arrays import Array, Floats, Integers, even_sample
+from gmmstudio.support.arrays import Array, Floats, even_sample
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.task import Task
 
@@ -29,12 +29,8 @@ class Tuning(NamedTuple):
     """The default for units that are discovered, not taught."""
     evidence: float = 1.0
     """What a frame's density counts for, beside that of its cepstra."""
-    taught_evidence: float = 0.91
+    taught_evidence: float = 1.0
     """What `evidence` is multiplied by where labels gave the classes."""
-    taught_prior: float = 9.4
-    """Pseudo-frames for each feature, which shrink a class's covariance toward the pooled one."""
-    taught_widening: float = 0.4
-    """The share of that covariance's variances that is added to each class's."""
     alignment_scale: float = 0.2
     """The power to which an aligner raises densities: neighboring frames repeat each other."""
     tolerance: float = 0.02
@@ -50,7 +46,7 @@ class Tuning(NamedTuple):
 
 
 class Cepstra(Extractor[Signal, SpectralRecipe, SpeechRecipe]):
-    """The base of speech's extractors. Fitting and labelling know no more of the columns than this.
+    """The base of speech's extractors. All begin with these cepstra, so column 0 is loudness.
 
     `learn` and `adapt` get samples of speech, and `points` gets consecutive rows.
     """
@@ -78,7 +74,7 @@ class Cepstra(Extractor[Signal, SpectralRecipe, SpeechRecipe]):
         return speaker.warped(speaker.best_warp(recipe.warp_mixture))
 
     def static_points(self, signal: Signal, recipe: SpeechRecipe) -> Floats:
-        """The `static_columns` alone, for rows that need not be consecutive."""
+        """The cepstra alone, for rows that need not be consecutive."""
         adaptation: speakers.Adaptation = signal.adaptation
         return adaptation.cepstra(speakers.widened(signal.bands, recipe.voice))
 
@@ -91,9 +87,9 @@ class Cepstra(Extractor[Signal, SpectralRecipe, SpeechRecipe]):
     def rescaled(
         self, points: Floats, speech: Array, recipe: SpeechRecipe
     ) -> tuple[Floats, SpeechRecipe]:
-        """A new recipe's points, and the recipe, with what it can learn only from those points."""
+        """The points with unit variance in the `speech` rows, and the recipe that makes them so."""
         scales = np.sqrt(points[speech].var(axis=0) + VARIANCE_FLOOR)
-        scales[self.static_columns(recipe)] = 1
+        scales[: recipe.options.cepstra] = 1
         return points / scales, replace(recipe, scales=scales)
 
     def names(self, recipe: SpectralRecipe) -> tuple[str, ...]:
@@ -102,22 +98,6 @@ class Cepstra(Extractor[Signal, SpectralRecipe, SpeechRecipe]):
 
     def variance_floor(self, recipe: SpeechRecipe) -> Floats:
         return np.full(len(recipe.scales), VARIANCE_FLOOR)
-
-    def static_columns(self, recipe: SpeechRecipe) -> Integers:
-        """The features that describe a frame itself, rather than its change."""
-        return np.arange(recipe.options.cepstra)
-
-    def orders(self, recipe: SpeechRecipe) -> Floats:
-        """(d,): how fine a detail of the spectrum each feature describes, from 1."""
-        return np.asarray(1 + np.arange(len(recipe.scales)) % recipe.options.cepstra, np.float64)
-
-    def loudness(self, points: Floats, recipe: SpeechRecipe) -> Floats:
-        return points[:, 0]
-
-    def timbre(self, points: Floats, recipe: SpeechRecipe) -> Floats:
-        """Coordinates in which like sounds lie close. Higher cepstra are heard less."""
-        orders = self.static_columns(recipe)
-        return np.asarray(points[:, orders] / np.sqrt(1 + orders))
 
     def validate(self, recipe: SpeechRecipe) -> None:
         options, voice, scales = recipe.options, recipe.voice, recipe.scales
@@ -140,6 +120,12 @@ def _deltas(rows: Floats) -> Floats:
     """The slope of the least-squares line through the five rows about each."""
     padded = rows.take(np.arange(-2, len(rows) + 2), axis=0, mode="clip")
     return (2 * (padded[4:] - padded[:-4]) + padded[3:-1] - padded[1:-3]) / 10
+
+
+def timbre(points: Floats, recipe: SpeechRecipe) -> Floats:
+    """Coordinates in which like sounds lie close. Higher cepstra are heard less."""
+    count = recipe.options.cepstra
+    return np.asarray(points[:, :count] / np.sqrt(1 + np.arange(count)))
 
 
 def mean_spectrum(model: AnyModel, components: Sequence[int]) -> tuple[Floats, Floats]:

@@ -72,31 +72,31 @@ def extract(
     recipe: SpeechRecipe | None = None,
 ) -> SpeechFeatures:
     is_learned = (recipe.options if recipe else options).features == "learned"
-    share = 0.1 if is_learned else 0.7
-    start, speech, excerpts, notes = read_corpus(inputs, options, task.part(0, share), recipe)
-    options, task = start.options, task.part(share, 1)
+    reading, task = task.divided(0.1 if is_learned else 0.7)
+    start, speech, excerpts, notes = read_corpus(inputs, options, reading, recipe)
+    options, (learning, task) = start.options, task.divided(0.4)
+    adapting, describing = task.divided(0.5)
     if sum(map(len, speech)) < MIN_FRAMES:
         speech = excerpts  # room tone
-    task.report(0, "Adapting to the speakers")
-    new_type = RECIPES[options.features]
-    extractor = EXTRACTORS[type(recipe) if recipe else new_type]
+    learning.report(0, "Adapting to the speakers")
+    extractor = EXTRACTORS[type(recipe) if recipe else RECIPES[options.features]]
     width = max(each.bands.shape[1] for each in speech)
     whole = [each for each in speech if each.bands.shape[1] == width]
-    used = recipe or extractor.learn(whole, start, task.part(0, 0.4))
-    adaptations = adapt_speakers(speech, used, task.part(0.4, 0.7))
+    used = recipe or extractor.learn(whole, start, learning)
+    adaptations = adapt_speakers(speech, used, adapting)
 
     def describe(excerpt: Signal, task: Task) -> Array:
         adapted = replace(excerpt, adaptation=adaptations[excerpt.speaker])
         return extractor.points(adapted, used, task)
 
-    described = for_each(describe, excerpts, task.part(0.7, 1), "Describing the frames")
+    described = for_each(describe, excerpts, describing, "Describing the frames")
     odds = np.concatenate([each.odds_for(used) for each in excerpts])
     quiet = np.concatenate([each.quiet for each in excerpts]) & (odds >= 0)
     kept = _thinned_pauses(quiet, options)
     points, quiet = np.vstack(described)[kept], quiet[kept]
     if recipe is None:
         points, used = extractor.rescaled(points, ~quiet | quiet.all(), used)
-        level = _silence_level(extractor.loudness(points, used), quiet, options)
+        level = _silence_level(points[:, 0], quiet, options)
         used = msgspec.structs.replace(used, silence_level=level)
     # Overlapping frames share their samples, so only whole windows count as independent.
     effective_size = max(len(points) * min(1, options.hop / options.window), MIN_FRAMES)
@@ -142,7 +142,7 @@ def read_corpus(
     task: Task,
     recipe: SpectralRecipe | None = None,
 ) -> Corpus:
-    """With no recipe, in the band where the sound lies."""
+    """The spectra to fit. With no recipe, the band of frequencies is chosen to suit the sound."""
     if recipe is not None:
         return _read(inputs, recipe, task)
     options.check()
@@ -152,9 +152,8 @@ def read_corpus(
     slowest = min((item.source for item in inputs), key=lambda each: each.sample_rate)
     if band and slowest.sample_rate > RATE and options.features == "classic":
         low, top = band[0], min(band[1], top_frequency_of(slowest, is_high=True))
-        found = _read(
-            inputs, SpectralRecipe(options=options, low_frequency=low, top_frequency=top), task
-        )
+        high = SpectralRecipe(options=options, low_frequency=low, top_frequency=top)
+        found = _read(inputs, high, task)
         found.notes.append(f"The sound lies high, so {low:.0f} to {top:.0f} Hz are analyzed.")
     else:
         found = _read_speech(inputs, options, task)
@@ -173,12 +172,13 @@ def read_corpus(
 
 
 def _read_speech(inputs: Sequence[SpeechInput], options: SpeechOptions, task: Task) -> Corpus:
-    """In the band that the sample rates allow, and again if less of it is in use."""
+    """Read in the band that the sample rates allow, and again if the sound fills less of it."""
     slowest = min((item.source for item in inputs), key=top_frequency_of)
     top, widest = top_frequency_of(slowest), max(top_frequency_of(item.source) for item in inputs)
     cause = f"{slowest.path.name} is sampled at {slowest.sample_rate} Hz" if top < widest else ""
     recipe = SpectralRecipe(options=options, top_frequency=top)
-    _, speech, excerpts, notes = _read(inputs, recipe, task.part(0, 0.9))
+    first_reading, second_reading = task.divided(0.9)
+    _, speech, excerpts, notes = _read(inputs, recipe, first_reading)
     widths = [each.bandwidth for each in excerpts]
     measured = bandwidth.shared_top(widths, [len(each) for each in excerpts])
     name = excerpts[int(np.argmin(widths))].recording.path.name
@@ -194,7 +194,7 @@ def _read_speech(inputs: Sequence[SpeechInput], options: SpeechOptions, task: Ta
         notes.append(f"{narrowest}, unlike nearly all the rest. Its fricatives are less reliable.")
     if (low, top) != (recipe.low_frequency, recipe.top_frequency):
         recipe = msgspec.structs.replace(recipe, low_frequency=low, top_frequency=top)
-        _, speech, excerpts, _ = _read(inputs, recipe, task.part(0.9, 1))
+        _, speech, excerpts, _ = _read(inputs, recipe, second_reading)
     return Corpus(recipe, speech, excerpts, notes)
 
 
@@ -238,7 +238,7 @@ def _read(inputs: Sequence[SpeechInput], recipe: SpectralRecipe, task: Task) -> 
     if not options.speaker and (count := len(set(speakers))) < len(inputs):
         notes.append(f"Each of the {count} folders is taken to hold one speaker.")
     tracks = [item.source.track_count(options.channel) for item in inputs]
-    hop = options.hop / RATE
+    hop = options.hop_seconds
     budget = SAMPLE_FRAMES * hop / max(tracks)
     if sum(lengths) > budget:
         minutes = f"{budget / 60:.0f} of {sum(lengths) / 60:.0f} minutes"

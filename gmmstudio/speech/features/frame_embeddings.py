@@ -62,8 +62,6 @@ class Learned(Cepstra):
         covariance="tied",  # a unit has too few frames for a full one of this size
         evidence=0.3,  # neighboring vectors have heard the same sound
         taught_evidence=1.755,
-        taught_prior=23,
-        taught_widening=0.2,
         alignment_scale=0.1,
         tolerance=0.005,
         start_weight=1.0,

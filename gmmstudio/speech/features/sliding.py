@@ -26,4 +26,4 @@ def sliding_sum(rows: Array, width: int, *, mirrored: bool = False) -> Floats:
     margins = [(width // 2 + 1, (width - 1) // 2), *[(0, 0)] * (rows.ndim - 1)]
     padded = np.pad(rows, margins, "symmetric") if mirrored else np.pad(rows, margins)
     totals = padded.cumsum(axis=0, dtype=np.float64)
-    return totals[width:] - totals[:-width]
+    return np.asarray(totals[width:] - totals[:-width])

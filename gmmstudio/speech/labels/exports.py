@@ -52,9 +52,8 @@ def write_textgrid(labelled: LabelledSpeech, path: Path, task: Task) -> None:
     except InputError as error:
         tell(f"{error} It is labelled without them.")
         references = ()
-    if (
-        labelled.history is None and labelled.model.labeler.stays is not None
-    ):  # else the fit said it
+    # An aligner's fit has said this of its own recordings.
+    if labelled.history is None and labelled.model.labeler.stays is not None:
         if lacking := words_lacking(labelled):
             tell(f"The dictionary lacks {listed(lacking)}, spelled out instead.")
         if not any(track.words for track in labelled.assignment.tracks):

@@ -44,9 +44,9 @@ def plain_transcript(recording: Recording) -> str:
     """The text of a .lab or .txt file beside the recording that is no list of labels."""
     for path in filter(None, map(recording.beside, (".lab", ".LAB", ".txt", ".TXT"))):
         if not read_tiers(path, recording, "words"):
-            data = path.read_bytes()
+            data, encoding = read_text_file(path, MAX_MEGABYTES)
             try:
-                return data.decode(json.detect_encoding(data))
+                return data.decode(encoding)
             except UnicodeError as error:
                 cause = f"its words in {path.name} are not UTF-8 or UTF-16 text"
                 raise InputError(f"{cause}. Save them again, in UTF-8.", recording.path) from error
@@ -71,6 +71,14 @@ def as_corrections(tiers: Iterable[Tier]) -> tuple[Correction, ...]:
     return tuple(corrections)
 
 
+def read_text_file(path: Path, megabytes: int) -> tuple[bytes, str]:
+    """The bytes, and their encoding: UTF-8 or UTF-16, with a byte order mark or without."""
+    if path.stat().st_size > megabytes * 1_000_000:
+        raise ValueError(f"it is larger than the limit of {megabytes} MB")
+    data = path.read_bytes()
+    return data, json.detect_encoding(data)
+
+
 def read_tiers(path: Path, recording: Recording, noun: str) -> tuple[Tier, ...]:
     try:
         return _tiers_in(path, recording)
@@ -85,10 +93,7 @@ def read_tiers(path: Path, recording: Recording, noun: str) -> tuple[Tier, ...]:
 
 def _tiers_in(path: Path, recording: Recording) -> tuple[Tier, ...]:
     """A .txt or .lab file that is a transcript, not a list of labels, has no tiers."""
-    if path.stat().st_size > MAX_MEGABYTES * 1_000_000:
-        raise ValueError(f"it is larger than the limit of {MAX_MEGABYTES} MB")
-    data, suffix = path.read_bytes(), path.suffix.lower()
-    encoding = json.detect_encoding(data)  # UTF-8 or UTF-16, with a byte order mark or without
+    (data, encoding), suffix = read_text_file(path, MAX_MEGABYTES), path.suffix.lower()
     if suffix == ".textgrid":
         try:
             return parse_textgrid(data if data.startswith(BINARY_START) else data.decode(encoding))

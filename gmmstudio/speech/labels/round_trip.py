@@ -7,8 +7,7 @@ changed, unless the whole file is on record as a result.
 
 import base64
 import hashlib
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from itertools import compress, repeat
 from pathlib import Path
 from typing import NamedTuple
@@ -47,20 +46,20 @@ def read_back(recording: Recording) -> ReadBack:
     """The corrections in the exported TextGrid that lies beside the recording."""
     units, words, added, record = returned(recording.beside(UNITS_SUFFIX), recording)
 
-    def those(tiers: Sequence[Tier], roles: Sequence[str], *, known: bool) -> Iterable[Tier]:
-        for track, tier in enumerate(tiers):
-            own = (
-                e
-                for e in tier.entries
-                if any(_checksum(r, track, e) in record for r in roles) == known
-            )
-            yield replace(tier, entries=tuple(own))
+    def those(tiers: Sequence[Tier], *roles: str, recorded: bool) -> tuple[Correction, ...]:
+        def is_wanted(track: int, entry: Annotation) -> bool:
+            return any(_checksum(role, track, entry) in record for role in roles) == recorded
 
-    edited = as_corrections(those(units, (MODELS, USERS), known=False))
-    edited_words = as_corrections(those(words, (WORD,), known=False))
+        return as_corrections(
+            Tier.of(entry for entry in tier.entries if is_wanted(track, entry))
+            for track, tier in enumerate(tiers)
+        )
+
+    edited = those(units, MODELS, USERS, recorded=False)
+    edited_words = those(words, WORD, recorded=False)
     if not (edited or edited_words or added):
         return ReadBack()
-    return ReadBack(edited, as_corrections(those(units, (USERS,), known=True)), edited_words)
+    return ReadBack(edited, those(units, USERS, recorded=True), edited_words)
 
 
 def returned(path: Path | None, recording: Recording, *, only_stamped: bool = False) -> Returned:
@@ -92,17 +91,15 @@ def record_tier(
         kept = compress(tier.entries, ~_covered(tier, tracks[number].read_back.words, number))
         checksums += [_checksum(WORD), *(_checksum(WORD, number, entry) for entry in kept)]
     # In a sliver at the end, where Praat's editor has no room to draw them.
-    text, start = (
-        " ".join([RECORD_HEADING, *dict.fromkeys(checksums)]),
-        round(end - RECORD_SECONDS, 6),
-    )
+    start = round(end - RECORD_SECONDS, 6)
+    text = " ".join([RECORD_HEADING, *dict.fromkeys(checksums)])
     return Tier(RECORD_TIER, 0.0, end, (Annotation(0.0, start, ""), Annotation(start, end, text)))
 
 
 def _covered(tier: Tier, corrections: Sequence[Correction], track: int) -> Array:
     """Whether the middle of each interval lies in one of the track's corrections."""
-    own = tuple(Annotation(c.start, c.end, c.name) for c in corrections if c.track == track)
-    return Tier("", 0, 0, own).index_at(tier.spans.mean(axis=0)) >= 0
+    own = (Annotation(c.start, c.end, c.name) for c in corrections if c.track == track)
+    return Tier.of(own).index_at(tier.spans.mean(axis=0)) >= 0
 
 
 def _tier_checksum(tier: Tier) -> str:

@@ -1,6 +1,7 @@
 """Labelled stretches and points of time, as label files hold them."""
 
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -35,6 +36,11 @@ class Tier:
     entries: tuple[Annotation, ...]
     has_points: bool = False
 
+    @classmethod
+    def of(cls, entries: Iterable[Annotation]) -> "Tier":
+        """With no name and no extent, for looking up times."""
+        return cls("", 0, 0, tuple(entries))
+
     @cached_property
     def spans(self) -> Array:
         """(2, n): the starts and the ends."""
@@ -52,7 +58,7 @@ class Tier:
         return np.asarray(texts[self.index_at(times)])
 
 
-NO_TIER = Tier("", 0, 0, ())
+NO_TIER = Tier.of(())
 
 
 def with_blanks(tier: Tier) -> Tier:

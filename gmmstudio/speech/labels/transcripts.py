@@ -45,13 +45,17 @@ def holds_phones(tier: Tier) -> bool:
     return bool(seconds < LONGEST_MEDIAN_PHONE or letters <= LONGEST_MEDIAN_LABEL)
 
 
+def channels_of(recording: Recording, options: SpeechOptions) -> list[Talker]:
+    """A talker with no name and no words for each channel that is read."""
+    return [Talker("", channel) for channel in range(recording.track_count(options.channel))]
+
+
 def talkers_of(recording: Recording, options: SpeechOptions) -> list[Talker]:
     """Without a transcript, or without alignment, there is one for each channel."""
-    count = recording.track_count(options.channel)
     if not (tiers := transcript_tiers(recording, options) if options.align else ()):
-        return [Talker("", index) for index in range(count)]
+        return channels_of(recording, options)
     if not (talkers := _paired(tiers, recording, options)):
-        cause = f"has {count} channels, but not as many tiers of utterances"
+        cause = f"has {recording.channels} channels, but not as many tiers of utterances"
         raise InputError(f"{cause}. Give each a tier, or mix the channels.", recording.path)
     return talkers
 
@@ -70,7 +74,7 @@ def hand_labelled_phones(
     labelled = labelled_talkers(recording, options)
     if any(one.name == other.name != "" for one in labelled for other in talkers):
         labelled = [next((o for o in labelled if o.name == t.name), Talker("", 0)) for t in talkers]
-    tiers = (Tier("", 0, 0, each.utterances) for each in labelled)
+    tiers = (Tier.of(each.utterances) for each in labelled)
     return as_corrections(tiers) if len(labelled) == len(talkers) else ()
 
 

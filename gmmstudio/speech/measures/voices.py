@@ -13,7 +13,7 @@ from gmmstudio.speech.audio.recording import Recording
 from gmmstudio.speech.audio.sound import Sound, load_sound
 from gmmstudio.speech.features.spectra import strided
 from gmmstudio.speech.labels.references import SUFFIXES
-from gmmstudio.speech.labels.transcripts import Talker, labelled_talkers, talkers_of
+from gmmstudio.speech.labels.transcripts import Talker, channels_of, labelled_talkers, talkers_of
 from gmmstudio.speech.measures.acoustics import (
     Measures,
     VoiceRange,
@@ -80,7 +80,7 @@ def _talkers(recording: Recording, options: SpeechOptions) -> list[Talker]:
     try:
         return labelled_talkers(recording, options) or talkers_of(recording, options)
     except InputError:  # labels that cannot be read are reported where they are needed
-        return [Talker("", channel) for channel in range(recording.track_count(options.channel))]
+        return channels_of(recording, options)
 
 
 def _distances(talker: Talker, times: Floats) -> Floats:

@@ -137,10 +137,8 @@ class Track:
         self.labels[frames], self.confidence[frames] = labels, shares[cells]
         shares[cells] = 0
         second = shares.argmax(axis=1)
-        self.rivals[frames], self.rival_confidence[frames] = (
-            columns[second],
-            shares[cells[0], second],
-        )
+        self.rivals[frames] = columns[second]
+        self.rival_confidence[frames] = shares[cells[0], second]
         self.log_density[frames] = log_density
 
     def unit_tier(self, classes: Sequence[Class], title: str = "") -> Tier:
@@ -148,15 +146,10 @@ class Track:
         found, entries = self.intervals, list[Annotation]()
         edges, apart = found.edges.tolist(), range(len(found)) if self.words else found.texts
         for index, text in enumerate(found.names(classes)):
-            joins = (
-                entries
-                and entries[-1].text == text
-                and index not in apart
-                and index - 1 not in apart
-            )
-            entries.append(
-                Annotation(entries.pop().start if joins else edges[index], edges[index + 1], text)
-            )
+            start, may_join = edges[index], index not in apart and index - 1 not in apart
+            if may_join and entries and entries[-1].text == text:
+                start = entries.pop().start
+            entries.append(Annotation(start, edges[index + 1], text))
         return Tier(title, 0.0, self.duration, tuple(entries))
 
     def word_tier(self, title: str = "") -> Tier:
@@ -165,11 +158,8 @@ class Track:
         own = [
             Correction(*each, self.number) for each in zip(edges, edges[1:], texts, strict=False)
         ]
-        held = [
-            c
-            for c in self.read_back.words
-            if c.track == self.number and c.end <= self.duration + SAME_TIME
-        ]
+        end = self.duration + SAME_TIME
+        held = [c for c in self.read_back.words if c.track == self.number and c.end <= end]
         entries = (Annotation(c.start, c.end, c.name) for c in overlaid(own, held))
         return Tier(title, 0.0, self.duration, tuple(entries))
 

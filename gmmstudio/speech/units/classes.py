@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.model.classes import default_classes, with_classes
 from gmmstudio.model.model import Class, Model
+from gmmstudio.speech.features.cepstra import timbre
 from gmmstudio.speech.features.corpus import extractor_for
 from gmmstudio.speech.labels.tiers import tidy
 from gmmstudio.speech.recipe import SpeechModel, SpeechRecipe, UnitLabeler
@@ -34,7 +35,7 @@ def evidence_for(recipe: SpeechRecipe) -> float | None:
 
 def silent_components(recipe: SpeechRecipe, mixture: Mixture) -> list[int]:
     """From the quietest on."""
-    level, loudness = recipe.silence_level, extractor_for(recipe).loudness(mixture.means, recipe)
+    level, loudness = recipe.silence_level, mixture.means[:, 0]
     return [] if level is None else [int(c) for c in np.argsort(loudness) if loudness[c] < level]
 
 
@@ -68,8 +69,8 @@ def sound_colors(means: Floats, recipe: SpeechRecipe) -> list[str]:
 
     The third sets the lightness. Ranks, not values, spread the units over the whole range.
     """
-    timbre = extractor_for(recipe).timbre(means, recipe)
-    centered = np.pad(timbre - timbre.mean(axis=0), ((0, 0), (0, 1)))  # so that two give three axes
+    places = timbre(means, recipe)
+    centered = np.pad(places - places.mean(axis=0), ((0, 0), (0, 1)))  # so that two give three axes
     first, second, third = (centered @ principal_axes(centered.T @ centered)[1][:, :3]).T
     hue = 2 * np.pi * _ranks(np.arctan2(second, first))
     luma = np.interp(_ranks(third), (0, 1), LUMA)

@@ -18,12 +18,7 @@ from gmmstudio.model.kind import Features, Fitted
 from gmmstudio.model.split import split_class
 from gmmstudio.speech.features.corpus import MIN_FRAMES, SpeechFeatures, extractor_for
 from gmmstudio.speech.options import RATE
-from gmmstudio.speech.recipe import (
-    FittedSpeech,
-    SpeechModel,
-    SpeechRecipe,
-    SpeechSettings,
-)
+from gmmstudio.speech.recipe import FittedSpeech, SpeechModel, SpeechRecipe, SpeechSettings
 from gmmstudio.speech.units.classes import evidence_for, model_with_units, sound_colors
 from gmmstudio.speech.units.frames import Frames, sums_of
 from gmmstudio.support.arrays import Array, Floats, Integers, even_sample
@@ -66,8 +61,9 @@ def fit_units(features: SpeechFeatures, settings: SpeechSettings, task: Task) ->
         notes = (f"K is {usual} for this much speech; with more, it rises to {MOST_UNITS}.",)
     sweep = None
     if settings.sweeps():
-        sweep, cell, notes = choose_k(features, settings, task.part(0, 0.8))
-        settings, task = msgspec.structs.replace(settings, k=cell.k), task.part(0.8, 1)
+        sweeping, task = task.divided(0.8)
+        sweep, cell, notes = choose_k(features, settings, sweeping)
+        settings = msgspec.structs.replace(settings, k=cell.k)
 
     evidence = evidence_for(recipe)
     if evidence is None or not fits_sequences(settings):
@@ -87,9 +83,8 @@ def _pause_components(features: SpeechFeatures, k: int) -> int:
 
 
 def _variety(features: SpeechFeatures, chosen: Array) -> int:
-    """How many of these frames differ, to judge by two of their static features."""
-    columns = extractor_for(features.recipe).static_columns(features.recipe)[:2]
-    return len(np.unique(features.points[:, columns][chosen] @ [1, math.pi]))
+    """How many of these frames differ, to judge by their first two cepstra."""
+    return len(np.unique(features.points[chosen, :2] @ [1, math.pi]))
 
 
 def _fit_sequence(
@@ -142,8 +137,8 @@ def _start(
     if tuning.start_switch and len(lengths) > STRETCHES_PER_UNIT * (units + pauses):
         seen = np.repeat(sums_of(seen, lengths) / lengths[:, None], lengths, axis=0)
     emphasis = np.full(seen.shape[1], tuning.start_weight)
-    emphasis[extractor.static_columns(recipe)] = 1
-    emphasis *= extractor.orders(recipe)[: len(emphasis)] ** -tuning.start_decay
+    emphasis[: recipe.options.cepstra] = 1
+    emphasis *= (1.0 + np.arange(len(emphasis)) % recipe.options.cepstra) ** -tuning.start_decay
     states = np.zeros(len(quiet), np.int64)
     # Where there is no silence class, the few quiet frames are kept from seeding a unit.
     founders = ~features.quiet | quiet | (_variety(features, ~features.quiet) < units)
@@ -152,7 +147,7 @@ def _start(
             points = seen[rows] * emphasis
             own = points[founders[rows]]
             centers = _centers(own[even_sample(len(own), START_ROWS)], count, method, rng)
-            centers = centers[np.argsort(-extractor.loudness(centers / emphasis, recipe))]
+            centers = centers[np.argsort(-centers[:, 0])]
             closeness = points @ centers.T - (centers**2).sum(axis=1) / 2
             states[rows] = first + closeness.argmax(axis=1)
     return states

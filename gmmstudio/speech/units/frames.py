@@ -7,7 +7,6 @@ import numpy as np
 from gmmstudio.mixture.optimizers.baum_welch import Sequences
 from gmmstudio.speech.features.boundaries import HIGHEST_SWITCH
 from gmmstudio.speech.features.pauses import long_pauses
-from gmmstudio.speech.options import RATE
 from gmmstudio.speech.recipe import SpeechModel
 from gmmstudio.support.arrays import Array, Floats, Integers
 
@@ -36,7 +35,7 @@ class Frames(Sequences):
         if labeler.evidence is None:  # where every step is a switch, the model is the plain mixture
             switches = steadiness = 1.0
         if labeler.taught:  # the labels decide what short gaps, such as closures, are
-            pause_odds = pause_odds * long_pauses(pause_odds > 0, model.recipe.options.hop / RATE)
+            pause_odds = pause_odds * long_pauses(pause_odds > 0, model.recipe.options.hop_seconds)
             raised = np.clip(TAUGHT_SWITCH_GAIN * switches, LOWEST_TAUGHT_SWITCH, HIGHEST_SWITCH)
             switches = np.maximum(switches, raised)
         evidence = (labeler.evidence or 1) * steadiness * ones

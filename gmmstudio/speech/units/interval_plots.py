@@ -9,6 +9,7 @@ import numpy as np
 from gmmstudio.model.classes import class_color, rgb_of
 from gmmstudio.model.model import Class
 from gmmstudio.speech.audio.sound import Example
+from gmmstudio.speech.features.cepstra import timbre
 from gmmstudio.speech.features.corpus import extractor_for
 from gmmstudio.speech.measures.vowels import lobanov, vowels_of
 from gmmstudio.speech.options import RATE
@@ -90,8 +91,7 @@ def formant_points(inventory: Inventory, task: Task) -> IntervalPoints:
 def feature_points(inventory: Inventory, task: Task) -> IntervalPoints:
     """Each interval's mean: along the principal axes of its timbre, and then in each feature."""
     recipe = inventory.tracks[0][0].model.recipe
-    extractor = extractor_for(recipe)
-    names = extractor.names(recipe)
+    names = extractor_for(recipe).names(recipe)
 
     def means(own: Integers, task: Task) -> Floats:
         labelled, track = inventory.tracks[places[own[0]]]
@@ -112,8 +112,7 @@ def feature_points(inventory: Inventory, task: Task) -> IntervalPoints:
     rows = even_sample(len(places), MOST_POINTS)
     by_track = np.split(rows, np.flatnonzero(np.diff(places[rows])) + 1)
     points = np.vstack(for_each(means, by_track, task, "Describing the intervals"))
-    timbre = extractor.timbre(points, recipe)
-    centered = timbre - np.nanmean(timbre, axis=0)
+    centered = timbre(points - np.nanmean(points, axis=0), recipe)
     known = np.nan_to_num(centered)
     principal = centered @ principal_axes(known.T @ known)[1][:, :PRINCIPAL_AXES]
     titles = [f"Principal {n + 1}" for n in range(principal.shape[1])]
@@ -165,16 +164,11 @@ def drawing_of(
     names = []
     for group in (each for each in groups if len(each.ellipse)):
         is_strong = bool(group.chosen.mean() > 1 / 3)
-        outline = Line(
-            group.ellipse[:, 0],
-            group.ellipse[:, 1],
-            group.color,
-            1,
-            opacity=0.45 if chosen.any() else 0.9,
-        )
+        across, up = group.ellipse.T
+        outline = Line(across, up, group.color, 1, opacity=0.45 if chosen.any() else 0.9)
         layers.append(replace(outline, width=2, opacity=1, fill=0.25) if is_strong else outline)
-        across, up = group.points.mean(axis=0)
-        names.append(Text(across, up, group.name, group.color, boxed=True, bold=is_strong))
+        mean_x, mean_y = group.points.mean(axis=0)
+        names.append(Text(mean_x, mean_y, group.name, group.color, boxed=True, bold=is_strong))
     bounds = np.percentile(points, [OUTLYING_PERCENT, 100 - OUTLYING_PERCENT], axis=0).T
     x, y = (
         Scale(measured.axes[axis], padded(own), measured.is_inverted)

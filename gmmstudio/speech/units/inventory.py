@@ -41,13 +41,9 @@ class Inventory:
 
     def example(self, row: int) -> Example:
         labelled, track = self.tracks[self.places[row]]
-        return Example(
-            labelled.source,
-            track,
-            float(self.starts[row]),
-            float(self.ends[row]),
-            labelled.assignment.tracks[track].channel,
-        )
+        start, end = float(self.starts[row]), float(self.ends[row])
+        channel = labelled.assignment.tracks[track].channel
+        return Example(labelled.source, track, start, end, channel)
 
     def durations(self, unit: int) -> Floats:
         return np.asarray((self.ends - self.starts)[self.units == unit])

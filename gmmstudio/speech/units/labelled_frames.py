@@ -67,7 +67,8 @@ def labelled_frames(
     inputs: Sequence[SpeechInput], recipe: SpeechRecipe, task: Task, *, references: bool
 ) -> tuple[LabelledFrames | None, list[str]]:
     """The inputs' labelled frames, and sentences that say where they come from."""
-    known, phones, notes = _known_intervals(inputs, recipe, task.part(0, 0.2), references)
+    reading, task = task.divided(0.2)
+    known, phones, notes = _known_intervals(inputs, recipe, reading, references)
     share = MOST_SECONDS / max(sum(c.end - c.start for own in known for c in own), MOST_SECONDS)
     speakers = speaker_keys(inputs, recipe.options)
     groups: dict[object, list[int]] = {speakers[i]: [] for i, own in enumerate(known) if own}
@@ -84,7 +85,7 @@ def labelled_frames(
             if (own := [each for each in sample if each.track == signal.track])
         ]
 
-    found = for_each(describe, list(groups.values()), task.part(0.2, 1), "Reading the labels")
+    found = for_each(describe, list(groups.values()), task, "Reading the labels")
     parts = [part for group in found for part in group if len(part.names)]
     return LabelledFrames(*map(np.concatenate, zip(*parts, strict=True))) if parts else None, notes
 
@@ -106,13 +107,10 @@ def _known_intervals(
     if count := sum(map(bool, taught)):
         tier = listed([repr(name) for name in sorted(names)], 4)
         notes.append(f"Taught by the tier {tier} of {counted(count, 'recording')}.")
-    if files := [
-        item.source.path.name for item, own in zip(inputs, corrected, strict=True) if own.edited
-    ]:
+    pairs = list(zip(inputs, corrected, strict=True))
+    if files := [item.source.path.name for item, own in pairs if own.edited]:
         notes.append(f"Corrected units were read back for {listed(files, 4)}.")
-    marks = [
-        own.with_marks(item.marks or Marks()) for item, own in zip(inputs, corrected, strict=True)
-    ]
+    marks = [own.with_marks(item.marks or Marks()) for item, own in pairs]
     known = list(map(overlaid, taught, marks))
     return known, {each.name for own in taught for each in own}, notes
 

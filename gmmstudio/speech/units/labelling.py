@@ -1,8 +1,7 @@
-"""Label the recordings of one speaker with a model."""
+"""Label a track with no transcript, and compute a track's features a run of rows at a time."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +11,10 @@ from gmmstudio.mixture.scoring import Classified, classify
 from gmmstudio.model.classes import class_numbers
 from gmmstudio.model.model import NO_CLASS
 from gmmstudio.speech.audio.recording import Recording
-from gmmstudio.speech.features.corpus import SpeechInput, adapt_speakers, extractor_for
+from gmmstudio.speech.features.corpus import adapt_speakers, extractor_for
 from gmmstudio.speech.features.spectra import Signal, signals_of, strided
-from gmmstudio.speech.labels.round_trip import read_back
-from gmmstudio.speech.marks import Marks
 from gmmstudio.speech.recipe import SpeechModel, SpeechRecipe
-from gmmstudio.speech.units.assignment import LabelledSpeech, SpeechAssignment, Track
+from gmmstudio.speech.units.assignment import LabelledSpeech, Track
 from gmmstudio.speech.units.classes import silent_components
 from gmmstudio.speech.units.frames import Frames
 from gmmstudio.support.arrays import Array, Floats, even_sample
@@ -43,34 +40,10 @@ class Decoded(NamedTuple):
     """The responsibilities of each row by itself."""
 
 
-@single_threaded()
-def assign(
-    model: SpeechModel, inputs: Sequence[SpeechInput], task: Task, *, preview: bool = False
-) -> list[SpeechAssignment]:
-    """A preview labels each recording only once it is looked at."""
-    sources = [item.source for item in inputs]
-    adaptations = adapt_speaker(model.recipe, sources, task.part(0, 0.5))
-
-    def tracks(item: SpeechInput, task: Task) -> tuple[Track, ...]:
-        signals = signals_of(item.source, model.recipe, task.quiet(), adaptations)
-        beside, marks = read_back(item.source), item.marks or Marks()
-        found = (
-            replace(free_track(model, each, task, preview), read_back=beside) for each in signals
-        )
-        return tuple(track.corrected(marks, model.classes) for track in found)
-
-    labels = [partial(tracks, item, UNWATCHED) for item in inputs]
-    if not preview:
-        labels = [
-            partial(tuple, own) for own in for_each(tracks, inputs, task.part(0.5, 1), "Labelling")
-        ]
-    return [SpeechAssignment(label, adaptations, sources) for label in labels]
-
-
 def labelled_signals(labelled: LabelledSpeech, task: Task) -> list[Signal]:
     """One for each track."""
     signals, found = signals_of(labelled.source, labelled.model.recipe, task), labelled.assignment
-    pairs = zip(found.tracks, found.adaptations, strict=False)
+    pairs = zip(found.tracks, found.adaptations, strict=True)
     return [replace(signals[track.channel], adaptation=own) for track, own in pairs]
 
 
@@ -116,7 +89,7 @@ def static_by_frame(labelled: LabelledSpeech, track: int, task: Task) -> Array:
     """The static features, at the precision of a picture; 0 in digital silence."""
     recipe, signal = labelled.model.recipe, labelled_signals(labelled, task)[track]
     extractor = extractor_for(recipe)
-    blank = np.zeros(len(extractor.static_columns(recipe)), np.float16)
+    blank = np.zeros(recipe.options.cepstra, np.float16)
     return by_frame(signal, lambda s, r: extractor.static_points(s.take(r), recipe), blank, task)
 
 
@@ -187,7 +160,7 @@ def _sketch(model: SpeechModel, signal: Signal) -> Classified:
     count, recipe, mixture = len(signal), model.recipe, model.mixture
     extractor = extractor_for(recipe)
     points = extractor.static_points(signal.take(even_sample(count, PREVIEW_ROWS)), recipe)
-    static = mixture.project(np.eye(mixture.d)[extractor.static_columns(recipe)])
+    static = mixture.project(np.eye(mixture.d)[: recipe.options.cepstra])
     found = classify(static, points, class_numbers(model.classes, mixture.k))
     nearest = np.arange(count) * PREVIEW_ROWS // count
     return Classified(*(values[nearest] for values in found))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gmmstudio.mixture.covariance import storage_of
+from gmmstudio.mixture.optimizers.baum_welch import SHRINKAGE, WIDENING
 from gmmstudio.model.discriminant import Design, LabelledPoints
 from gmmstudio.model.kind import Features, Fitted
 from gmmstudio.model.model import Class, Model
@@ -14,7 +15,7 @@ from gmmstudio.speech.features import corpus
 from gmmstudio.speech.features.corpus import SpeechFeatures, SpeechInput, extractor_for
 from gmmstudio.speech.features.pauses import long_pauses
 from gmmstudio.speech.labels.phones import PAUSE_LABEL, why_no_phones
-from gmmstudio.speech.options import RATE, SpeechOptions
+from gmmstudio.speech.options import SpeechOptions
 from gmmstudio.speech.recipe import (
     FittedSpeech,
     SpeechModel,
@@ -44,10 +45,10 @@ def extract(
     recipe: SpeechRecipe | None = None,
 ) -> SpeechFeatures:
     """Labelled frames are gathered apart, so that labels do not change the sample of points."""
-    features = corpus.extract(inputs, options, task.part(0, 0.9), recipe)
+    describing, reading = task.divided(0.9)
+    features = corpus.extract(inputs, options, describing, recipe)
     if recipe is not None:
         return features
-    reading = task.part(0.9, 1)
     labelled, notes = labelled_frames(inputs, features.recipe, reading, references=options.teach)
     if labelled is None and options.teach:
         raise InputError(why_no_phones([item.source for item in inputs], options.tier))
@@ -85,16 +86,16 @@ def _fit_phones(features: FeaturesWithLabels, settings: SpeechSettings) -> Fitte
     names = sorted(set(labelled.names))
     points = [labelled.take(labelled.names == name).points for name in names]
     pauses = [name for name in names if PAUSE_LABEL.fullmatch(name)]
-    silent = long_pauses(features.quiet, recipe.options.hop / RATE)
+    silent = long_pauses(features.quiet, recipe.options.hop_seconds)
     if not pauses and silent.any():  # many aligners leave the pauses blank
         names.append(SILENCE_NAME)
         pauses.append(SILENCE_NAME)
         points.append(features.points[silent])
     tuning, covariance = extractor_for(recipe).tuning, settings.covariance or "full"
     known, floor = LabelledPoints(points), extractor_for(recipe).variance_floor(recipe)
-    prior = tuning.taught_prior * (len(floor) if storage_of(covariance).has_matrices else 1)
+    prior = SHRINKAGE * (len(floor) if storage_of(covariance).has_matrices else 1)
     pooling = prior / (prior + np.array([len(own) for own in points]))
-    ridge = floor + tuning.taught_widening * known.within_variances()
+    ridge = floor + WIDENING * known.within_variances()
     mixture = known.fit(Design(covariance, ridge, pooling)).mixture
     # A weight is the chance of being drawn at a switch, so it goes by intervals and not by time.
     met = Counter(labelled.names)
