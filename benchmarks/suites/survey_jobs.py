@@ -1,4 +1,4 @@
-"""A questionnaire's jobs through the command line and Python, at the usual size and ten times it.
+"""A questionnaire's jobs through each interface, at the usual size and ten times it.
 
 The peer is a script on pandas and StepMix, where that is installed.
 """
@@ -16,6 +16,7 @@ from scipy.special import softmax
 import gmmstudio
 from benchmarks import table_scripts
 from benchmarks.harness import GMMSTUDIO, Context, Row, best_time, run_process
+from benchmarks.suites.table_jobs import in_window
 
 USUAL_ROWS, GROWTH = 2_000, 10
 CLASSES, ITEMS = 4, 12
@@ -73,9 +74,12 @@ def timed(job: str, folder: Path) -> dict[str, tuple[float, float | None]]:
         script = [sys.executable, table_scripts.__file__, job, source, theirs]
         as_command = run_process(script).seconds
         in_process = best_time(lambda: getattr(table_scripts, job)(source, theirs), repeats=2)
+    settings = {key: value if key == "weights" else tuple(value) for key, value in options.items()}
+    target = folder / "window.csv"
     return {
         "command line": (run_process(command, repeats=2).seconds, as_command),
         "Python": (best_time(in_python, repeats=2), in_process),
+        "window": (in_window(source, target, exports, **settings), in_process),
     }
 
 

@@ -11,6 +11,7 @@ import gmmstudio
 from benchmarks import table_scripts
 from benchmarks.harness import GMMSTUDIO, Context, Row, best_time, clock, run_process
 from benchmarks.suites.tables import write_table
+from gmmstudio.table.kind import KIND
 
 PEER = "pandas, scikit-learn"
 OPTIONS = {"cluster": [], "teach": ["--teach", "group"], "report": ["--export", "report"]}
@@ -21,8 +22,8 @@ def in_python(job: str, source: Path, target: Path) -> None:
     model.label(source).export(target, "report" if job == "report" else "clusters")
 
 
-def in_window(job: str, source: Path, target: Path) -> float:
-    """From opening the file, or from choosing the column that teaches, to the written export."""
+def in_window(source: Path, target: Path, exports: list[str], **settings: object) -> float:
+    """From opening the file, or else from changing these settings, to the written exports."""
     os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
     from PySide6.QtWidgets import QApplication
 
@@ -32,12 +33,14 @@ def in_window(job: str, source: Path, target: Path) -> float:
     with studio_in(target.parent) as studio:
         began = clock()
         studio.open(source)
-        if job == "teach":
+        if settings:
             began = clock()
-            studio.controller.set_setting("teach", "group")
-            studio.settle()
-        studio.answer(target)
-        studio.trigger("Report (HTML)" if job == "report" else "Table with clusters (CSV)")
+        for name, value in settings.items():
+            studio.controller.set_setting(name, value)
+        studio.settle()
+        for export in (each for each in KIND.exports if each.name in exports):
+            studio.answer(target.with_stem(export.name))
+            studio.trigger(export.title)
         assert not studio.errors
         return clock() - began
 
@@ -52,7 +55,9 @@ def timed(job: str, source: Path, rows: int) -> Iterator[Row]:
     peer = best_time(lambda: getattr(table_scripts, job)(source, theirs), repeats=repeats)
     ours = best_time(lambda: in_python(job, source, target), repeats=2)
     yield Row(f"{job}, {rows:,} rows: Python", ours, peer, PEER)
-    ours = min(in_window(job, source, target) for _ in range(repeats))
+    exports = ["report" if job == "report" else "clusters"]
+    settings = {"teach": "group"} if job == "teach" else {}
+    ours = min(in_window(source, target, exports, **settings) for _ in range(repeats))
     yield Row(f"{job}, {rows:,} rows: window", ours, peer, PEER)
 
 
