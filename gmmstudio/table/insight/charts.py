@@ -18,6 +18,7 @@ MOST_JOINED, MOST_ROWS = 20, 10  # answers on shared lines; classes with a row o
 LONGEST_ANSWER = 16  # characters
 CHARACTERS_PER_INCH = 9  # of the figure's width, along the axis
 INCHES = (7.5, 4.5)
+BAR_WIDTH = 0.8  # of the step between two answers
 BACKDROP = 0.15  # the opacity of grid lines and stripes
 JITTER = 0.3  # of the step between two answers or two ticks: what sets apart marks at one place
 
@@ -51,7 +52,7 @@ def profile_chart(profiles: Profiles) -> Chart:
             is_tangled = bool(panel.headings) and len(panel.ticks) > MOST_JOINED
             are_apart = is_tangled and len(shown) <= MOST_ROWS
             stack = cell.subgridspec(len(shown) if are_apart else 1, 1)
-            rows = stack.subplots(sharex=True, squeeze=False)[:, 0]
+            rows = stack.subplots(squeeze=False)[:, 0]
             entries = [
                 (_draw_class(axes, panel, profiles, place, as_bars=are_apart), names[place])
                 for axes, place in zip(cycle(rows), shown)
@@ -116,7 +117,11 @@ def _draw_class(axes: Any, panel: _Panel, profiles: Profiles, place: int, *, as_
     heights = (profiles.means[place, features] - panel.centers) / panel.scales
     across, color = np.arange(len(features), dtype=float), profiles.classes[place].color
     if as_bars:
-        drawn, color = axes.bar(across, heights, color=color, lw=0), axes.title.get_color()
+        # One outline for all bars, since a patch for each takes most of the figure's time.
+        edges = (across[:, None] + np.array([-BAR_WIDTH, BAR_WIDTH]) / 2).ravel()
+        steps = np.column_stack([heights, np.zeros(len(heights))]).ravel()
+        drawn = axes.fill_between(edges, np.nan_to_num(steps), step="post", color=color, lw=0)
+        color = axes.title.get_color()
     else:
         across += (place - (count - 1) / 2) * JITTER / count  # whiskers would overlap
         for piece in panel.pieces():
@@ -134,7 +139,7 @@ def _draw_class(axes: Any, panel: _Panel, profiles: Profiles, place: int, *, as_
 def _frame(rows: Sequence[Any], panel: _Panel, room: float) -> None:
     """`room` is the panel's width in characters."""
     for axes in rows:
-        axes.set(xlim=(-0.5, len(panel.ticks) - 0.5), ylim=panel.limits)
+        axes.set(xlim=(-0.5, len(panel.ticks) - 0.5), ylim=panel.limits, xticks=[])
         axes.grid(axis="y", alpha=BACKDROP)
         for piece in panel.pieces()[1::2]:
             axes.axvspan(piece[0] - 0.5, piece[-1] + 0.5, fc="gray", alpha=BACKDROP, zorder=0)
