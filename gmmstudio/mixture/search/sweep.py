@@ -117,6 +117,8 @@ class Sweeper:
         """`size` is the n of the criteria."""
         self._profile, self._plan, self._settings = profile, plan, settings
         self._size, self._task, self._is_em = size, task, settings.optimizer == "em"
+        self._is_exact = settings.tolerance is not None
+        """Whether every fit that is listed runs to its end."""
         self._warm = WarmStarts(profile, settings)
         self._is_small = len(profile.data.points) <= SAMPLE_ROWS and not self._warm.is_wide
         families = [each._replace(noise=each.noise or settings.noise) for each in plan.families]
@@ -456,7 +458,7 @@ class Sweeper:
             return
         key = next(key for key, cell in self._cells.items() if cell is best)
         for start in self._warm.rough(best.fit.mixture):
-            cell = self._fitted(key, [start], 0)
+            cell = self._fitted(key, [start], 0, self._is_exact)
             if cell and cell.eligible and abs(cell.bic - best.bic) < SAME_BIC:
                 cell = replace(cell, fit=replace(cell.fit, is_rerun=True), held_out=best.held_out)
                 self._cells[key] = self._best = self._completed(cell, WINNER_NUMBERS)
@@ -480,7 +482,7 @@ class Sweeper:
         self, key: Key, starts: Sequence[Mixture], fresh: int = 0, exact: bool = False
     ) -> None:
         """Keep the fit from these starts and so many fresh ones, if it beats the cell's last."""
-        new, old = self._fitted(key, starts, fresh, exact=exact), self._cells.get(key)
+        new, old = self._fitted(key, starts, fresh, exact or self._is_exact), self._cells.get(key)
         if new and (
             not old or (not new.eligible, new.bic) < (not old.eligible, old.bic - SAME_BIC)
         ):
@@ -495,8 +497,7 @@ class Sweeper:
         (k, name, family), profile, task = key, self._profile, self._task.quiet()
         if task.stopping and self._cells:
             raise _Stopped
-        exact |= self._is_thorough(key) and not self._plan.choosing
-        exact |= self._settings.tolerance is not None or not profile.strict
+        exact |= not profile.strict or (self._is_thorough(key) and not self._plan.choosing)
         limit, rival = self._settings.max_iterations, math.inf if exact else self._reach
         if self._is_costly(key) and self._plan.choosing and not exact:
             limit = min(limit, COSTLY_ITERATIONS)
