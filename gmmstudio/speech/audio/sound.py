@@ -53,8 +53,6 @@ class Sound:
     highs: Array
     """The extremes of each `PEAK_SPAN` samples."""
     peak: float
-    loud: float
-    """The level of loud speech, which a knock on the microphone does not raise."""
     rate: int
     nyquist: float
     """Hz: that of the file."""
@@ -68,10 +66,14 @@ class Sound:
             spans = np.arange(0, len(part), PEAK_SPAN)
             extremes.append(np.array([f.reduceat(part, spans) for f in (np.minimum, np.maximum)]))
         low, high = np.hstack(extremes)
-        swings = np.append(np.maximum(-low, high), 0)
-        peak = float(swings.max()) or 1.0
-        loud = float(np.percentile(swings, 99.5)) or peak
-        return cls(samples, low, high, peak, loud, rate, nyquist)
+        peak = float(np.maximum(-low, high).max(initial=0)) or 1.0
+        return cls(samples, low, high, peak, rate, nyquist)
+
+    @cached_property
+    def loud(self) -> float:
+        """The level of loud speech, which a knock on the microphone does not raise."""
+        swings = np.append(np.maximum(-self.lows, self.highs), 0)
+        return float(np.percentile(swings, 99.5)) or self.peak
 
     @property
     def duration(self) -> float:

@@ -16,7 +16,8 @@ EXCERPT = 1024  # samples about each time, for intensity and formants: 64 ms
 AT_ONCE = 256  # excerpts, which stay in the processor's cache
 
 QUIETEST_POWER = 2e-5**2  # 0 dB, with full scale taken as one pascal
-KAISER_BETA = 20.24  # side lobes so low that pitch pulses leave no ripple in the intensity
+_KAISER = np.kaiser(EXCERPT, 20.24)  # side lobes so low that pitch pulses leave no ripple
+_KAISER /= _KAISER.sum()
 
 PERIODS = 3  # of the lowest pitch, in the window
 LAG_STEPS = 4  # for each sample, since a high pitch's peak falls between them
@@ -25,6 +26,7 @@ SILENT = 0.03  # of the recording's peak
 OCTAVE_COST = 0.01  # a period's multiples correlate as well as it does
 
 FORMANT_SECONDS = 0.05  # a Gaussian window, as sharp as a Hamming window of half that length
+RIDGE = 1e-12  # of the power: a pure tone would leave the predictor undetermined
 PRE_EMPHASIS_FROM = 50  # Hz; a resonance this close to either end of the band is no formant
 
 
@@ -49,19 +51,17 @@ class Measures(NamedTuple):
 
 @single_threaded()
 def measure(sound: Sound, times: Floats, voice: VoiceRange, task: Task) -> Measures:
-    levels = intensity(sound, times, task.part(0, 0.1))
-    pitches = pitch(sound, times, voice.pitch_floor, voice.pitch_ceiling, task.part(0.1, 0.4))
-    hertz = formants(sound, times, voice.formant_ceiling, task.part(0.4, 1))[0]
+    first, second = task.divided(0.5)
+    levels = intensity(sound, times, first.quiet())
+    pitches = pitch(sound, times, voice.pitch_floor, voice.pitch_ceiling, first)
+    hertz = formants(sound, times, voice.formant_ceiling, second)[0]
     f1, f2, f3 = np.where(np.isfinite(levels), hertz.T, np.nan)
     return Measures(f1, f2, f3, pitches, levels)
 
 
 def intensity(sound: Sound, times: Floats, task: Task) -> Floats:
-    window = np.kaiser(EXCERPT, KAISER_BETA)
-    squares = (
-        (e - e.mean(axis=1, keepdims=True)) ** 2 for e in _excerpts(sound, times, EXCERPT, task)
-    )
-    power = np.concatenate([each @ (window / window.sum()) for each in squares])
+    centered = (e - e.mean(axis=1, keepdims=True) for e in _excerpts(sound, times, EXCERPT, task))
+    power = np.concatenate([each**2 @ _KAISER for each in centered])
     return decibels(np.where(power > 0, power, np.nan) / QUIETEST_POWER)
 
 
@@ -102,7 +102,7 @@ def formants(sound: Sound, times: Floats, ceiling: int, task: Task) -> Floats:
         resampled = np.fft.irfft(np.fft.rfft(excerpts, norm="forward"), length).astype(np.float64)
         frames = (resampled[:, 1:] - emphasis * resampled[:, :-1])[:, first : first + width]
         companions = np.tile(np.eye(order, k=-1), (len(frames), 1, 1))
-        companions[:, 0] = -_burg(frames * window, order)[:, 1:]
+        companions[:, 0] = _predictors(frames * window, order)
         roots = np.linalg.eigvals(companions)
         hertz = np.angle(roots) * rate / (2 * np.pi)
         widths = -np.log(np.abs(roots) + TINY) * rate / np.pi
@@ -121,14 +121,9 @@ def _excerpts(sound: Sound, times: Floats, width: int, task: Task) -> Iterator[A
         yield sound.samples.take(centers + offsets, mode="clip").astype(np.float32)
 
 
-def _burg(frames: Floats, order: int) -> Floats:
-    """(n, order + 1): each frame's prediction-error filter. librosa's takes long to compile."""
-    filters = np.tile(np.eye(1, order + 1), (len(frames), 1))
-    forward = backward = frames
-    for step in range(1, order + 1):
-        forward, backward = forward[:, 1:], backward[:, :-1]
-        energy = np.vecdot(forward, forward) + np.vecdot(backward, backward)
-        reflection = (-2 * np.vecdot(forward, backward) / (energy + TINY))[:, None]
-        filters[:, : step + 1] += reflection * filters[:, step::-1]
-        forward, backward = forward + reflection * backward, backward + reflection * forward
-    return filters
+def _predictors(frames: Floats, order: int) -> Floats:
+    """(n, order), by the Yule-Walker equations. In a window that ends at 0, Burg's are the same."""
+    steps, n = np.arange(order), frames.shape[1]
+    sums = np.transpose([np.vecdot(frames[:, k:], frames[:, : n - k]) for k in range(order + 1)])
+    sums[:, 0] += RIDGE * sums[:, 0] + TINY
+    return np.linalg.solve(sums[:, abs(steps[:, None] - steps)], sums[:, 1:, None])[..., 0]

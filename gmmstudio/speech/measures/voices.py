@@ -23,7 +23,7 @@ from gmmstudio.speech.measures.acoustics import (
     pitch,
 )
 from gmmstudio.speech.options import SpeechOptions
-from gmmstudio.support.arrays import Floats
+from gmmstudio.support.arrays import Array, Floats
 from gmmstudio.support.checksums import stamp_of
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.task import Task
@@ -33,10 +33,10 @@ USUAL = VoiceRange(5500, 75, 600)  # Praat's, for a speaker in whom no voice is 
 WIDEST_PITCH = (50, 1000)  # Hz
 # Of the first and the third quartile of a speaker's pitch. The floor excludes the octave below.
 FLOOR_RATIO, CEILING_RATIO = 0.6, 2.5
-SAMPLED_FILES, SAMPLED_TIMES = 6, 360  # of one speaker
+SAMPLED_FILES, SAMPLED_TIMES = 6, 180  # of one speaker
 SAMPLE_STEP = 0.04  # seconds, at the least
 PRIOR = 10  # frames' worth of pull toward the usual ceiling, for a speaker of a word or two
-LOUD_DB = 10  # below the loudest tenth of the voiced frames: vowels, and no other's bleed
+LOUD_DB = 14  # below the loudest tenth of the voiced frames: vowels, and no other's bleed
 
 
 @dataclass(frozen=True)
@@ -54,15 +54,13 @@ class Meter:
         return _talkers(self.recording, self.options)
 
     def range_of(self, name: str, channel: int, task: Task) -> VoiceRange:
-        return _range_of(self.siblings, name, channel, self.options, task)
+        return _range_of(self.siblings, name, channel, self.options, task.quiet())
 
-    def measure(self, name: str, channel: int, times: Floats, task: Task) -> Measures:
-        voice = self.range_of(name, channel, task.quiet())
+    def sound_of(self, channel: int, task: Task) -> Sound:
         if channel not in self.sounds:
-            self.sounds[channel] = load_sound(
-                self.recording, self.options.channel, channel, task.quiet()
-            )
-        return measure(self.sounds[channel], times, voice, task)
+            reading = self.options.channel
+            self.sounds[channel] = load_sound(self.recording, reading, channel, task.quiet())
+        return self.sounds[channel]
 
     def measure_channel(self, channel: int, times: Floats, task: Task) -> Measures:
         """Each time is measured as the speech of whoever speaks nearest to it."""
@@ -70,9 +68,8 @@ class Meter:
         nearest = np.argmin([_distances(each, times) for each in own], axis=0)
         table = np.empty((len(Measures._fields), len(times)))
         for index, (talker, step) in enumerate(task.each(own)):
-            table[:, nearest == index] = self.measure(
-                talker.name, channel, times[nearest == index], step
-            )
+            sound, voice = self.sound_of(channel, step), self.range_of(talker.name, channel, step)
+            table[:, nearest == index] = measure(sound, times[nearest == index], voice, step)
         return Measures(*table)
 
 
@@ -134,7 +131,12 @@ def _vowel_like(sound: Sound, talker: Talker, count: int, task: Task) -> tuple[F
     count = min(count, math.ceil(passed[-1] / SAMPLE_STEP))
     places = (np.arange(count) + 0.5) * passed[-1] / max(count, 1)
     times = places + (spans[:, 1] - passed)[np.searchsorted(passed, places)]
-    hertz, levels = pitch(sound, times, *WIDEST_PITCH, task), intensity(sound, times, task)
-    if (is_kept := np.isfinite(hertz)).any():
-        is_kept &= levels > np.percentile(levels[is_kept], 90) - LOUD_DB
+    hertz = pitch(sound, times, *WIDEST_PITCH, task)
+    is_kept = loudest_of(np.isfinite(hertz), intensity(sound, times, task))
     return times[is_kept], hertz[is_kept]
+
+
+def loudest_of(chosen: Array, levels: Floats) -> Array:
+    """Which of the `chosen` are nearly as loud as their loudest tenth."""
+    least = np.percentile(levels[chosen], 90) - LOUD_DB if chosen.any() else np.inf
+    return np.asarray(chosen & (levels > least))
