@@ -108,10 +108,10 @@ def write_results(
 
 
 EXPORTS = (
-    Export("clusters", "Table with clusters (CSV)", lambda _: ".clusters.csv", write_results),
+    Export("clusters", "Table with classes (CSV)", lambda _: ".clusters.csv", write_results),
     Export(
         "imputed",
-        "Table with clusters and missing values filled (CSV)",
+        "Table with classes and missing values filled (CSV)",
         lambda _: ".imputed.csv",
         partial(write_results, impute=True),
     ),

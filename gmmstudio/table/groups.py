@@ -63,7 +63,7 @@ def compare_groups(
     groups = table.groups(column)
     both = (groups.codes >= 0) & (labels != NO_CLASS)
     if not both.any():
-        raise InputError(f"no row has both a cluster and a value in {column}.", table.path)
+        raise InputError(f"no row has both a class and a value in {column}.", table.path)
     numbers = [c.number for c in classes]
     width = max(numbers) + 1
     pairs = groups.codes[both] * width + labels[both]

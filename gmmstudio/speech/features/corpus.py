@@ -44,7 +44,7 @@ SWEEP_KS = (2, 4, 6, 8, 12, 16, 20, 25, 30, 40, 50, 64, 80)
 SWEEP_NOTE = (
     "BIC does not count phonemes: its best K grows with the amount of speech. "
     "Choose K by ear, or near the number of phones in the language. "
-    "These models are quick sketches: a fit at the chosen K gives better units."
+    "These models are quick sketches: a fit at the chosen K gives better classes."
 )
 
 
@@ -264,7 +264,7 @@ def _read(inputs: Sequence[SpeechInput], recipe: SpectralRecipe, task: Task) -> 
     excerpts = [each for _, own in kept for each in own]
     if sum(map(len, excerpts)) < MIN_FRAMES:
         cause = "the selected stretch holds too little sound" if marked else "is too short"
-        raise InputError(f"{cause} to find units in. Give it more speech.", inputs[0].source.path)
+        raise InputError(f"{cause} to find classes in. Give it more speech.", inputs[0].source.path)
     return Corpus(recipe, [speech for speech, _ in kept], excerpts, notes)
 
 

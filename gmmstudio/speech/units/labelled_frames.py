@@ -109,7 +109,7 @@ def _known_intervals(
         notes.append(f"Taught by the tier {tier} of {counted(count, 'recording')}.")
     pairs = list(zip(inputs, corrected, strict=True))
     if files := [item.source.path.name for item, own in pairs if own.edited]:
-        notes.append(f"Corrected units were read back for {listed(files, 4)}.")
+        notes.append(f"Corrections were read back for {listed(files, 4)}.")
     marks = [own.with_marks(item.marks or Marks()) for item, own in pairs]
     known = list(map(overlaid, taught, marks))
     return known, {each.name for own in taught for each in own}, notes

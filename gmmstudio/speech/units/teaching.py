@@ -82,7 +82,7 @@ def retaught(model: SpeechModel, inputs: Sequence[SpeechInput], task: Task) -> S
 def _fit_phones(features: FeaturesWithLabels, settings: SpeechSettings) -> FittedSpeech:
     recipe, labelled = features.recipe, features.labelled.usable(())
     if not len(labelled.names):
-        raise InputError("The corrections name no phone. Rename some units, or do not teach.")
+        raise InputError("The corrections name no phone. Rename some classes, or do not teach.")
     names = sorted(set(labelled.names))
     points = [labelled.take(labelled.names == name).points for name in names]
     pauses = [name for name in names if PAUSE_LABEL.fullmatch(name)]
