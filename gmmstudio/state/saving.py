@@ -25,7 +25,6 @@ def document_of(state: State, task: Task) -> AnyDocument:
     references = refer_to(state.inputs, task, applied=state.applied)
     # Until a refit is done, the model goes with the settings that it came from.
     pending = state.basis if state.outdated and state.model and state.has_same_inputs else None
-    found = state.bootstrap
     return Document(
         kind=state.open_kind.name,
         settings=pending.settings if pending else state.settings,
@@ -33,7 +32,7 @@ def document_of(state: State, task: Task) -> AnyDocument:
         model=state.model,
         fit=state.fit,
         sweep=state.sweep,
-        bootstrap=found if found and state.model and found.suits(state.model) else None,
+        bootstrap=state.own_bootstrap,
         comparison=dict(state.comparison) if state.fit else {},
         notes=state.notes,
         regroupings=state.regroupings,

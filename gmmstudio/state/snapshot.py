@@ -273,6 +273,12 @@ class State(Work):
         return self.live_features if self.live and self.live_features else self.features
 
     @property
+    def own_bootstrap(self) -> Bootstrap | None:
+        """The last one made, unless it is of another model."""
+        found, model = self.bootstrap, self.model
+        return found if found and model and found.suits(model) else None
+
+    @property
     def training_inputs(self) -> tuple[AnyInput, ...]:
         fitted = (item for item in self.inputs if item.source.path not in self.applied)
         return tuple(fitted) if self.applied else self.inputs

@@ -73,6 +73,11 @@ class Panel(QWidget):
             self.bind(when, made.setEnabled)
         return made
 
+    def add_export(self, text: str, tip: str, slot: Slot, when: Condition) -> None:
+        """An entry of the Export menu, which is there only in the states for which `when` holds."""
+        self.exports.append(made := action(self, text, tip, slot))
+        self.bind(when, made.setVisible)
+
     def add_figure(
         self, plot: QWidget, title: str, ending: str, chart: Callable[[], Chart], when: Condition
     ) -> None:
@@ -126,6 +131,11 @@ class Workspace(Panel):
 
     def uses_setting(self, name: str, state: State) -> bool:
         """Whether this one of the engine's settings does anything for the present model."""
+        return True
+
+    @staticmethod
+    def has_export(name: str, state: State) -> bool:
+        """Whether this one of the kind's exports would hold anything."""
         return True
 
     def uses_k(self, state: State) -> bool:

@@ -30,6 +30,7 @@ from gmmstudio.workflow.label import Applier
 BATCH = Purpose("Applying the model", outlives_work=True)
 EXPORT_COLUMNS = 3
 FULL_SIZE = QSize(980, 660)  # from the start, so that no button moves when the results come
+BUTTON_WIDTH = 100  # pixels: room for each of a button's texts
 OVERLAY = QSize(180, 132)
 ASIDE_MARGIN = QPoint(16, 40)
 SCREEN_MARGINS = QSize(16, 40)  # with room for a title bar
@@ -95,7 +96,8 @@ class BatchDialog(QDialog):
         self._results: list[FileResult] = []
         self._listed = 0
         self._on_sheet: list[FileResult] = []
-        self._thumbnail = workspace_type(state.open_kind.name).thumbnail
+        workspace = workspace_type(state.open_kind.name)
+        self._thumbnail = workspace.thumbnail
         self._written: Path | None = None
         self._running = False
         self.setWindowTitle("Export all open files" if open_files else "Apply to folder")
@@ -103,7 +105,8 @@ class BatchDialog(QDialog):
         self.source = FolderField("Folder to label", "Its files and those of its subfolders")
         self.out = FolderField("Folder for the results", "It is made if it does not exist")
         pooled = state.open_kind.pools_classes(state.model)
-        offered, self._key = state.open_kind.exports, f"batch/{state.open_kind.name}"
+        offered = [e for e in state.open_kind.exports if workspace.has_export(e.name, state)]
+        self._key = f"batch/{state.open_kind.name}"
         usual = [each.name for i, each in enumerate(offered) if not i or (each.joined and pooled)]
         ticked = preferences.stored_list(f"{self._key}/exports") or usual
         tip = "Write this for each file"
@@ -187,6 +190,8 @@ class BatchDialog(QDialog):
         form.setRowVisible(self.source, not self._own)
         self._form = holding(form)
         self.start.setDefault(True)
+        for each in (self._close, self.start):
+            each.setMinimumWidth(BUTTON_WIDTH)
         buttons = row(
             self._back, self._open_folder, self._bar, None, self._close, self.start, grow=[2]
         )

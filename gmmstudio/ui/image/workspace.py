@@ -182,7 +182,8 @@ class ImageWorkspace(Workspace):
             found = page.probabilities(pixel).ravel().tolist()
             by_class = dict(zip(page.numbers.tolist(), found, strict=True))
             number = int(page.labels_on(pixel, task)[0, 0])
-            return Readout(f"x {x}, y {y}: {text if number else 'no value'}", by_class), number
+            text += "" if number else ", no class"
+            return Readout(f"x {x}, y {y}: {text}", by_class), number
 
         def done(found: tuple[Readout, int]) -> None:
             if self.state.source is shown.source:

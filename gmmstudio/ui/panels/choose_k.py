@@ -98,7 +98,7 @@ class ChooseKPanel(Panel):
         self.menus = {"Model": [self.start, *steps]}
         self.add_figure(self.plot, "Sweep plot", ".sweep", self._chart, lambda _: self.sweep.cells)
         tip, has_cells = "Every model's likelihood and scores", lambda _: self.sweep.cells
-        self.exports = [self.action("Sweep scores (CSV)…", tip, self._export_scores, has_cells)]
+        self.add_export("Sweep scores (CSV)…", tip, self._export_scores, has_cells)
         self._export = self.action("Export", "Save the plot or its numbers", None, has_cells)
         self._export.setMenu(menu := QMenu(self))
         menu.addActions(self.figures + self.exports)

@@ -50,7 +50,7 @@ class LikelihoodPanel(Panel):
         tip = "Run EM and the gradient methods, all from the same start"
         self.compare = self.action("Compare optimizers", tip, self._compare, _can_compare)
         tip = "Write each optimizer's likelihood and time, by iteration"
-        self.exports = [self.action("Optimizers' curves (CSV)…", tip, self._export)]
+        self.add_export("Optimizers' curves (CSV)…", tip, self._export, lambda s: s.comparison)
         self.add_figure(self.plot, "Likelihood plot", ".likelihood", self._chart, lambda s: s.fit)
         self.menus = {
             "Model": [
@@ -98,7 +98,6 @@ class LikelihoodPanel(Panel):
     def _show_comparison(self, state: State) -> None:
         traces, chosen = state.comparison, max(self.optimizers.currentRow(), 0)
         self.compared = dict(traces)
-        self.exports[0].setEnabled(bool(traces))
         with QSignalBlocker(self.optimizers):
             self.optimizers.clear()
             for index, (optimizer, trace) in enumerate(self.compared.items()):

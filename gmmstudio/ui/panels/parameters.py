@@ -43,7 +43,7 @@ class ParametersPanel(Panel):
         tip = "Copy the whole table, for a spreadsheet"
         copy = self.action("Copy parameters", tip, self._copy, _has_mixture, icon="copy")
         tip = "Write the whole table"
-        self.exports = [self.action("Parameters (CSV)…", tip, self._write, _has_mixture)]
+        self.add_export("Parameters (CSV)…", tip, self._write, _has_mixture)
         tip = "Write random points that follow the model"
         self.draw = button("Draw…", tip, self._sample)
         self.bind(_has_mixture, self.draw.setEnabled)

@@ -35,7 +35,7 @@ class AnomalyPanel(Panel):
         self.bind(lambda state: state.anomaly_share, toggle.setChecked, self.setVisible)
         self.bind(lambda state: state.inputs, toggle.setEnabled, self.setEnabled)
         tip = "List the highlighted points, the least likely first"
-        self.exports = [self.action("Anomalies (CSV)…", tip, self._export, _has_anomalies)]
+        self.add_export("Anomalies (CSV)…", tip, self._export, _has_anomalies)
         self.menus = {"Inspect": [toggle]}
         self._value = plain_label(role="muted")
         close = self.action("Stop highlighting", "Close this", self._toggle, icon="close")

@@ -15,6 +15,7 @@ from gmmstudio.ui.workspace import Panel
 
 # The first steps change most, and get the longest look.
 SLOWEST_MILLISECONDS, QUICKEST_MILLISECONDS, SPEED_UP = 900, 40, 0.87
+STEP_WIDTH = 80  # pixels, for "E step" and "M step" alike
 
 
 class WatchBar(Panel):
@@ -36,6 +37,7 @@ class WatchBar(Panel):
         self.keep = self.action("Keep this fit", tip, lambda: watching.keep(controller))
         self.leave = self.action("Close", "Show the model again", lambda: watching.end(controller))
         buttons = [text_button(each) for each in (self.step, again, self.keep, self.leave)]
+        buttons[0].setFixedWidth(STEP_WIDTH)
         self.setLayout(row(tool_button(self.pause), *buttons[:2], None, *buttons[2:]))
         self.watch(self._follow, "watched", "mean_is_held")
 

@@ -21,7 +21,7 @@ from gmmstudio.ui.shell.welcome import samples
 from gmmstudio.ui.widgets import controls, theme
 from gmmstudio.ui.widgets.boxes import holding, row
 from gmmstudio.ui.widgets.controls import MenuItem, action, fill, text_button, tool_button
-from gmmstudio.ui.workspace import Panel, Workspace
+from gmmstudio.ui.workspace import Panel, Workspace, workspace_type
 
 Key = QKeySequence.StandardKey
 ICON_SIZE = QSize(18, 18)
@@ -168,6 +168,9 @@ class Menus(Panel):
                 )
                 for place, export in enumerate(kind.exports)
             ]
+            for export, entry in zip(kind.exports, self._results[kind.name], strict=True):
+                holds = partial(workspace_type(kind.name).has_export, export.name)
+                self.controller.bind(holds, entry.setVisible, lambda state: state.kind is kind)
         return self._results[kind.name]
 
     def _ask_files(self, title: str) -> list[Path]:

@@ -22,19 +22,19 @@ from gmmstudio.support.task import Task
 from gmmstudio.support.words import counted
 from gmmstudio.ui.files.exporting import chart_actions
 from gmmstudio.ui.speech.inventory_cache import InventoryCache, InventoryPanel
-from gmmstudio.ui.speech.setting_rows import speakers_are_folders
+from gmmstudio.ui.speech.setting_rows import speaker_setting, speakers_are_folders
 from gmmstudio.ui.speech.timeline import clock
 from gmmstudio.ui.widgets.boxes import row, side_column
 from gmmstudio.ui.widgets.controls import plain_label
 from gmmstudio.ui.widgets.drawing_view import DrawingView
-from gmmstudio.ui.widgets.forms import ChoiceBox
+from gmmstudio.ui.widgets.forms import ChoiceBox, SettingsForm
 from gmmstudio.ui.widgets.grid import Grid
 
 MEANS_WIDTH = 300  # pixels
 NORMALIZED = object()
 ALL_SPEAKERS = {"": "All speakers", NORMALIZED: "All, normalized (Lobanov)"}
 LETTERS = "With no dictionary, the aligned phones are letters. One may stand for several sounds."
-BY_FILE = "Each file counts as a speaker. If one person speaks in all, set Speaker, under Advanced."
+BY_FILE = "Each file is normalized as a speaker of its own. For one person, choose One per folder."
 TIP = (
     "Click a point to hear it and go there. Drag to move, scroll to zoom, double-click to go back. "
     "An ellipse spans one standard deviation."
@@ -81,7 +81,11 @@ class IntervalPanel(InventoryPanel):
         sides, tip = ("Horizontal axis", "Vertical axis"), "What is plotted along it"
         self.axes = [ChoiceBox(side, tip, self._draw) for side in sides]
         self.remark = plain_label(role="muted", wrap=True)
-        side = side_column(self.speaker, self.coloring, row(*self.axes), self.remark, None)
+        self._speakers = form = SettingsForm(self.controller, self.kind_name)
+        self.speaker_per = speaker_setting(form)
+        form.refresh()
+        form.hide()
+        side = side_column(self.speaker, self.coloring, row(*self.axes), form, self.remark, None)
         self.means = Grid("Means", "Each group's count and mean")
         self.means.setFixedWidth(MEANS_WIDTH)
         self.setLayout(row(self.plot, self.means, side, margin=6, grow=[0]))
@@ -107,14 +111,14 @@ class IntervalPanel(InventoryPanel):
             if box.count() != len(measured.axes):
                 box.offer(dict(enumerate(measured.axes)))
                 box.show_value(default)
-        self.coloring.offer({name: f"Colored by {name}" for name in measured.groupings})
+        if self.coloring.count() != len(measured.groupings):  # the first is the most telling
+            self.coloring.offer({name: f"Colored by {name}" for name in measured.groupings})
+            self.coloring.show_value(next(iter(measured.groupings)))
         names = np.unique(measured.groupings.get("speaker", [])).tolist()
-        self.speaker.offer(ALL_SPEAKERS | {name: label(name) for name in names})
-        for box, is_needed in (
-            (self.coloring, len(measured.groupings) > 1),
-            (self.speaker, len(names) > 1),
-        ):
-            box.setVisible(is_needed)
+        self.speaker.offer(ALL_SPEAKERS | {name: label(name) for name in names if names[1:]})
+        self.coloring.setVisible(len(measured.groupings) > 1)
+        for each in (self.speaker, self._speakers):
+            each.setVisible("speaker" in measured.groupings)
         self._measured = measured
         self._draw()
 
@@ -151,7 +155,7 @@ class IntervalPanel(InventoryPanel):
         """A vowel chart has F2 along the bottom, but a table of formants begins with F1."""
         order = [1, 0] if is_vowel_chart else [0, 1]
         means = np.array([group.points.mean(axis=0)[order] for group in self.groups])
-        decimals = 0 if np.abs(means).min() >= 100 else 2
+        decimals = 0 if np.abs(means).max() >= 100 else 2
         rows = [
             (group.name, len(group.rows), *(f"{mean:.{decimals}f}" for mean in own))
             for group, own in zip(self.groups, means, strict=True)

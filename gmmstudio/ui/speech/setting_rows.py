@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import PurePath
+from typing import Any
 
 from gmmstudio.speech.audio.recording import Recording
 from gmmstudio.speech.labels.phones import tier_names
@@ -9,6 +10,7 @@ from gmmstudio.state.jobs import Purpose
 from gmmstudio.state.snapshot import State
 from gmmstudio.state.speech import set_measuring, set_pitch_range, set_source_of_classes, set_tier
 from gmmstudio.ui.files import dialogs
+from gmmstudio.ui.widgets.forms import SettingsForm
 from gmmstudio.ui.workspace import Workspace
 
 TIERS = Purpose()
@@ -55,7 +57,7 @@ class SettingRows:
         for name in ADVANCED:
             advanced.setting(name)
         reading = workspace.reading_form
-        reading.setting("speaker", in_force=_speaker)
+        speaker_setting(reading)
         reading.setting("channel", when=_has_channels)
         workspace.watch(self._offer_teaching, "inputs", "settings")
         workspace.watch(self._find_tiers, "inputs")
@@ -91,8 +93,11 @@ def speakers_are_folders(state: State) -> bool:
     return bool(state.options.speakers_of(paths) != paths)
 
 
-def _speaker(state: State) -> str:
-    return state.options.speaker or ("folder" if speakers_are_folders(state) else "file")
+def speaker_setting(form: SettingsForm) -> Any:
+    def in_force(state: State) -> str:
+        return state.options.speaker or ("folder" if speakers_are_folders(state) else "file")
+
+    return form.setting("speaker", in_force=in_force, when=lambda state: state.inputs[1:])
 
 
 def _dictionaries(state: State) -> dict[str, str]:

@@ -31,7 +31,8 @@ PLOTS = {
     "spectrum": "The class's mean spectrum, on a mel scale. The dashed line is that of all speech.",
     "durations": "How long the class lasts, in all recordings.",
 }
-PLOT_HEIGHT = 58
+PLOT_HEIGHT = 58  # pixels
+TEXT_LINES = 5  # the summary, and the buttons with their margins
 DURATION_EDGES = np.arange(5, 316, 20)  # ms; longer intervals count in the last bin
 
 
@@ -51,7 +52,9 @@ class UnitDetails(InventoryPanel):
         self.summary, self._body = plain_label(role="muted", wrap=True), QWidget()
         self._plots: dict[str, DrawingView] = {}
         self.figures = [each for noun in PLOTS for each in self._exports(noun)]
-        self.setLayout(column(self.summary, self._body))
+        self.setLayout(column(self.summary, None, self._body, spacing=0))
+        # Always, or selecting a class would shorten the list and scroll it under the pointer.
+        self.setFixedHeight(PLOT_HEIGHT + TEXT_LINES * self.fontMetrics().height())
 
     def select_silently(self, number: int) -> None:
         """For a click on an interval, which plays that interval rather than the examples."""
@@ -136,5 +139,5 @@ class UnitDetails(InventoryPanel):
         self.jobs.run(EXAMPLES, self._examples(), lambda s: self._player.play(s, 0, s.duration))
 
     def _save(self) -> None:
-        examples, ending = self._examples(), f".unit-{self.state.selected[0]}.examples.wav"
+        examples, ending = self._examples(), f".class-{self.state.selected[0]}.examples.wav"
         self.export_file("WAV sound", ending, lambda path, task: write_wav(examples(task), path))

@@ -163,6 +163,10 @@ class SpeechWorkspace(Workspace):
         }
         return has_use.get(title, super().offers(title, state))
 
+    @staticmethod
+    def has_export(name: str, state: State) -> bool:
+        return name != "words" or state.options.align
+
     def uses_setting(self, name: str, state: State) -> bool:
         if state.options.align:
             return name == "max_iterations"

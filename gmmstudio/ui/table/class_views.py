@@ -74,7 +74,11 @@ class BootstrapPanel(Panel):
         super().__init__(workspace.controller)
         tip = "Test K, and find each class's stability and the intervals of its weight and means"
         self.start = action(self, "Bootstrap the classes", tip, self._start_or_stop)
-        self.export = action(self, "Bootstrap (CSV)…", "Write the bootstrap's figures", self._write)
+        self.start.triggered.connect(lambda: workspace.panel_wanted.emit("Bootstrap"))
+        tip = "Write the bootstrap's figures"
+        workspace.add_export(
+            "Bootstrap (CSV)…", tip, self._write, lambda state: state.own_bootstrap
+        )
         self.count = NumberBox(MIN_REPLICATES, MAX_REPLICATES, step=100)
         described(self.count, "Replicates", "How many times to refit").show_value(REPLICATES)
         self.words = Prose("Verdict")
@@ -94,8 +98,8 @@ class BootstrapPanel(Panel):
 
     @property
     def found(self) -> Bootstrap | None:
-        found, model = self.state.bootstrap, self.state.model
-        return found.renamed(model) if found and model and found.suits(model) else None
+        found, model = self.state.own_bootstrap, self.state.model
+        return found.renamed(model) if found and model else None
 
     def _start_or_stop(self) -> None:
         if self.jobs.job(BOOTSTRAP):
@@ -126,7 +130,6 @@ class BootstrapPanel(Panel):
     def refresh(self, _: object = None) -> None:
         found = self.found
         self._show_progress()
-        self.export.setEnabled(found is not None)
         if not self.isVisible():
             return
         for grid, table in {

@@ -90,7 +90,6 @@ class TableWorkspace(Workspace):
             "Rows": self.rows,
             "Compare with groups": self.compare,
         }
-        self.exports = [self.bootstrap.export]
         for title, ending, chart in (
             ("Profile plot", ".profiles", profile_chart),
             ("Pairs plot", ".pairs", pairs_chart),
@@ -105,6 +104,7 @@ class TableWorkspace(Workspace):
             "Model": [self.peaks.join, *self.columns.commands, None, self.bootstrap.start],
         }
 
+        self.watch(self._start_afresh, "identity")
         self.watch(self._look_at_source, "source")
         self.watch(self._show_rows, "shown")
         self.watch(self._find_profiles, "shown")
@@ -129,6 +129,10 @@ class TableWorkspace(Workspace):
         if name in _FOR_MEASUREMENTS and state.model and not state.model.mixture.d:
             return bool(state.setting(name))  # one that is set stays in sight, to be unset
         return self.uses_k(state) or name in ("covariance", "seed")
+
+    @staticmethod
+    def has_export(name: str, state: State) -> bool:
+        return name not in ("outcomes", "covariates") or bool(state.setting(name))
 
     def offers(self, title: str, state: State) -> bool:
         has_use = {
@@ -169,6 +173,10 @@ class TableWorkspace(Workspace):
             chart(profiles),
             draw=lambda figure: chart(with_errors(profiles, source, UNWATCHED)).draw(figure),
         )
+
+    def _start_afresh(self, _: State) -> None:
+        self._has_chosen_view = False
+        self.view.show_value(None)
 
     def _view_chosen(self) -> None:
         self._has_chosen_view = True

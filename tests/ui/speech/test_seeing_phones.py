@@ -35,6 +35,32 @@ def test_the_vowel_chart_has_the_vowels_in_their_places(speech, tmp_path):
     assert all(f">{text}<" in path.read_text("utf-8") for text in (*VOWELS, "F1 (Hz)"))
 
 
+def test_one_folder_becomes_one_speaker_beside_the_vowel_chart(speech, qtbot):
+    panel = revealed(speech, "Vowels")
+    panel.speaker.setCurrentText("All, normalized (Lobanov)")
+    assert "a speaker of its own" in panel.remark.text()
+    qtbot.keyClick(panel.speaker_per, Qt.Key.Key_Down)
+    speech.settle()
+    assert "a speaker of its own" not in panel.remark.text()
+    scores = np.vstack([group.points for group in panel.groups])
+    qtbot.keyClick(panel.speaker, Qt.Key.Key_Up)
+    hertz = np.vstack([group.points for group in panel.groups])
+    assert panel.speaker.isVisible()
+    assert scores == pytest.approx((hertz - hertz.mean(axis=0)) / hertz.std(axis=0, ddof=1))
+
+
+def test_a_click_on_a_class_does_not_move_the_list(speech, qtbot):
+    classes = speech.window.desk.classes.list
+    size, item = classes.size(), classes.topLevelItem(1)
+    place = classes.visualItemRect(item).center()
+    qtbot.mouseClick(classes.viewport(), LEFT, pos=place)
+    speech.settle()
+    details = speech.workspace.details
+    assert details.summary.text().startswith("Occurs")
+    assert details.layout().minimumSize().height() <= details.height()
+    assert (classes.size(), classes.itemAt(place)) == (size, item)
+
+
 def test_a_formant_ceiling_changes_the_measurements_and_not_the_classes(speech, tmp_path):
     def exported_ceilings():
         speech.answer(path := tmp_path / "vowels.csv")

@@ -152,10 +152,10 @@ def test_what_was_computed_is_there_again_when_the_work_is_opened(clustered, tmp
 
 def test_a_bootstrap_is_stopped_reported_and_dropped_with_its_model(clustered, tmp_path):
     panel = clustered.workspace.bootstrap
-    clustered.strip.reveal("Bootstrap")
-    assert not panel.tests.isVisible()
     panel.count.setValue(9999)
-    panel.start.trigger()
+    clustered.trigger("Bootstrap the classes", wait=False)
+    assert panel.isVisible()
+    assert not panel.tests.isVisible()
     clustered.wait_until(lambda: panel.found and panel.found.replicates >= 19)
     assert panel.start.iconText() == "Stop"
     assert "K = " not in panel.words.toPlainText()
@@ -195,6 +195,22 @@ def test_tabs_and_settings_that_do_nothing_are_hidden(studio, short_sweeps):
     assert "Restarts" not in in_sight()
     studio.trigger("Undo")
     assert {"Likelihood", "Choose K", "Bootstrap"} <= {*studio.strip.panels}
+
+
+def test_exports_that_would_be_empty_are_hidden_and_a_view_ends_with_its_work(clustered, tmp_path):
+    rare = ("Outcomes (CSV)", "Covariates (CSV)", "Anomalies (CSV)", "Bootstrap (CSV)")
+
+    def offered():
+        return [text for text in rare if clustered.command(text).isVisible()]
+
+    assert offered() == []
+    clustered.workspace.columns.setCurrentRow(2)
+    clustered.workspace.columns.use_as.setCurrentText("Outcome")
+    clustered.trigger("Highlight anomalies")
+    assert offered() == ["Outcomes (CSV)", "Anomalies (CSV)"]
+    clustered.workspace.view.setCurrentText("Profiles")
+    clustered.open(blobs(tmp_path / "other.csv", 1))
+    assert (offered(), clustered.workspace.view.currentText()) == ([], "Points")
 
 
 def test_the_profile_plot_takes_the_place_of_the_points(clustered):
