@@ -1,9 +1,7 @@
 """Counting nuclei: quality on images/painted/nuclei, and speed beside scikit-image."""
 
-import sys
 from collections.abc import Iterator
 from pathlib import Path
-from unittest.mock import patch
 
 import cv2
 import numpy as np
@@ -11,28 +9,11 @@ from click.testing import CliRunner
 from PIL import Image
 from scipy import ndimage
 
+from benchmarks import object_script
 from benchmarks.harness import GMMSTUDIO, Context, Row, best_time, run_process
 from benchmarks.segmentation import object_scores
+from benchmarks.suites.object_jobs import SCRIPT
 from gmmstudio.cli import cli
-
-# The same job as a script: a threshold, scikit-image's watershed recipe, and regionprops.
-SCRIPT = """
-import sys, numpy as np, tifffile
-from PIL import Image
-from scipy import ndimage
-from skimage import feature, filters, measure, segmentation
-image = np.asarray(Image.open(sys.argv[1]))
-mask = image > filters.threshold_otsu(image)
-distance = ndimage.gaussian_filter(ndimage.distance_transform_edt(mask), 1)
-peaks = feature.peak_local_max(distance, 8, exclude_border=False)
-seeds = np.zeros(mask.shape, np.int32)
-seeds[tuple(peaks.T)] = np.arange(1, len(peaks) + 1)
-objects = segmentation.watershed(-distance, seeds, mask=mask)
-shapes = "area centroid intensity_mean perimeter_crofton axis_major_length axis_minor_length"
-table = measure.regionprops_table(objects, image, [*shapes.split(), "solidity"])
-np.savetxt(sys.argv[2] + ".csv", np.transpose(list(table.values())), delimiter=",")
-tifffile.imwrite(sys.argv[2] + ".tif", objects)
-"""
 
 
 def run(context: Context) -> Iterator[Row]:
@@ -60,7 +41,7 @@ def run(context: Context) -> Iterator[Row]:
         ours = run_process([*GMMSTUDIO, *command], repeats=1 + 2 * is_small)
         work = f"Threshold, split and measure nuclei, {side**2 // 10**6} MP"
         if is_small:
-            peer = run_process([sys.executable, "-c", SCRIPT, path, out / "peer"], repeats=3)
+            peer = run_process([*SCRIPT, "split", path, out / "peer"], repeats=3)
             yield Row(work, ours.seconds, peer.seconds, "scikit-image", megabytes=ours.megabytes)
             yield _once_loaded(command, path, out)
         else:
@@ -71,8 +52,7 @@ def run(context: Context) -> Iterator[Row]:
 def _once_loaded(command: list[object], path: Path, out: Path) -> Row:
     """Without the imports, as for each further picture of a folder."""
     ours = best_time(lambda: CliRunner().invoke(cli, [*map(str, command)], catch_exceptions=False))
-    with patch.object(sys, "argv", ["", str(path), str(out / "peer")]):
-        peer = best_time(lambda: exec(SCRIPT, {}))
+    peer = best_time(lambda: object_script.main("split", str(path), str(out / "peer")))
     return Row(
         "The same, once loaded", ours, peer, "scikit-image", target="2x", met=peer > 2 * ours
     )

@@ -1,0 +1,76 @@
+"""Each counting job as a whole process, beside a scikit-image script, at 4 and 40 megapixels."""
+
+import csv
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+import tifffile
+
+from benchmarks.harness import GMMSTUDIO, Context, Row, run_process
+
+SCRIPT = (sys.executable, Path(__file__).parents[1] / "object_script.py")
+SIDE, SPACING, TARGET = 2000, 50, 3
+TABLE = ("--export", "objects-table")
+JOBS = {
+    "split": ("Split and measure", ("--split-touching", "--export", "objects,objects-table")),
+    "table": ("A table of objects", TABLE),
+    "kinds": ("Two kinds", ("--kinds", "2", *TABLE)),
+    "within": ("Within two regions", TABLE),
+}
+
+
+def run(context: Context) -> Iterator[Row]:
+    usual: dict[str, float] = {}
+    for tiles in (1,) if context.quick else (1, 10):
+        picture, regions = _plate(context.scratch, tiles)
+        for job, (title, options) in JOBS.items():
+            out, repeats = context.scratch / f"{job}{tiles}", 3 if tiles == 1 else 1
+            command = [*GMMSTUDIO, "segment", picture, "-o", out, "--channels", "DAPI", *options]
+            command += ["--within", regions] if job == "within" else []
+            ours = run_process(command, repeats=repeats)
+            peer = run_process([*SCRIPT, job, picture, out / "peer", regions], repeats=repeats)
+            count, theirs = map(_count, (out / "plate.objects.csv", out / "peer.csv"))
+            yield Row(
+                f"{title}, {4 * tiles} MP: {count:,} objects, and the script's {theirs:,}",
+                ours.seconds,
+                peer.seconds,
+                "script",
+                target=f">= {TARGET}x",
+                met=peer.seconds >= TARGET * ours.seconds,
+                megabytes=ours.megabytes,
+            )
+            growth = ours.seconds / usual.setdefault(job, ours.seconds)
+            if tiles > 1:
+                work = f"{title}: time over that at 4 MP"
+                yield Row(work, growth, unit="", target=f"<= {tiles}", met=growth <= tiles)
+
+
+def _count(table: Path) -> int:
+    with table.open(encoding="utf-8", newline="") as file:
+        return len(list(csv.DictReader(file)))
+
+
+def _plate(folder: Path, tiles: int) -> tuple[Path, Path]:
+    """Oval nuclei, of which a quarter have a twin that touches them, and a third a marker."""
+    rng, planes = np.random.default_rng(0), np.zeros((2, SIDE, SIDE), np.float32)
+    for place in np.mgrid[1 : SIDE // SPACING, 1 : SIDE // SPACING].reshape(2, -1).T * SPACING:
+        middle, marker = place + rng.integers(-5, 6, 2), rng.choice([100, 100, 900])
+        for center in (middle, middle + np.array([14, 9]))[: 1 + (rng.random() < 0.25)]:
+            oval = center.tolist(), rng.uniform(17, 23, 2).tolist(), rng.uniform(0, 180)
+            for plane, level in zip(planes, (800, marker), strict=True):
+                cv2.ellipse(plane, oval, level * rng.uniform(0.8, 1.2), -1)
+    planes = np.array([cv2.GaussianBlur(plane, (0, 0), 1) for plane in planes])
+    values = rng.normal(200 + planes, 15).astype("u2")
+    values = np.tile(values, (1, 2, tiles // 2)) if tiles > 1 else values
+    metadata = {"axes": "CYX", "Channel": {"Name": ["DAPI", "GFP"]}}
+    tifffile.imwrite(picture := folder / "plate.tif", values, ome=True, metadata=metadata)
+    angles = np.linspace(0, 2 * np.pi, 60)
+    ring = np.column_stack([0.23 * np.cos(angles), 0.47 * np.sin(angles)])
+    outlines = (((ring + np.array([x, 0.5])) * values.shape[:0:-1]).tolist() for x in (0.25, 0.75))
+    features = [{"geometry": {"type": "Polygon", "coordinates": [own]}} for own in outlines]
+    (regions := folder / "regions.geojson").write_text(json.dumps({"features": features}))
+    return picture, regions
