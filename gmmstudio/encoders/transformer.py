@@ -67,9 +67,8 @@ class Block(NamedTuple):
 def affine_in(tensors: Mapping[str, Array], name: str) -> Affine:
     """A convolution's filters are flattened, to be applied to flattened patches."""
     weight = tensors[f"{name}.weight"]
-    return Affine(
-        weight.reshape(len(weight), -1) if weight.ndim > 2 else weight, tensors[f"{name}.bias"]
-    )
+    bias = tensors.get(f"{name}.bias", np.zeros(len(weight), np.float32))
+    return Affine(weight.reshape(len(weight), -1) if weight.ndim > 2 else weight, bias)
 
 
 def standardized(rgb: Array) -> Array:

@@ -9,7 +9,7 @@ from cachetools import cached
 from numpy.lib.stride_tricks import sliding_window_view
 
 from gmmstudio.encoders import weights
-from gmmstudio.encoders.transformer import Affine, Block, gelu, loaded, through
+from gmmstudio.encoders.transformer import Affine, Block, affine_in, gelu, loaded, through
 from gmmstudio.support.arrays import Array, power_spectra
 from gmmstudio.support.task import UNWATCHED, Task
 
@@ -27,9 +27,7 @@ EPSILON = 1e-5
 class Whisper:
     def __init__(self, tensors: Mapping[str, Array]) -> None:
         def affine(name: str) -> Affine:
-            weight = tensors[f"model.encoder.{name}.weight"]
-            bias = tensors.get(f"model.encoder.{name}.bias", np.zeros(len(weight), np.float32))
-            return Affine(weight.reshape(len(weight), -1) if weight.ndim > 2 else weight, bias)
+            return affine_in(tensors, f"model.encoder.{name}")
 
         def block(at: str) -> Block:
             return Block(

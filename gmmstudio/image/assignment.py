@@ -16,6 +16,7 @@ from numpy.typing import DTypeLike
 
 from gmmstudio.image.census import Census
 from gmmstudio.image.features.picture import ALL, Picture, Pixels
+from gmmstudio.image.features.working_grid import WORKING_PIXELS
 from gmmstudio.image.io.axes import volumes_of
 from gmmstudio.image.io.raster import BAND_PIXELS, row_bands, slice_step
 from gmmstudio.image.io.source import ImageSource, axes_question
@@ -24,7 +25,7 @@ from gmmstudio.image.methods.method import Method
 from gmmstudio.image.objects.edits import EditedObjects, with_edit, without_small
 from gmmstudio.image.objects.finding import Objects, Pieces, find_objects, pieces_of, usual_sizes
 from gmmstudio.image.objects.pieces import count_by_number, without_specks
-from gmmstudio.image.objects.runs import Runs, paint_runs
+from gmmstudio.image.objects.runs import Runs
 from gmmstudio.image.recipe import ImageModel, ObjectSize, background_of
 from gmmstudio.image.small_objects import exposed_as
 from gmmstudio.image.training import ImageInput
@@ -36,7 +37,6 @@ from gmmstudio.support.task import UNWATCHED, Task
 
 Result = TypeVar("Result")
 
-PREVIEW_PIXELS = 40_000
 PREVIEW_PAGES = 4
 KEPT_PAGES = 4
 KEPT_VERSIONS = 4  # of the objects, so that undoing an edit need not repeat the others
@@ -85,8 +85,7 @@ class PageAssignment:
         """On a smaller grid, the label at each cell's center, or else one for its mean color."""
         if self._labels is None and self._min_area <= 1:
             return self._labels_of(pixels)
-        rows, columns = pixels.center_lines(self.picture.shape)
-        return self.labels(task).take(rows, 0).take(columns, 1)
+        return pixels.sampled(self.labels(task))
 
     def probabilities(self, pixels: Pixels) -> Array:
         """(h, w, classes) float32, and all zero for a pixel of no class."""
@@ -133,18 +132,16 @@ class CorrectedPage(PageAssignment):
     def labels(self, task: Task = UNWATCHED) -> Array:
         with self._lock:
             if self._labels is None:
-                labels, shape = self._plain.labels(task).copy(), self.picture.shape
+                labels = self._plain.labels(task).copy()
                 for runs in self._repainted:
-                    table = np.stack(runs.fields[1:], axis=1, dtype=np.int32)
-                    paint_runs(labels, table, np.array([shape, shape, (0, 0)], np.int64))
+                    runs.paint_on(labels)
                 self._labels = labels * self._within.mask if self._within else labels
             return self._labels
 
     def labels_on(self, pixels: Pixels, task: Task = UNWATCHED) -> Array:
         if not self._repainted:
             return np.asarray(self._plain.labels_on(pixels, task) * self._inside(pixels))
-        rows, columns = pixels.center_lines(self.picture.shape)
-        return self.labels(task).take(rows, 0).take(columns, 1)
+        return pixels.sampled(self.labels(task))
 
     def probabilities(self, pixels: Pixels) -> Array:
         shares = self._plain.probabilities(pixels)
@@ -161,10 +158,7 @@ class CorrectedPage(PageAssignment):
         return np.where(self._inside(pixels), super().log_density(pixels), np.nan)
 
     def _inside(self, pixels: Pixels) -> Array:
-        if self._within is None:
-            return np.ones(pixels.shape, bool)
-        rows, columns = pixels.center_lines(self.picture.shape)
-        return self._within.mask.take(rows, 0).take(columns, 1)
+        return pixels.sampled(self._within.mask) if self._within else np.ones(pixels.shape, bool)
 
 
 class ImageAssignment:
@@ -258,7 +252,7 @@ class ImageAssignment:
 
     def object_sizes(self, page: int, task: Task) -> list[ObjectSize]:
         """Measured in the volume that holds this page."""
-        slices = list(self._each_plain_page(_pieces, task, pages := self._volumes[page]))
+        slices = list(self._each_plain_page(self._pieces, task, pages := self._volumes[page]))
         (z_step, picture), options = self._splitting_guides(pages), self.model.recipe.options
         return [*usual_sizes(slices, z_step, picture, background_of(self.model), options, task)]
 
@@ -269,7 +263,7 @@ class ImageAssignment:
         volumes = volumes_of(self.source.header)
 
         def work_on(page: PageAssignment, task: Task) -> Result:
-            found = self._find([_pieces(page, task)], [page.picture.page], task)
+            found = self._find([self._pieces(page, task)], [page.picture.page], task)
             *_, edited = self._with_edits(EditedObjects(found, found))
             return work(self._census_of(edited), task)
 
@@ -277,7 +271,8 @@ class ImageAssignment:
             yield from self._each_plain_page(work_on, task, range(len(volumes)))
             return
         for pages, step in task.each(volumes):
-            yield work(self.census(pages[0], step.part(0, 0.7)), step.part(0.7, 1))
+            finding, working = step.divided(0.7)
+            yield work(self.census(pages[0], finding), working)
             if len(pages) > 1:
                 self.source.forget(pages)
 
@@ -398,21 +393,16 @@ class ImageAssignment:
             edits = self._edits_on(pages)
             usable = [v for v in self._versions if v.found.pages == pages]
             if not usable:
-                slices = list(self._each_plain_page(_pieces, task.part(0, 0.6), pages))
-                found = self._find(slices, pages, task.part(0.6, 1))
+                labelling, finding = task.divided(0.6)
+                slices = list(self._each_plain_page(self._pieces, labelling, pages))
+                found = self._find(slices, pages, finding)
                 self._versions.clear()
             else:
                 found = usable[0].found
             usable = [v for v in usable if v.edits == edits[: len(v.edits)]]
             start = max(usable, key=lambda version: len(version.edits), default=None)
-            if start is None:
-                least = self.model.recipe.options.min_area
-                start = (
-                    without_small(found, least)
-                    if least and pages[1:]
-                    else EditedObjects(found, found)
-                )
-            for version in self._with_edits(start):
+            least = self.model.recipe.options.min_area if pages[1:] else 0
+            for version in self._with_edits(start or without_small(found, least)):
                 task.check()
                 if version not in self._versions:
                     self._versions.append(version)
@@ -426,6 +416,19 @@ class ImageAssignment:
         yield version
         for edit in self._edits_on(version.found.pages)[len(version.edits) :]:
             yield (version := with_edit(version, edit, self.model, self.source.shape))
+
+    def _pieces(self, page: PageAssignment, task: Task) -> Pieces:
+        """The latest are kept with the page: sizing, sorting and exporting all start from them."""
+        latest: list[tuple[ImageModel, object, Pieces]] = page.picture.memo("pieces", list)
+        model = replace(self.model, labeler=replace(self.model.labeler, object_sizes=()))
+        key = page.picture.marks, self.preview
+        for its_model, its_key, pieces in tuple(latest):
+            if its_key == key and _labels_alike(its_model, model):
+                return pieces
+        labelling, tracing = task.divided(0.6)
+        pieces = pieces_of(page.labels(labelling), tracing)
+        latest[:] = [(model, key, pieces)]
+        return pieces
 
     def _census_of(self, edited: EditedObjects) -> Census:
         return Census(edited, self.model, self.source, self.marks, self.within)
@@ -452,7 +455,7 @@ class ImageAssignment:
         if self.preview:
             chosen = [self.page(int(i), task) for i in even_sample(count, PREVIEW_PAGES)]
             count = len(chosen)
-            planes = (read(p, p.picture.reduced(PREVIEW_PIXELS), task) for p in chosen)
+            planes = (read(p, p.picture.reduced(WORKING_PIXELS), task) for p in chosen)
         else:
             planes = self.each_page(lambda p, task: read(p, p.picture.patch(ALL), task), task)
         first = next(planes)
@@ -474,10 +477,6 @@ def _labels_alike(one: ImageModel, other: ImageModel) -> bool:
         return *map(id, parts), groups, model.recipe.key, model.recipe.options
 
     return essence(one) == essence(other)
-
-
-def _pieces(page: PageAssignment, task: Task) -> Pieces:
-    return pieces_of(page.labels(task.part(0, 0.6)), task.part(0.6, 1))
 
 
 def by_bands(

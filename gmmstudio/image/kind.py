@@ -28,7 +28,7 @@ from gmmstudio.image.options import By, ImageOptions
 from gmmstudio.image.recipe import Exposure, ImageModel, ImageSettings, Labeler, ObjectSize, Recipe
 from gmmstudio.image.results.exports import EXPORTS
 from gmmstudio.image.results.summary import summary_rows
-from gmmstudio.image.small_objects import split_of
+from gmmstudio.image.small_objects import threshold_of
 from gmmstudio.image.training import ImageInput, training_pictures
 from gmmstudio.model.kind import ClusterRows, Features, Input, Kind, Labelled
 from gmmstudio.support.arrays import Array, even_sample
@@ -64,26 +64,28 @@ class ImageKind(Kind[ImageSource, ImageAssignment, ImageOptions, Recipe, Labeler
         task: Task,
         recipe: Recipe | None = None,
     ) -> Features[Recipe]:
-        pictures, start = training_pictures(inputs, options, task.part(0, 0.4), recipe)
-        split = None
+        reading, rest = task.divided(0.4)
+        learning, sampling = rest.divided(0.5)
+        pictures, start = training_pictures(inputs, options, reading, recipe)
+        threshold = None
         if recipe is None and options.by is None:
             is_confined = any(item.marks and item.marks.regions for item in inputs)
             if start.options.by != "strokes":
-                split = split_of(pictures, is_confined=is_confined)
-        if split is not None:
-            smoothing = 1.0 if split.is_noisy and options.smoothing is None else options.smoothing
+                threshold = threshold_of(pictures, is_confined=is_confined)
+        if threshold is not None:
+            smoothing = start.smoothing if threshold.is_noisy else options.smoothing
             start = replace(start, options=replace(start.options, by="color", smoothing=smoothing))
         method = method_of(start)
         learned = method.learned_recipe if start.options.features == "learned" else None
         if learned and recipe is None:
-            download_for_fit(weights.DINOV2, task.part(0, 0.4))
+            download_for_fit(weights.DINOV2, reading)
         used, extractor = method.learns_from(pictures), EXTRACTORS[learned or method.default_recipe]
-        recipe = recipe or extractor.learn(used, start, task.part(0.4, 0.7))
-        features: Features[Recipe] = method.extract(used, recipe, task.part(0.7, 1))
-        if split is None or not isinstance(features, ColorFeatures):
+        recipe = recipe or extractor.learn(used, start, learning)
+        features: Features[Recipe] = method.extract(used, recipe, sampling)
+        if threshold is None or not isinstance(features, ColorFeatures):
             return features
-        known = split.classes(features.points, start.scale.lab)
-        exposure = Exposure(split.ground, split.lightness)
+        known = threshold.classes(features.points, start.scale.lab)
+        exposure = Exposure(threshold.ground, threshold.lightness)
         return dataclasses.replace(features, known=known, exposure=exposure)
 
     def fit(self, features: Features[Recipe], settings: ImageSettings, task: Task) -> ImageFit:
@@ -137,11 +139,12 @@ class ImageKind(Kind[ImageSource, ImageAssignment, ImageOptions, Recipe, Labeler
     ) -> tuple[ImageModel, tuple[str, ...]]:
         if options.kinds is None:
             return model, ()
+        measuring, clustering = task.divided(0.8)
         files = [
             (item, sorting.ObjectRows.of(self.assign(model, [item], step)[0], step))
-            for item, step in task.part(0, 0.8).each(sorting.inputs_to_sort(inputs))
+            for item, step in measuring.each(sorting.inputs_to_sort(inputs))
         ]
-        model, sentence = sorting.with_kinds(model, files, options, cluster, task.part(0.8, 1))
+        model, sentence = sorting.with_kinds(model, files, options, cluster, clustering)
         return model, (sentence,)
 
     def confine(self, marks: Marks | None, path: Path, source: ImageSource) -> Marks:
@@ -191,9 +194,8 @@ class ImageKind(Kind[ImageSource, ImageAssignment, ImageOptions, Recipe, Labeler
         pooled = self.pools_classes(labelled.model)
         rows = summary_rows(labelled.model, labelled.assignment, UNWATCHED, pooled=pooled)
         figure = familiarity.familiarity_of(labelled.assignment)
-        return (
-            rows if figure is None else [r | {familiarity.COLUMN: round(figure, 3)} for r in rows]
-        )
+        cells = {} if figure is None else {familiarity.COLUMN: round(figure, 3)}
+        return [row | cells for row in rows]
 
     def caution(self, summary: dict[str, float]) -> str:
         return familiarity.warning(summary.get(familiarity.COLUMN))

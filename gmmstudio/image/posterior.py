@@ -12,10 +12,10 @@ from gmmstudio.image.features.working_grid import (
     WORKING_PIXELS,
     as_table,
     color_planes,
-    gaussian_of,
     interpolated_cells,
     to_colors,
 )
+from gmmstudio.image.numerics import uniform_variance
 from gmmstudio.image.recipe import Borders
 from gmmstudio.image.spatial import smoothing
 from gmmstudio.image.spatial.local_mixture import CELL, LocalMixture
@@ -142,7 +142,8 @@ class TiedPosterior(ScoredPosterior):
         axes, means = np.zeros(mixture.means.shape), mixture.means[:, visible]
         covariance = mixture.covariances[np.ix_(visible, visible)]
         axes[:, visible] = np.linalg.solve(covariance, means.T).T
-        constants = np.log(mixture.weights + 1e-300) - (axes * mixture.means).sum(axis=1) / 2
+        constants = np.log(mixture.weights + np.finfo(float).tiny)
+        constants -= (axes * mixture.means).sum(axis=1) / 2
         odds = np.zeros((mixture.k, *pixels.shape), np.float32)
         if mixture.k > 1:
             sums = self._reader.weighted_sums(pixels, axes[1:] - axes[0])
@@ -163,8 +164,11 @@ class LocalPosterior(Posterior):
         )
         self._color_axes = model.recipe.color_axes
         sample = picture.features_at(picture.sample_positions(VARIANCE_SAMPLE))
-        variances = np.diagonal(gaussian_of(to_colors(sample, self._color_axes)).covariances[0])
-        self._color_floor = LEAST_VARIANCE * variances + picture.scale.step**2 / 12
+        colors = to_colors(sample, self._color_axes)
+        variances = (
+            colors.var(axis=0, dtype=float) if len(sample) else np.zeros(model.recipe.colors)
+        )
+        self._color_floor = LEAST_VARIANCE * variances + uniform_variance(picture.scale.step)
 
     def probabilities(self, pixels: Pixels) -> Array:
         return _probabilities(self._scores(pixels))

@@ -24,6 +24,8 @@ Measure = Literal[
 SHAPES: tuple[Measure, ...] = ("edge", "valley", "crest", "roughness", "pit", "peak")
 """The measures that grow with the contrast, and so have a unit."""
 Octaves = Annotated[tuple[tuple[Measure, ...], ...], msgspec.Meta(max_length=12)]
+MAX_SAVED = 1e9
+"""No fit gives a larger value, so a file that holds one is damaged."""
 Extended = TypeVar("Extended", bound="Recipe")
 
 
@@ -276,5 +278,5 @@ def check_array(name: str, array: Array, shape: tuple[int | None, ...], kinds: s
         size == wanted or (wanted is None and size > 0)
         for size, wanted in zip(array.shape, shape, strict=True)
     )
-    if not (fits and array.dtype.kind in kinds and (abs(array) < 1e9).all()):
+    if not (fits and array.dtype.kind in kinds and (abs(array) < MAX_SAVED).all()):
         raise InputError(f"The model's {name} do not fit the rest of it.")

@@ -7,15 +7,16 @@ import cv2
 import numpy as np
 from msgspec.structs import replace
 
-from gmmstudio.image.features.picture import Picture
+from gmmstudio.image.features.picture import PAINTED_GRID_PIXELS, Picture
 from gmmstudio.image.features.scale import SPAN
 from gmmstudio.image.features.working_grid import lightness
 from gmmstudio.image.marks import BACKGROUND, FIRST_OBJECT, Marks
+from gmmstudio.image.numerics import BYTE_MAX
 from gmmstudio.image.recipe import Exposure
 from gmmstudio.image.spatial.smoothing import blur, connected_parts
 from gmmstudio.support.arrays import Array, Integers, even_sample
 
-GRID_PIXELS = 1_000_000
+STRIDE = 7  # statistics are of so sparse a sample of the cells
 MIN_COUNT, MIN_CELLS = 12, 9
 SMALL = 0.02
 """The largest share of the picture's area that a small object has."""
@@ -46,15 +47,17 @@ class Threshold(NamedTuple):
         return np.where(bright == self.objects_are_bright, FIRST_OBJECT, BACKGROUND)
 
 
-def split_of(pictures: Sequence[Picture], *, is_confined: bool) -> Threshold | None:
+def threshold_of(pictures: Sequence[Picture], *, is_confined: bool) -> Threshold | None:
     """A threshold that sets many small objects apart, in the picture with the most contrast.
 
     Within regions, and among several pictures of measured intensities, they may be few or large.
     """
     tried = [pictures[i] for i in even_sample(len(pictures), TRIED_PICTURES)]
-    picture: Picture = max(tried, key=lambda p: lightness(p.reduced(GRID_PIXELS))[::4, ::4].std())
+    picture: Picture = max(
+        tried, key=lambda p: lightness(p.reduced(PAINTED_GRID_PIXELS))[::4, ::4].std()
+    )
     needs_many = (len(pictures) == 1 or picture.scale.lab) and not is_confined
-    return picture.memo(("threshold", needs_many), lambda: _split(picture, needs_many))
+    return picture.memo(("threshold", needs_many), lambda: _find_threshold(picture, needs_many))
 
 
 def exposed_as(picture: Picture, exposure: Exposure | None) -> Picture:
@@ -66,7 +69,7 @@ def exposed_as(picture: Picture, exposure: Exposure | None) -> Picture:
     has_slices = any(letter not in "TP" for letter, _ in picture.source.header.page_axes)
     if exposure is None or picture.channels > 1 or has_slices:
         return picture
-    own = split_of([picture], is_confined=False)
+    own = threshold_of([picture], is_confined=False)
     if own is None or own.objects_are_bright != (exposure.threshold > exposure.ground):
         return picture
     (low,), (high,) = picture.scale.lows, picture.scale.highs
@@ -76,27 +79,30 @@ def exposed_as(picture: Picture, exposure: Exposure | None) -> Picture:
     return Picture(picture.source, picture.page, scale, Marks(picture.marks))
 
 
-def _split(picture: Picture, needs_many: bool) -> Threshold | None:
-    cells = picture.reduced(GRID_PIXELS)
+def _find_threshold(picture: Picture, needs_many: bool) -> Threshold | None:
+    cells = picture.reduced(PAINTED_GRID_PIXELS)
     sharp = lightness(cells)
     plane = blur(sharp, 1)
     is_valid = np.ones(plane.shape, bool) if cells.valid is None else cells.valid
-    if not is_valid.ravel()[::7].any():
+    if not is_valid.ravel()[::STRIDE].any():
         return None
     # A few glaring objects must not draw the threshold to themselves.
-    low, high = np.percentile(plane[is_valid][::7], [0.5, 99.5])
+    low, high = np.percentile(plane[is_valid][::STRIDE], [0.5, 99.5])
     if high <= low:
         return None
-    both = (np.stack([plane, sharp]) - low) * (255 / (high - low))
-    levels, _ = both = both.clip(0, 255).astype(np.uint8)
+    both = (np.stack([plane, sharp]) - low) * (BYTE_MAX / (high - low))
+    levels, _ = both = both.clip(0, BYTE_MAX).astype(np.uint8)
     threshold, bright = cv2.threshold(levels[is_valid], 0, 1, cv2.THRESH_OTSU)
     # The objects are usually the lesser part, but not in a crowd.
     for is_bright in (True, False) if bright.mean() < 0.5 else (False, True):
         heights, unblurred = (both if is_bright else ~both) * is_valid
-        cut = _threshold(heights, unblurred, is_valid, threshold if is_bright else 254 - threshold)
+        otsu = threshold if is_bright else BYTE_MAX - 1 - threshold
+        cut = _best_cut(heights, unblurred, is_valid, otsu)
         if cut is not None and (not needs_many or _are_many_and_small(heights > cut)):
-            level = float(low + (cut + 1 if is_bright else 255 - cut) * (high - low) / 255)
-            ground = sharp[is_valid & (heights <= cut)][::7]
+            level = float(
+                low + (cut + 1 if is_bright else BYTE_MAX - cut) * (high - low) / BYTE_MAX
+            )
+            ground = sharp[is_valid & (heights <= cut)][::STRIDE]
             floor, noise = float(np.median(ground)), _deviation(ground if is_bright else -ground)
             return Threshold(level, floor, abs(level - floor) < CLEAR_DEVIATIONS * noise)
     return None
@@ -104,9 +110,9 @@ def _split(picture: Picture, needs_many: bool) -> Threshold | None:
 
 def inner_width(picture: Picture) -> float:
     """In pixels: about half the width of what Otsu's threshold sets apart, by area."""
-    pixels = picture.reduced(GRID_PIXELS)
+    pixels = picture.reduced(PAINTED_GRID_PIXELS)
     levels = cv2.normalize(
-        blur(lightness(pixels), 1), np.empty(0), 0, 255, cv2.NORM_MINMAX, cv2.CV_8U
+        blur(lightness(pixels), 1), np.empty(0), 0, BYTE_MAX, cv2.NORM_MINMAX, cv2.CV_8U
     )
     bright = cv2.threshold(levels, 0, 1, cv2.THRESH_OTSU)[1]
     lesser = np.pad(bright if 0 < bright.mean() < 0.5 or bright.all() else 1 - bright, 1)
@@ -114,8 +120,8 @@ def inner_width(picture: Picture) -> float:
     return float(2 * depth * picture.shape[0] / pixels.shape[0])
 
 
-def _threshold(heights: Array, unblurred: Array, is_valid: Array, otsu: float) -> float | None:
-    """The highest that cuts out the most objects well below their peaks. None: no plain ground.
+def _best_cut(heights: Array, unblurred: Array, is_valid: Array, otsu: float) -> float | None:
+    """The highest level that cuts out most objects well below their peaks. None: no plain ground.
 
     Otsu's lies between the two sides' means, which bright objects draw past the dim ones.
     """
@@ -133,16 +139,16 @@ def _threshold(heights: Array, unblurred: Array, is_valid: Array, otsu: float) -
     cuts = cuts[: max(1, np.count_nonzero(cuts > floor + CLEAR_DEVIATIONS * noise))]
     counts = []
     for each in cuts:
-        count, pieces = connected_parts(heights > each, 8)
+        count, pieces = connected_parts(heights > each)
         # Blurred, a bright speck would pass for a dim object.
         sizes = np.bincount(pieces[unblurred > each], minlength=count + 1)
-        peaked = np.unique(pieces[heights > min(254, floor + PEAK_RATIO * (each - floor))])
+        peaked = np.unique(pieces[heights > min(BYTE_MAX - 1, floor + PEAK_RATIO * (each - floor))])
         counts.append(np.count_nonzero(sizes[peaked[peaked > 0]] >= MIN_CELLS))
     return float(cuts[np.argmax(counts)])
 
 
 def _deviation(ground: Array) -> float:
-    """From the lower half, which no halo and no dim object reaches."""
+    """The standard deviation, from the lower half, which no halo and no dim object reaches."""
     return float(np.diff(np.percentile(ground, [16, 50])).item())
 
 

@@ -78,7 +78,7 @@ def with_kinds(
             f"{counted(len(points), 'object')} cannot be sorted by {listed(titles)}: they are too "
             f"few, or all alike. Add images, or change {option('--kinds-by', 'Sort by')}."
         )
-    table = {title: _untied(points[:, n]) for n, title in enumerate(titles) if varies[n]}
+    table = {title: _jittered(points[:, n]) for n, title in enumerate(titles) if varies[n]}
     old, verdict = model.labeler.kinds, ""
     numbers = [c.number for c in old.classes] if old else []
     is_taught = options.kinds in ("auto", len(numbers)) and numbers[1:] and {*numbers} <= {*known}
@@ -115,7 +115,7 @@ def _verdict(sweep: Sweep) -> str:
     return verdict
 
 
-def _untied(values: Array) -> Array:
+def _jittered(values: Array) -> Array:
     """Equal counts of pixels differ in truth, and a component would collapse onto them."""
     if len(np.unique(values)) == len(values):
         return values

@@ -20,7 +20,7 @@ GRAIN_WEIGHT = 80.0
 """Differences must stand well above the noise and grain inside cells, or borders would speckle."""
 KEPT_CLASSES = 4
 """Each cell keeps its likeliest classes alone, so that the cost does not grow with their number."""
-UNSETTLED = 65535
+UNSETTLED = np.iinfo(np.uint16).max
 
 
 class Upsampler:

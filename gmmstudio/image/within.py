@@ -10,6 +10,7 @@ import numpy as np
 from gmmstudio.image.io.raster import Raster
 from gmmstudio.image.io.source import ImageSource
 from gmmstudio.image.marks import Marks, Region
+from gmmstudio.image.numerics import BYTE_MAX
 from gmmstudio.image.objects.runs import Runs
 from gmmstudio.image.spatial.drawing import topmost
 from gmmstudio.support.arrays import Array
@@ -30,11 +31,11 @@ class Within:
 
     @cached_property
     def mask(self) -> Array:
-        return self.runs.painted(np.ones(len(self.runs), np.uint8), self.shape).view(bool)
+        return self.runs.mask(self.shape)
 
     @property
     def areas(self) -> Array:
-        return self.runs.total(self.runs.lengths, len(self.names))
+        return self.runs.sizes(len(self.names))
 
     def places_of(self, runs: Runs, count: int) -> Array:
         """For each of `count` owners, the region that holds its centroid, or else -1."""
@@ -54,7 +55,7 @@ class Within:
 
             def decode(page: int) -> Raster:
                 raster = source.page(page)
-                opacity = np.uint8(255) if raster.alpha is None else raster.alpha
+                opacity = np.uint8(BYTE_MAX) if raster.alpha is None else raster.alpha
                 return Raster(raster.values, seen * opacity)
 
             return source.reading(replace(source.header, decode=decode))
@@ -84,4 +85,4 @@ def _flattened(regions: Sequence[Region], shape: tuple[int, int]) -> Within:
 
 
 def region_of(name: str, runs: Runs) -> Region:
-    return Region(name, np.stack([runs.y, runs.start, runs.stop], axis=1))
+    return Region(name, runs.table[:, :3].copy())

@@ -63,7 +63,7 @@ class Roughness(ImageExtractor[RoughnessRecipe]):
 
     def points(self, signal: Picture, recipe: RoughnessRecipe, task: Task) -> Array:
         cells, (spatial, tonal) = working.cells_of(signal, recipe.color_axes), self.SIGMAS
-        detail = gradient(working.lightness(signal.reduced(4 * working.WORKING_PIXELS)))
+        detail = gradient(working.lightness(signal.reduced(working.FINE_PIXELS)))
         smooth = EdgeSmoother(cells.colors, spatial * cells.zoom, tonal)
         roughness = smooth(np.log(0.5 + resize(detail, cells.shape))[None])[0]
         return np.dstack([cells.colors / self.COLOR_UNIT, roughness])

@@ -1,7 +1,7 @@
 """How much a picture varies at each wavelength and direction, around each cell of a grid."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 
 import cv2
@@ -16,7 +16,7 @@ from gmmstudio.support.task import Task
 
 # Lengths are in filtered pixels: the picture's own, times the recipe's reduction.
 WAVELENGTHS = (2.8, 4.2, 6.4, 9.6, 14.4)
-ANGLES = (0, 30, 60, 90, 120, 150)
+ANGLES = range(0, 180, 30)
 """In degrees: the direction in which the wave runs."""
 ENVELOPE = 0.5
 """The standard deviation of a filter's window, in wavelengths."""
@@ -123,30 +123,30 @@ def _nearest(size: int, wanted: int) -> Array:
 
 
 def _amplitudes(plane: Array, wavelength: float) -> Array:
+    """(h, w, angles): the mean amplitude in each cell, for the filters of one wavelength."""
     cells = (plane.shape[0] // CELL, plane.shape[1] // CELL)
     while wavelength > 6:  # a long wave is a short one in a halved picture
         plane, wavelength = cv2.pyrDown(plane), wavelength / 2
     detail = plane - blur(plane, ENVELOPE * wavelength)
-    found = {angle: resize(amplitude, cells) for angle, amplitude in _responses(detail, wavelength)}
-    return np.stack([found[angle] for angle in ANGLES], axis=2)
 
-
-def _responses(detail: Array, wavelength: float) -> Iterator[tuple[int, Array]]:
-    """A Gabor filter is a sum of separable ones, and two mirrored angles share all of them."""
-
+    # A Gabor filter is a sum of separable ones, and two mirrored angles share all of them.
     def filtered(across: Array, down: Array) -> Array:
         return cv2.sepFilter2D(detail, -1, across, down, borderType=cv2.BORDER_REFLECT)
 
-    flat = _waves(wavelength, 0)[0]
-    even, odd = _waves(wavelength, 1)
-    yield 0, magnitude(filtered(even, flat), filtered(odd, flat))
-    yield 90, magnitude(filtered(flat, even), filtered(flat, odd))
-    for angle in (30, 60):
-        across = _waves(wavelength, math.cos(math.radians(angle)))
-        down = _waves(wavelength, math.sin(math.radians(angle)))
+    def amplitude(real: Array, imaginary: Array) -> Array:
+        return resize(magnitude(real, imaginary), cells)
+
+    flat, (even, odd) = _waves(wavelength, 0)[0], _waves(wavelength, 1)
+    found, upright = np.empty((*cells, len(ANGLES)), np.float32), len(ANGLES) // 2
+    found[..., 0] = amplitude(filtered(even, flat), filtered(odd, flat))
+    found[..., upright] = amplitude(filtered(flat, even), filtered(flat, odd))
+    for index in range(1, upright):
+        angle = math.radians(ANGLES[index])
+        across, down = _waves(wavelength, math.cos(angle)), _waves(wavelength, math.sin(angle))
         cos_cos, cos_sin, sin_cos, sin_sin = (filtered(x, y) for x in across for y in down)
-        yield angle, magnitude(cos_cos - sin_sin, sin_cos + cos_sin)
-        yield 180 - angle, magnitude(cos_cos + sin_sin, sin_cos - cos_sin)
+        found[..., index] = amplitude(cos_cos - sin_sin, sin_cos + cos_sin)
+        found[..., -index] = amplitude(cos_cos + sin_sin, sin_cos - cos_sin)
+    return found
 
 
 @cache

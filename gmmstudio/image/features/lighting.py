@@ -12,6 +12,7 @@ import numpy as np
 
 from gmmstudio.image.features.picture import Picture
 from gmmstudio.image.features.working_grid import to_colors
+from gmmstudio.image.numerics import TINY, uniform_variance
 from gmmstudio.image.spatial.smoothing import softmax
 from gmmstudio.mixture.moments import Dataset
 from gmmstudio.mixture.parameters import Mixture
@@ -65,9 +66,8 @@ class Lighting(NamedTuple):
         result = np.empty(colors.shape, np.float32)
         for plane, out, level, gains, offsets in zip(colors, result, *self[:3], strict=True):
             np.subtract(plane, np.float32(level), out=out)
-            out *= _surface(gains, y, x).clip(
-                np.float32(MIN_LOCAL_GAIN * gains[0]), np.float32(np.inf)
-            )
+            least = np.float32(MIN_LOCAL_GAIN * gains[0])
+            out *= _surface(gains, y, x).clip(least, np.float32(np.inf))
             out += _surface(offsets, y, x)
         return result
 
@@ -119,15 +119,13 @@ def blocks_of(picture: Picture, color_axes: Array) -> Blocks:
         height, width = picture.shape
         rows, columns = np.divmod(picture.sample_positions(BLOCKS), width)
         down, across = np.indices((BLOCK_SIDE, BLOCK_SIDE)).reshape(2, -1, 1) - BLOCK_SIDE // 2
-        positions = (rows + down).clip(0, height - 1) * width + (columns + across).clip(
-            0, width - 1
-        )
+        positions = picture.positions(rows + down, columns + across)
         if (alpha := picture.source.page(picture.page).alpha) is not None:
             positions = np.where(alpha.ravel()[positions] > 0, positions, rows * width + columns)
         colors = to_colors(picture.features_at(positions.ravel()), color_axes)
         colors = colors.reshape(*positions.shape, color_axes.shape[1])
         variances = colors.var(axis=0)[:, : 1 if picture.scale.lab else None].mean(axis=1)
-        noise = np.log(variances + picture.scale.step**2 / 12) / 2
+        noise = np.log(variances + uniform_variance(picture.scale.step)) / 2
         tones = np.vstack([colors.mean(axis=0).T, noise], dtype=np.float64)
         return Blocks(tones, centered(rows, height), centered(columns, width))
 
@@ -162,9 +160,9 @@ def fit_lighting(blocks: Blocks, tones: Mixture) -> Lighting:
     weights = np.tile(tones.weights, (len(factors), 1))
     for _ in range(STEPS):
         lit = (factors[:, :, None] @ design)[:, :, 0]
-        shares, trust, likelihood = _expect(lit, weights, means, variances)
+        shares, robust, likelihood = _expect(lit, weights, means, variances)
         weights = OWN_SHARES * shares.mean(axis=2) + (1 - OWN_SHARES) * tones.weights
-        precision, pull = (1 / variances).T @ trust, (means / variances).T @ trust
+        precision, pull = (1 / variances).T @ robust, (means / variances).T @ robust
         shift_cost = SHIFT_COST * np.log1p((factors[..., _TERMS] - unmoved) ** 2)
         factors, prior = _newton_step(factors, design, pull - precision * lit, precision)
     best = factors[(likelihood + (prior - shift_cost).sum(axis=1)).argmax()]
@@ -195,18 +193,14 @@ def _starts(values: Array, unmoved: Array, means: Array, trend: Array, terms: Ar
         flat = values + slope @ terms
         low, middle, high = np.percentile(flat, [0.5, 50, 99.5], axis=1)
         nearest = means[((means - middle - unmoved) ** 2).sum(axis=1).argmin()]
+        darkest, brightest = means.min(axis=0), means.max(axis=0)
         for ours, wanted, place, target in (
             (1, 1, middle, nearest),
             (flat.std(axis=1), 1, 0, 0),
-            (
-                high - low,
-                np.ptp(means, axis=0),
-                (low + high) / 2,
-                (means.min(0) + means.max(0)) / 2,
-            ),
+            (high - low, brightest - darkest, (low + high) / 2, (darkest + brightest) / 2),
         ):
             start = np.zeros((len(values), 2 * _TERMS))
-            start[:, 0] = np.clip(wanted / (ours + 1e-9), 1 / MAX_GAIN, MAX_GAIN)
+            start[:, 0] = np.clip(wanted / np.maximum(ours, TINY), 1 / MAX_GAIN, MAX_GAIN)
             start[-1, 0] = 1
             start[:, _TERMS:] = slope * start[:, :1]
             start[:, _TERMS] = target - start[:, 0] * place
@@ -241,7 +235,7 @@ def _newton_step(
 
 
 def _expect(lit: Array, weights: Array, means: Array, variances: Array) -> tuple[Array, ...]:
-    """Responsibilities (starts, K, n), those less the outliers, and each start's likelihood."""
+    """Responsibilities (starts, K, n), those times Student-t weights, and the log-likelihoods."""
     distances = (1 / variances) @ lit**2 - 2 * (means / variances) @ lit
     distances += (means**2 / variances).sum(axis=1)[:, None] + DEGREES_OF_FREEDOM
     power = DEGREES_OF_FREEDOM + means.shape[1]

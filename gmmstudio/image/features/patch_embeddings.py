@@ -15,12 +15,7 @@ from gmmstudio.image.features.colors import Roughness
 from gmmstudio.image.features.extractor import ImageExtractor
 from gmmstudio.image.features.picture import Picture, in_turn
 from gmmstudio.image.features.scale import SPAN, learn_scale
-from gmmstudio.image.features.working_grid import (
-    as_table,
-    cells_of,
-    lightness,
-    scatter,
-)
+from gmmstudio.image.features.working_grid import as_table, cells_of, lightness, scatter
 from gmmstudio.image.io.source import Value
 from gmmstudio.image.options import MAX_PIXELS, ImageOptions
 from gmmstudio.image.recipe import (
@@ -49,6 +44,8 @@ MAGNIFICATIONS = (1, 2)
 MAX_TILES = 6
 """Along a side. A picture far larger than the painted one is seen at a lower magnification."""
 AXES_SAMPLE = 2400
+FLOOR = 1e-4
+"""Added to a spread before dividing by it, since a blank picture's patches are all alike."""
 KEPT_TILES = 48
 
 
@@ -107,9 +104,9 @@ def learn_embedding(
     if options.reach == "near":
         axes = principal_axes(scatter(table))[1][:, :PAINTED_COMPONENTS]
         return PatchEmbedding(weights.DINOV2.identity, views, np.zeros(len(axes)), axes)
-    center, spread = table.mean(axis=0, dtype=np.float64), table.std(axis=0) + 1e-4
+    center, spread = table.mean(axis=0, dtype=np.float64), table.std(axis=0) + FLOOR
     variances, axes = principal_axes(scatter((table - center) / spread))
-    axes = axes[:, :PAINTED_COMPONENTS] / np.sqrt(variances[:LEADING].mean() + 1e-4)
+    axes = axes[:, :PAINTED_COMPONENTS] / np.sqrt(variances[:LEADING].mean() + FLOOR)
     return PatchEmbedding(weights.DINOV2.identity, views, center, axes / spread[:, None])
 
 

@@ -9,9 +9,10 @@ import cv2
 import numpy as np
 
 from gmmstudio.image.features.scale import prepare, sample_positions, scale_for, to_features
-from gmmstudio.image.io.raster import Raster
+from gmmstudio.image.io.raster import Raster, row_bands
 from gmmstudio.image.io.source import ImageSource, Value
 from gmmstudio.image.marks import Box, Mark, Marks
+from gmmstudio.image.numerics import TINY
 from gmmstudio.image.recipe import Scale
 from gmmstudio.image.spatial.drawing import rasterize
 from gmmstudio.image.spatial.smoothing import by_channels
@@ -67,6 +68,11 @@ class Pixels:
             for start, count, size, cells in axes
         ]
 
+    def sampled(self, whole: Array) -> Array:
+        """From a full-size (h, w, ...) array, the entries at the middles of the cells."""
+        rows, columns = self.center_lines(whole.shape[:2])
+        return whole.take(rows, 0).take(columns, 1)
+
     def places(self, grid: Grid) -> list[Array]:
         """The middles of its rows and columns on another grid, whose first cell's middle is 0."""
         axes = zip((self.top, self.left), self.shape, self.grid, grid, strict=True)
@@ -110,6 +116,11 @@ class Picture:
         grid = grid or self.shape
         stored = raster_at(self.source, self.page, grid)
         return Pixels(stored, self._stored_scale, grid).crop(rows, columns)
+
+    def positions(self, rows: Array, columns: Array) -> Array:
+        """Flat indices of full-size pixels. A place outside the picture gets the nearest one."""
+        height, width = self.shape
+        return np.asarray(rows.clip(0, height - 1) * width + columns.clip(0, width - 1))
 
     def features_at(self, positions: Array) -> Array:
         """(n, channels) for flat indices into the full-size picture."""
@@ -163,14 +174,27 @@ def raster_at(source: ImageSource, page: int, grid: Grid) -> Raster:
 def _resized(raster: Raster, grid: Grid) -> Raster:
     if raster.alpha is None:
         return Raster(_averaged(raster.values, grid))
+    if (len(raster.alpha) // 2, raster.alpha.shape[1] // 2) != grid:
+        return _resized_with_alpha(raster.values, raster.alpha, grid)
+    # A half can be made in bands, which spares float copies of the whole page.
+    values = np.empty((*grid, raster.values.shape[2]), raster.values.dtype)
+    alpha = np.empty(grid, np.uint8)
+    for rows in row_bands(grid[0], 4 * grid[1]):
+        band = np.s_[2 * rows.start : 2 * rows.stop]
+        own = _resized_with_alpha(raster.values[band], raster.alpha[band], alpha[rows].shape)
+        values[rows], alpha[rows] = own.values, own.alpha
+    return Raster(values, alpha)
+
+
+def _resized_with_alpha(values: Array, alpha: Array, grid: Grid) -> Raster:
     # What lies under transparent pixels must not bleed into the others.
-    valid = raster.alpha > 0
+    valid = alpha > 0
     share = _averaged(valid.astype(np.float32), grid)
-    sums = _averaged(np.multiply(raster.values, valid[..., None], dtype=np.float32), grid)
-    means = sums / np.maximum(share, 1e-6)[..., None]
-    means = means if raster.values.dtype.kind == "f" else means.round()
-    alpha = np.maximum(_averaged(raster.alpha, grid), share > 0)
-    return Raster(means.astype(raster.values.dtype), alpha)
+    sums = _averaged(np.multiply(values, valid[..., None], dtype=np.float32), grid)
+    means = sums / np.maximum(share, TINY)[..., None]
+    means = means if values.dtype.kind == "f" else means.round()
+    alpha = np.maximum(_averaged(alpha, grid), share > 0)
+    return Raster(means.astype(values.dtype), alpha)
 
 
 def _averaged(values: Array, grid: Grid) -> Array:

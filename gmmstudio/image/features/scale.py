@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from gmmstudio.image.io.raster import Raster, full_range
 from gmmstudio.image.io.source import ImageSource
+from gmmstudio.image.numerics import BYTE_MAX
 from gmmstudio.image.recipe import Scale
 from gmmstudio.support.arrays import Array, even_sample
 from gmmstudio.support.errors import InputError
@@ -18,13 +19,13 @@ from gmmstudio.support.task import Task
 SPAN = 100.0
 """A feature's range from black to white, as for Lab's L."""
 SAMPLE_SIZE = 50_000
-OUTLYING_PERCENT = 0.05
+OUTLYING_SHARE = 0.0005
 """At each end of a channel's range: hot and dead pixels do not set the scale."""
-GRAY_TOLERANCE = 2 / 255
+GRAY_TOLERANCE = 2 / BYTE_MAX
 """A share of white: how far apart R, G and B may be in a gray picture that was compressed."""
 MAX_FEATURE = 1e6
 """A wild value would overflow when squared."""
-_WHITES = {"8-bit": 255.0, "16-bit": 65535.0, "floating-point": 1.0}
+_WHITES = {"8-bit": BYTE_MAX, "16-bit": np.iinfo(np.uint16).max, "floating-point": 1}
 
 
 def sample_positions(raster: Raster, count: int) -> Array:
@@ -45,7 +46,7 @@ def stored_sample(raster: Raster, count: int = SAMPLE_SIZE) -> Array:
 def value_range(sample: Array) -> tuple[Array, Array]:
     """Each channel's low and high value, which always differ."""
     sample = sample.astype(np.float64)
-    lows, highs = np.percentile(sample, [OUTLYING_PERCENT, 100 - OUTLYING_PERCENT], axis=0)
+    lows, highs = np.quantile(sample, [OUTLYING_SHARE, 1 - OUTLYING_SHARE], axis=0)
     flat = highs <= lows
     lows, highs = np.where(flat, sample.min(0), lows), np.where(flat, sample.max(0), highs)
     return lows, np.where(highs > lows, highs, lows + np.maximum(np.abs(lows), 1))
@@ -56,7 +57,7 @@ def white_of(sample: Array) -> float:
     top = float(sample.max(initial=0))
     if sample.dtype.kind == "f":
         return max(1.0, top)
-    return float(2 ** max(8, int(top).bit_length()) - 1)
+    return float(max(BYTE_MAX, 2 ** int(top).bit_length() - 1))
 
 
 def is_gray(sample: Array) -> bool:
@@ -122,16 +123,14 @@ def _picked(chosen: Sequence[str], names: Sequence[str], source: ImageSource) ->
     """The chosen channels. Else, in a file with the same names in another order, that order."""
     own = source.header.channel_names
     is_reordered = own != tuple(names) and sorted(own) == sorted(names) == sorted(set(names))
-    return (
-        tuple(map(own.index, names))
-        if is_reordered and not chosen
-        else _find_channels(chosen, source)
-    )
+    if is_reordered and not chosen:
+        return tuple(map(own.index, names))
+    return _find_channels(chosen, source)
 
 
 def _step(values: Array, span: float) -> float:
     """Values that were widened from fewer bits keep their gaps, up to those of 8 bits."""
-    gap = np.diff(np.unique(values).astype(np.float64)).min(initial=span / 255)
+    gap = np.diff(np.unique(values).astype(np.float64)).min(initial=span / BYTE_MAX)
     return float(SPAN * max(gap / span, 1e-5))
 
 
@@ -218,15 +217,15 @@ def _start_building_tables() -> None:
 
 def _linear_light(rgb: Array, white: float) -> Array:
     if rgb.dtype == np.uint8:
-        return cv2.LUT(rgb, _decoding_table(256, white))
+        return cv2.LUT(rgb, _decoding_table(rgb.dtype, white))
     if rgb.dtype == np.uint16:
-        return _decoding_table(65536, white).take(rgb)
+        return _decoding_table(rgb.dtype, white).take(rgb)
     return _decode_srgb(rgb / white)
 
 
 @cache
-def _decoding_table(size: int, white: float) -> Array:
-    return _decode_srgb(np.arange(size) / white)
+def _decoding_table(dtype: np.dtype[np.generic], white: float) -> Array:
+    return _decode_srgb(np.arange(full_range(dtype) + 1) / white)
 
 
 def _decode_srgb(encoded: Array) -> Array:

@@ -17,7 +17,14 @@ from gmmstudio.image.features.lighting import Lighting
 from gmmstudio.image.features.octaves import Octave
 from gmmstudio.image.features.picture import Picture, in_turn
 from gmmstudio.image.features.reader import FeatureGroup, GridValues, PixelValues
-from gmmstudio.image.recipe import SHAPES, Octaves, Recipe, SurroundingsRecipe, check_array
+from gmmstudio.image.recipe import (
+    MAX_SAVED,
+    SHAPES,
+    Octaves,
+    Recipe,
+    SurroundingsRecipe,
+    check_array,
+)
 from gmmstudio.image.spatial.drawing import flattened, numbers_in
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.support.arrays import Array, Floats
@@ -56,9 +63,11 @@ class Surroundings(ImageExtractor[SurroundingsRecipe]):
         reduction = gabor.reduction_for(pictures[0], options.texture_scale)
         blocks = [lighting.blocks_of(picture, axes) for picture in pictures]
 
+        measuring, embedding_task = task.divided(0.1)
+
         def learn() -> tuple[Mixture, Array, Array]:
             units, energies = [], []
-            for picture, part in in_turn(pictures, task.part(0, 0.1)):
+            for picture, part in in_turn(pictures, measuring):
                 units.append(_usual_sizes(picture, axes, MEASURES))
                 textures = gabor.textures(picture, reduction, WAVELENGTHS, part)
                 energies.append(gabor.usual_energies(textures))
@@ -68,7 +77,7 @@ class Surroundings(ImageExtractor[SurroundingsRecipe]):
         tones, units, energies = pictures[0].memo(("lighting statistics", key, reduction), learn)
         embedding = None
         if options.features == "learned":
-            embed = partial(patch_embeddings.learn_embedding, pictures, options, task.part(0.1, 1))
+            embed = partial(patch_embeddings.learn_embedding, pictures, options, embedding_task)
             embedding = pictures[0].memo(
                 ("embedding", key, options.reach, options.fixed_scale), embed
             )
@@ -85,7 +94,7 @@ class Surroundings(ImageExtractor[SurroundingsRecipe]):
         )
 
     def points(self, signal: Picture, recipe: SurroundingsRecipe, task: Task) -> Array:
-        return self.reader(signal, recipe, task).on(signal.reduced(4 * working.WORKING_PIXELS))
+        return self.reader(signal, recipe, task).on(signal.reduced(working.FINE_PIXELS))
 
     def groups(
         self, picture: Picture, recipe: SurroundingsRecipe, task: Task
@@ -93,7 +102,7 @@ class Surroundings(ImageExtractor[SurroundingsRecipe]):
         axes, light = recipe.color_axes, _lighting(picture, recipe)
         yield _CorrectedColors(picture, axes, light)
         own = _usual_sizes(picture, axes, recipe.octaves)
-        units = _held_near(own, recipe.units, picture, recipe)
+        units = _clipped_by_lighting(own, recipe.units, picture, recipe)
         light = light.standardized(recipe.tones)
         for halvings, measures in enumerate(recipe.octaves):
             yield Octave(picture, halvings, axes, measures, light, units[halvings], _key(recipe))
@@ -141,7 +150,7 @@ class Surroundings(ImageExtractor[SurroundingsRecipe]):
         if recipe.embedding is not None:
             patch_embeddings.validate(recipe.embedding)
         sizes = recipe.tones.variances(), recipe.tones.weights, recipe.units, recipe.energies
-        if not all(((each > 1e-9) & (each < 1e9)).all() for each in sizes):
+        if not all(((each > 1 / MAX_SAVED) & (each < MAX_SAVED)).all() for each in sizes):
             raise InputError("The model's usual sizes are not valid.")
 
 
@@ -205,7 +214,9 @@ def _lighting(picture: Picture, recipe: SurroundingsRecipe) -> Lighting:
     return lighting.lighting_of(picture, recipe.color_axes, recipe.tones)
 
 
-def _held_near(own: Array, usual: Array, picture: Picture, recipe: SurroundingsRecipe) -> Array:
+def _clipped_by_lighting(
+    own: Array, usual: Array, picture: Picture, recipe: SurroundingsRecipe
+) -> Array:
     """A picture's usual strength of each kind of detail, as far as its lighting explains that.
 
     Rescaling detail evens out focus and noise. Without the bounds, a picture that is all one
@@ -244,7 +255,9 @@ def _cells(picture: Picture, recipe: SurroundingsRecipe, task: Task) -> Array:
         y, x = map(lighting.centered, np.indices(colors.shape[:2], sparse=True), colors.shape)
         planes = _lighting(picture, recipe).corrected(np.moveaxis(colors, 2, 0), y, x)
         cells = np.concatenate([np.moveaxis(planes, 0, 2), textures], axis=2, dtype=textures.dtype)
-        usual = _held_near(gabor.usual_energies(textures), recipe.energies, picture, recipe)
+        usual = _clipped_by_lighting(
+            gabor.usual_energies(textures), recipe.energies, picture, recipe
+        )
         cells[..., recipe.colors : -len(usual)] += np.log(recipe.energies / usual)
         return cells
 

@@ -9,11 +9,12 @@ from gmmstudio.image.features.picture import Grid, Picture, Pixels
 from gmmstudio.image.features.scale import scaled_names
 from gmmstudio.image.recipe import ColorsRecipe
 from gmmstudio.image.spatial.smoothing import filled
-from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.support.arrays import Array, even_sample, principal_axes
 
 WORKING_PIXELS = 40_000
 """Objects are decided at this size. Four times as many pixels score no better on photos."""
+FINE_PIXELS = 4 * WORKING_PIXELS
+"""With twice the side: for outlines and fine detail."""
 MAX_COLORS = 8
 """A picture with more channels is described by its principal components."""
 MAX_VALUE = 400.0
@@ -126,13 +127,6 @@ def scatter(deviations: Array) -> Array:
     """The covariance of (n, d) deviations from a mean."""
     deviations = deviations.astype(np.float64)
     return np.asarray(deviations.T @ deviations / max(1, len(deviations)))
-
-
-def gaussian_of(points: Array) -> Mixture:
-    mean = points.mean(axis=0, dtype=np.float64)
-    covariance = scatter(points - mean)
-    covariance += np.diag(1e-6 * np.diagonal(covariance) + 1e-4)  # a feature may be constant
-    return Mixture("full", np.ones(1), mean[None], covariance[None])
 
 
 def sample_cells(valid: Array, count: int) -> Array:

@@ -7,7 +7,7 @@ from PIL import Image, ImageSequence
 
 from gmmstudio.image.io.photos import gray_step, opened
 from gmmstudio.image.io.source import ImageSource, read_errors
-from gmmstudio.image.marks import Marks
+from gmmstudio.image.marks import MAX_CLASS_NUMBER, Marks
 from gmmstudio.image.spatial.drawing import painting_of
 from gmmstudio.support.arrays import Array
 from gmmstudio.support.errors import InputError
@@ -57,7 +57,11 @@ def _numbers(image: Image.Image) -> Array:
             values = values[..., :-1] * (values[..., -1:] > 127)
         if (values == values[..., :1]).all():
             values = values[..., 0]
-    if values.ndim != 2 or values.dtype.kind not in "biu" or not 0 <= values.max() <= 65535:
+    if (
+        values.ndim != 2
+        or values.dtype.kind not in "biu"
+        or not 0 <= values.max() <= MAX_CLASS_NUMBER
+    ):
         raise InputError(
             "holds colors, not class numbers. Save it as a palette or gray image, "
             "with 0 unpainted, 1 the background and 2 the first object."

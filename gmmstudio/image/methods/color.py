@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from gmmstudio.image.features.catalog import extractor_of
 from gmmstudio.image.features.picture import ALL, Picture, Pixels, in_turn
 from gmmstudio.image.features.scale import sample_positions
+from gmmstudio.image.features.working_grid import FINE_PIXELS
 from gmmstudio.image.io.raster import Raster, row_bands
 from gmmstudio.image.marks import BACKGROUND, FIRST_OBJECT
 from gmmstudio.image.methods.color_merging import neighbors_of, same_color_groups
@@ -34,7 +35,6 @@ DEFAULT_K_COLOR, DEFAULT_K_GRAY = 5, 3
 OBJECT_COMPONENTS = 3
 OBJECT_NAMES = {BACKGROUND: "Background", FIRST_OBJECT: "Objects"}
 SAMPLE_SIZE = 30_000
-OVERVIEW_PIXELS = 160_000
 RESTARTS = 4
 EFFECTIVE_SIZE = 1000
 """The n of a sweep's criteria. It is fixed, so that K does not grow with the resolution."""
@@ -137,7 +137,7 @@ class Color(Method[ColorFeatures]):
 def background_component(model: AnyModel, features: ColorFeatures) -> int:
     """Decided once, so that it is the same in an empty picture and in a crowded one."""
     if (number := background_of(model)) is None:
-        pixels, mixture = features.picture.reduced(OVERVIEW_PIXELS), model.mixture
+        pixels, mixture = features.picture.reduced(FINE_PIXELS), model.mixture
         groups = class_numbers(model.classes, mixture.component_count)
         reader = extractor_of(model.recipe).reader(features.picture, model.recipe, UNWATCHED)
         labels = scoring.labels(mixture, reader.on(pixels).reshape(-1, mixture.d), groups)
@@ -157,7 +157,11 @@ class ColorPosterior(PixelPosterior):
         self._by_value: Array | None = None
         whole = picture.patch(ALL)
         stored, is_gray = whole.stored.values, type(recipe) is Recipe and picture.channels == 1
-        if is_gray and stored.dtype.kind == "u" and (levels := 256**stored.itemsize) <= stored.size:
+        if (
+            is_gray
+            and stored.dtype.kind == "u"
+            and (levels := np.iinfo(stored.dtype).max + 1) <= stored.size
+        ):
             ramp = Raster(np.arange(levels, dtype=stored.dtype).reshape(1, -1, 1))
             scale = replace(whole.scale, picked=())
             self._by_value = super().labels(Pixels(ramp, scale, (1, levels)))[0]

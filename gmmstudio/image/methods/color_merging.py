@@ -90,4 +90,4 @@ def _separation(mixture: Mixture, first: list[int], second: list[int]) -> float:
         np.sqrt(share @ (variances[group] + (places[group] - share @ places[group]) ** 2))
         for share, group in zip(shares, (first, second), strict=True)
     )
-    return float(line @ line / max(deviations, 1e-300))
+    return float(line @ line / max(deviations, np.finfo(float).tiny))

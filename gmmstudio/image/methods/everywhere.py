@@ -49,8 +49,9 @@ LOCAL_CLASSES = 8
 """More are only smoothed, since a local mixture's cost grows with their square."""
 MANY_CLASSES_SMOOTHING = 0.5
 """At this strength, neighbors never outvote a sure pixel, so small objects stay."""
-BLANK_SHARE = 0.02
-"""If more than this share of a picture that looks blank is labelled as objects, it is noise."""
+BLANK_SHARE, BLANK_REACH = 0.02, 128
+"""A picture that looks blank is noise, if more than this share is labelled as objects within so
+many pixels of its middle."""
 TAIL_WEIGHT = 1e-3
 """Each component with its own covariance gets a wide, faint twin, so that what is unlike them all
 goes to the nearest class and not to the one that varies most."""
@@ -143,7 +144,9 @@ def _is_blank(model: AnyModel, picture: Picture, posterior: Posterior) -> bool:
     """Whether it has one value throughout, or only noise that would be taken for objects."""
     if extractor_of(model.recipe).looks_blank(picture, model.recipe):
         # A few objects may have been missed by the sample, and those must stay.
-        rows, columns = (slice(max(0, side // 2 - 128), side // 2 + 128) for side in picture.shape)
+        rows, columns = (
+            slice(max(0, n // 2 - BLANK_REACH), n // 2 + BLANK_REACH) for n in picture.shape
+        )
         if (posterior.labels(picture.patch(rows, columns)) != BACKGROUND).mean() > BLANK_SHARE:
             return True
     for pixels in (picture.reduced(WORKING_PIXELS), picture.patch(ALL)):

@@ -11,7 +11,7 @@ import numpy as np
 from gmmstudio.image.features.picture import PAINTED_GRID_PIXELS, Picture
 from gmmstudio.image.features.working_grid import WORKING_PIXELS
 from gmmstudio.image.posterior import ScoredPosterior
-from gmmstudio.image.spatial.smoothing import dilated, parts_touching
+from gmmstudio.image.spatial.smoothing import depths_in, dilated, parts_touching
 from gmmstudio.support.arrays import Array
 
 MARGIN = 2.0
@@ -52,9 +52,7 @@ def _error_under(stroke: Array, deficit: Array, others: Array, reach: int) -> Ar
     """`deficit` is how far the stroke's class trails the best. `others` is painted otherwise."""
     seeds = stroke & (deficit > 0)
     depth = float(np.median(deficit[seeds]))
-    distances, inside = (
-        cv2.distanceTransform(a.view(np.uint8), cv2.DIST_L2, 3) for a in (~stroke, stroke)
-    )
+    distances, inside = (depths_in(area, cv2.DIST_MASK_3) for area in (~stroke, stroke))
 
     def grown(allowed: Array) -> Array:
         allowed &= deficit > 0

@@ -8,12 +8,8 @@ import numpy as np
 from gmmstudio.image.features.catalog import extractor_of
 from gmmstudio.image.features.patch_embeddings import patches_of
 from gmmstudio.image.features.picture import Picture
-from gmmstudio.image.features.working_grid import (
-    Cells,
-    as_table,
-    cells_of,
-    sample_cells,
-)
+from gmmstudio.image.features.working_grid import Cells, as_table, cells_of, sample_cells
+from gmmstudio.image.numerics import uniform_variance
 from gmmstudio.image.recipe import ColorsRecipe, LearnedRecipe
 from gmmstudio.image.spatial import smoothing
 from gmmstudio.mixture.moments import weighted_moments
@@ -64,7 +60,7 @@ def region_grid(picture: Picture, recipe: ColorsRecipe, task: Task) -> RegionGri
     def make() -> RegionGrid:
         cells, extractor = cells_of(picture, recipe.color_axes), extractor_of(recipe)
         looks = smoothing.resize(extractor.points(picture, recipe, task), cells.shape)
-        y, x = np.indices(cells.shape) / np.sqrt(cells.valid.size / 12)
+        y, x = np.indices(cells.shape) / np.sqrt(cells.valid.size * uniform_variance(1))
         points = as_table(np.dstack([looks, x, y]))
         floor = np.append(extractor.variance_floor(recipe), [POSITION_FLOOR] * POSITION_FEATURES)
         contrast = smoothing.gradient(smoothing.blur(cells.colors, CONTRAST_SIGMA)) + CONTRAST_FLOOR
@@ -119,10 +115,10 @@ def connected_pieces(grid: RegionGrid, components: Array, at_least: int) -> Arra
     numbers = np.full(count, -1)
     numbers[kept] = np.arange(len(kept))
     pieces = numbers[pieces]
-    return _divided(_absorbed(pieces, grid.colors), grid.valid, at_least)
+    return _halved_up_to(_with_specks_absorbed(pieces, grid.colors), grid.valid, at_least)
 
 
-def _absorbed(pieces: Array, colors: Array) -> Array:
+def _with_specks_absorbed(pieces: Array, colors: Array) -> Array:
     """Cells numbered -1 join the nearest piece, or a neighbor's if its color is closer."""
     kept = pieces >= 0
     rows, columns = np.nonzero(~kept)
@@ -137,7 +133,7 @@ def _absorbed(pieces: Array, colors: Array) -> Array:
     return pieces
 
 
-def _divided(pieces: Array, valid: Array, count: int) -> Array:
+def _halved_up_to(pieces: Array, valid: Array, count: int) -> Array:
     """Halve the largest piece across its longer side, until there are `count` or no cells left."""
     for number in range(pieces.max() + 1, min(count, int(valid.sum()))):
         largest = np.bincount(pieces[valid]).argmax()

@@ -153,25 +153,21 @@ def _find_regions(
     picture: Picture, recipe: ColorsRecipe, search: RegionSearch, task: Task
 ) -> tuple[AnyModel, Fit]:
     grid, wanted = region_grid(picture, recipe, task.quiet()), search.count or 1
-    points, how = (
-        grid.points[grid.sample],
-        search.fit.with_defaults(tolerance=TOLERANCE, restarts=1),
-    )
+    points, (fitting, merging) = grid.points[grid.sample], task.divided(0.3)
+    how = search.fit.with_defaults(tolerance=TOLERANCE, restarts=1)
     k = min(max(COMPONENTS, 2 * wanted), MAX_COMPONENTS, len(points))
-    fit = fit_mixture(
-        points, k, search.covariance, how, variance_floor=grid.floor, task=task.part(0, 0.3)
-    )
-    return regions_from(fit.mixture, picture, recipe, search, task), fit
+    fit = fit_mixture(points, k, search.covariance, how, variance_floor=grid.floor, task=fitting)
+    return regions_from(fit.mixture, picture, recipe, search, merging), fit
 
 
 def regions_from(
     mixture: Mixture, picture: Picture, recipe: ColorsRecipe, search: RegionSearch, task: Task
 ) -> AnyModel:
     """Cut the picture into the mixture's connected pieces, and merge those."""
-    grid, rounds = region_grid(picture, recipe, task.quiet()), task.part(0.3, 0.9)
+    grid, (rounds, merging) = region_grid(picture, recipe, task.quiet()), task.divided(0.9)
     components = coherent_components(grid, mixture, recipe.smoothing, rounds, refit=True)
     pieces = connected_pieces(grid, components, search.count or 1)
-    task.report(0.9, "Merging regions")
+    merging.report(0, "Merging regions")
     moments = tree.piece_moments(grid, pieces)
     merges, costs = tree.merge_order(grid, pieces, moments)
     labeler = RegionTree(

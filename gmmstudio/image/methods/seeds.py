@@ -16,7 +16,8 @@ from gmmstudio.image.features.working_grid import (
 )
 from gmmstudio.image.marks import BACKGROUND, FIRST_OBJECT, Box
 from gmmstudio.image.methods.selection.graph import Graph, graph_of
-from gmmstudio.image.small_objects import split_of
+from gmmstudio.image.numerics import uniform_variance
+from gmmstudio.image.small_objects import threshold_of
 from gmmstudio.image.spatial.drawing import flattened
 from gmmstudio.image.spatial.graphs import path_lengths
 from gmmstudio.image.spatial.smoothing import blur, connected_parts
@@ -49,7 +50,7 @@ def marked_seeds(picture: Picture, color_axes: Array, count: int) -> list[Seeds]
     painted = picture.painted(picture.reduced(WORKING_PIXELS))
     for number in np.flatnonzero(np.bincount(runs[:, 3])).tolist():
         rows, starts, stops, _ = runs.compress(runs[:, 3] == number, axis=0).astype(np.int64).T
-        parts = GridValues(connected_parts(painted == number, 8)[1][..., None], picture.shape)
+        parts = GridValues(connected_parts(painted == number)[1][..., None], picture.shape)
         strokes, lengths = parts.at(rows, starts)[:, 0], stops - starts
         areas = np.bincount(strokes, lengths)[strokes]
         spreads = _spreads(strokes, np.array([rows, (starts + stops) / 2]), lengths)
@@ -81,17 +82,17 @@ def _spreads(strokes: Array, middles: Array, lengths: Array) -> Array:
         return np.asarray(sums / areas)
 
     return np.asarray(
-        np.sqrt(mean(sum((own - mean(own)) ** 2 for own in middles) + lengths**2 / 12))
+        np.sqrt(mean(sum((own - mean(own)) ** 2 for own in middles) + uniform_variance(lengths)))
     )
 
 
 def threshold_seeds(picture: Picture, count: int) -> list[Seeds]:
     """The automatic Background and Objects, where nothing is painted."""
-    if (split := split_of([picture], is_confined=True)) is None:
+    if (threshold := threshold_of([picture], is_confined=True)) is None:
         return []
     pixels = picture.reduced(PAINTED_GRID_PIXELS)
     plane = picture.memo("blurred lightness", lambda: blur(lightness(pixels), 1))
-    is_object = (plane > split.lightness) == split.objects_are_bright
+    is_object = (plane > threshold.lightness) == threshold.objects_are_bright
     is_open = (picture.painted(pixels) == 0) & picture.valid_on(plane.shape)
     areas = {BACKGROUND: ~is_object & is_open, FIRST_OBJECT: is_object & is_open}
     return [
@@ -102,7 +103,7 @@ def threshold_seeds(picture: Picture, count: int) -> list[Seeds]:
 def _on_grid(picture: Picture, number: int, area: Array, count: int, weight: float) -> Seeds:
     cells = sample_cells(area, count)
     positions = cell_centers(picture, area.shape).take(cells)
-    return Seeds(number, positions, connected_parts(area, 8)[1].take(cells), weight)
+    return Seeds(number, positions, connected_parts(area)[1].take(cells), weight)
 
 
 def inside_box(box: Box, picture: Picture, cells: Cells) -> Array:

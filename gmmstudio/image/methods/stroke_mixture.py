@@ -13,6 +13,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from gmmstudio.image.features.working_grid import scatter
+from gmmstudio.image.numerics import TINY
 from gmmstudio.mixture import scoring
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.model.discriminant import Design, LabelledPoints, cross_validate
@@ -66,14 +67,14 @@ def fit_strokes(marked: MarkedPoints, sample: Array, ridge: Floats, colors: int)
     in_color, ones = marked._replace(points=marked.points[:, :colors]), np.ones(len(marked.points))
     by_color = agreement(_fit(in_color, sample[:, :colors], ridge[:colors], colors, ones))
     # Given several Gaussians over all features, a stroke could take one and so bear itself out.
-    by_all = agreement(with_shares(_fit(marked, sample, ridge, colors, 0 * ones), sample))
+    by_all = agreement(with_sample_priors(_fit(marked, sample, ridge, colors, 0 * ones), sample))
     # Where color clearly tells a class, a stroke of another class's color is an exception.
     clear = by_color**CLEAR_POWER
     usual = np.array([*map(np.median, marked.by_class(clear))])[marked.classes]
-    trust = np.maximum((1 - usual) * by_all, clear) + 1e-6
+    trust = np.maximum((1 - usual) * by_all, clear) + TINY
     trusted = marked._replace(weights=marked.weights * trust)
     fit = partial(_fit, trusted, sample, ridge, colors, by_color)
-    return _with_corrections(fit(with_shares(fit(), sample)), marked, sample)
+    return _with_corrections(fit(with_sample_priors(fit(), sample)), marked, sample)
 
 
 def _fit(
@@ -107,14 +108,14 @@ def _fit(
     mixture = Mixture("tied", counts / counts.sum(), means, within + np.diag(ridge))
     fitted = ClassMixture(mixture, owners).with_priors(1)
     if judge is None:
-        shares = scoring.responsibilities(with_shares(fitted, sample).mixture, sample)
-    between = shares.T @ sample / np.sqrt(shares.sum(axis=0) + 1e-9)[:, None]
+        shares = scoring.responsibilities(with_sample_priors(fitted, sample).mixture, sample)
+    between = shares.T @ sample / np.sqrt(shares.sum(axis=0) + TINY)[:, None]
     seen = scatter(sample) - between.T @ between / len(sample)
     covariance = mixture.covariances + COVARIANCE_SHARE * (seen - within)
     return fitted._replace(mixture=replace(fitted.mixture, covariances=covariance))
 
 
-def with_shares(fitted: ClassMixture, sample: Array) -> ClassMixture:
+def with_sample_priors(fitted: ClassMixture, sample: Array) -> ClassMixture:
     """One step of EM on the priors. Run to the end, it would let one stroke wipe out a class."""
     return fitted.with_priors(_posteriors(fitted, sample).sum(axis=0) + 1)
 
@@ -161,12 +162,11 @@ def _posteriors(fitted: ClassMixture, points: Array) -> Floats:
 
 
 def _with_corrections(fitted: ClassMixture, marked: MarkedPoints, sample: Array) -> ClassMixture:
-    judge, mixture = with_shares(fitted, sample), fitted.mixture
+    judge, mixture = with_sample_priors(fitted, sample), fitted.mixture
     is_wrong = _posteriors(judge, marked.points).argmax(axis=1) != marked.classes
     # One pixel's noise would pass for a look of its own.
-    is_wrong &= (marked.stroke_means(is_wrong) > 0.5) & (np.bincount(marked.strokes) > 1)[
-        marked.strokes
-    ]
+    is_long = np.bincount(marked.strokes)[marked.strokes] > 1
+    is_wrong &= is_long & (marked.stroke_means(is_wrong) > 0.5)
     if not is_wrong.any():
         return fitted
     strokes, firsts = np.unique(marked.strokes[is_wrong], return_index=True)

@@ -11,6 +11,7 @@ from gmmstudio.image.features.picture import Picture, in_turn
 from gmmstudio.image.features.texture_factors import sample_of
 from gmmstudio.image.features.working_grid import as_table, sample_cells
 from gmmstudio.image.methods.method import TOLERANCE, ImageFit, Method, PictureFeatures, model_for
+from gmmstudio.image.numerics import LEAST_ODDS, TINY
 from gmmstudio.image.posterior import CoarsePosterior, Posterior
 from gmmstudio.image.recipe import ImageSettings, LearnedRecipe, Recipe, TextureRecipe
 from gmmstudio.image.spatial.smoothing import DOUBT, as_planes, blurring, mean_field, softmax
@@ -142,10 +143,10 @@ def _with_sharper_borders(shares: Array, sharp: Array, valid: Array, strength: f
     """
     sample = sample_cells(valid, BORDER_SAMPLE)
     nearby = blurring(BORDER_SIGMA)(shares)
-    table = (nearby**INTERIOR_POWER).reshape(len(shares), -1)[:, sample].T + 1e-6
+    table = (nearby**INTERIOR_POWER).reshape(len(shares), -1)[:, sample].T + TINY
     mixture = weighted_moments(sharp[sample], table, "tied").to_mixture(BORDER_FLOOR)
     own = softmax(as_planes(log_joint(mixture, sharp) - np.log(mixture.weights), valid.shape) / 2)
     scores = blurring(1)(np.log(own + DOUBT))
     smooth = blurring(BORDER_SIGMA * strength)
-    scores[nearby < DOUBT] = -30
+    scores[nearby < DOUBT] = LEAST_ODDS
     return mean_field(scores, smooth, BORDER_PULL * min(strength, 1), rounds=3, start=shares)

@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 
 from gmmstudio.image.features.picture import Picture
+from gmmstudio.image.numerics import TINY
 from gmmstudio.image.objects.runs import Runs
-from gmmstudio.image.spatial.smoothing import blur, gradient
+from gmmstudio.image.spatial.smoothing import blur, connected_parts, gradient
 from gmmstudio.support.arrays import Array
 
 SAMPLED_SIDE = 150
@@ -62,8 +63,7 @@ class Brightness:
 
 def values_at(picture: Picture, rows: Array, columns: Array) -> Array:
     """The channels at each pair of a row and a column. The picture's border is repeated."""
-    height, width = picture.shape
-    positions = rows.clip(0, height - 1) * width + columns.clip(0, width - 1)
+    positions = picture.positions(rows, columns)
     return picture.features_at(positions.ravel()).reshape(*positions.shape, -1)
 
 
@@ -79,9 +79,14 @@ def long_edges(mask: Array, pieces: Array, values: Array, width: float) -> Array
         return np.asarray(sums / counts.clip(1))[pieces, None]
 
     # A geometric mean, which the edges themselves hardly raise.
-    usual = np.exp(mean(np.log(strengths + 1e-6), inner))
+    usual = np.exp(mean(np.log(strengths + TINY), inner))
     least = np.maximum(EDGE_CONTRAST * usual, FAINTEST_EDGE * mean(strengths, mask & ~inner))
     edges = inner & (strengths > least)
-    _, numbers, boxes, _ = cv2.connectedComponentsWithStats(edges.view(np.uint8))
-    is_long = np.hypot(boxes[:, 2], boxes[:, 3]) > SHORTEST_EDGE * width
-    return np.asarray(edges & is_long[numbers])
+    count, numbers = connected_parts(edges)
+    if count == 1:
+        return np.asarray(edges)
+    # OpenCV's own boxes would take ten times as long as its numbers.
+    (y, x), owners = np.nonzero(edges), numbers[edges] - 1
+    boxes = Runs(0 * y, y, x, x + 1, owners).boxes(count - 1)
+    edges[y, x] = (np.hypot(*boxes[2:]) > SHORTEST_EDGE * width)[owners]
+    return np.asarray(edges)

@@ -5,13 +5,13 @@ An edit holds pixels, and not an object's number, so it means the same after any
 
 from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
 
 from gmmstudio.image.marks import Edit
 from gmmstudio.image.objects.finding import Objects
 from gmmstudio.image.objects.runs import Runs
 from gmmstudio.image.recipe import ImageModel
+from gmmstudio.image.spatial.smoothing import depths_in
 from gmmstudio.support.arrays import Array
 
 
@@ -32,7 +32,7 @@ class EditedObjects:
 def without_small(found: Objects, min_voxels: int) -> EditedObjects:
     """Objects of fewer voxels become background."""
     runs = found.runs
-    is_small = runs.total(runs.lengths, len(found)) < min_voxels
+    is_small = runs.sizes(len(found)) < min_voxels
     is_small &= found.classes != found.background
     if not is_small.any():
         return EditedObjects(found, found)
@@ -103,7 +103,7 @@ def _is_a_rind(rest: Runs, whole: Runs) -> bool:
 def innermost(runs: Runs) -> tuple[float, Array]:
     """The greatest distance to the outside within a slice, and that pixel's z, y and x."""
     mask, corner = runs.boxed()
-    depths = np.stack([cv2.distanceTransform(m.view(np.uint8), cv2.DIST_L2, 5) for m in mask])
+    depths = np.stack([depths_in(m) for m in mask])
     return float(depths.max()), corner + np.unravel_index(depths.argmax(), depths.shape)
 
 
@@ -140,4 +140,4 @@ def _emptied(objects: Objects, owners: Array) -> Objects:
 
 
 def _as_classes(runs: Runs, objects: Objects) -> Runs:
-    return replace(runs, owner=objects.classes[runs.owner].astype(np.int32))
+    return runs.owned_by(objects.classes[runs.owner])

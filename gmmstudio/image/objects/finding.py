@@ -65,7 +65,8 @@ def pieces_of(labels: Array, task: Task) -> Pieces:
     """The connected pieces of one page."""
     runs, classes = Runs.of(labels), list[int]()
     owner = np.empty_like(runs.owner)
-    for number, count, pieces in pieces_by_class(labels, task):
+    present = np.flatnonzero(np.bincount(runs.owner))
+    for number, count, pieces in pieces_by_class(labels, present, task):
         own = runs.owner == number
         owner[own] = pieces[runs.y[own], runs.start[own]] + (len(classes) - 1)
         classes += [number] * count
@@ -94,8 +95,8 @@ def find_objects(
     widths: dict[int, float] = {}
 
     def ordered(runs: Runs, classes: Array, is_noise: Array) -> Objects:
-        order = np.lexsort((-runs.total(runs.lengths, len(classes)), classes))
-        runs = replace(runs, owner=np.argsort(order).astype(np.int32)[runs.owner])
+        order = np.lexsort((-runs.sizes(len(classes)), classes))
+        runs = runs.owned_by(np.argsort(order)[runs.owner])
         is_counted = ~is_noise[order]
         if options.exclude_border:
             is_counted[runs.owner[runs.at_border(len(pages), shape)]] = False
@@ -115,7 +116,7 @@ def find_objects(
         )
         is_debris = np.concatenate([own.owner == DEBRIS for own, _ in parts])
         kept, owner = np.unique(runs.owner, return_inverse=True)
-        runs, classes = replace(runs, owner=owner.astype(np.int32)), classes[kept]
+        runs, classes = runs.owned_by(owner), classes[kept]
         is_noise = runs.total(is_debris, len(kept)) > 0
         for number in widths if options.split_by in ("brightness", "learned") else ():
             is_noise |= are_specks(runs, classes == number, known[number])
@@ -163,7 +164,7 @@ def surrounding_class(runs: Runs, classes: Array) -> int:
     if not len(runs):
         return 0
     spans = runs.boxes(len(classes))[2:].prod(axis=0)
-    sizes = runs.total(runs.lengths, len(classes))
+    sizes = runs.sizes(len(classes))
     return int(classes[np.lexsort((sizes, spans))[-1]])
 
 

@@ -70,7 +70,7 @@ class Gestures:
         pieces, owners = area.divided_by(self.objects.runs[self.objects.runs.in_rows_of(area)])
         runs, count = self.objects.runs, len(self.objects)
         shared = np.bincount(owners[owners >= 0], pieces.lengths[owners >= 0], count)
-        smaller = np.minimum(runs.total(runs.lengths, count), area.lengths.sum())
+        smaller = np.minimum(runs.sizes(count), area.lengths.sum())
         is_free = np.append((self.objects.ids == 0) | (2 * shared > smaller), False)
         if not is_free[owners].any():
             raise InputError("Draw around an object that is missing.")
@@ -109,7 +109,7 @@ class Gestures:
 
     def _usual_radius(self) -> float:
         runs = self.objects.runs.on_slice(self._z)
-        areas = runs.total(runs.lengths, len(self.objects))[self.objects.ids > 0]
+        areas = runs.sizes(len(self.objects))[self.objects.ids > 0]
         return (
             float(np.sqrt(np.median(areas[areas > 0]) / np.pi)) + 1 if areas.any() else USUAL_RADIUS
         )

@@ -15,6 +15,7 @@ import scipy
 
 from gmmstudio.encoders import sam
 from gmmstudio.encoders.sam import Role
+from gmmstudio.image.numerics import TINY
 from gmmstudio.image.objects.brightness import values_at
 from gmmstudio.image.objects.touching import Clump
 from gmmstudio.image.spatial.smoothing import resize
@@ -60,13 +61,13 @@ def outlined(clump: Clump, parts: Array, area: float, task: Task) -> Array:
     view = _View(clump, area, magnification(area), task)
     boxes = _boxes(np.pad(parts * clump.mask, view.padding))
     found = view.candidates(boxes, by_area=True) + view.candidates(view.grid(), by_area=True)
-    rest = view.mask & (_laid_down(found, view.cover.shape, view.mask.shape) == 0)
+    rest = view.mask & (_best_disjoint(found, view.cover.shape, view.mask.shape) == 0)
     # Small objects, and those that the picture's border cuts, can slip through the grid.
     cores = clump.depths(rest) > LEAST_RADIUS * math.sqrt(area)
     middles = cv2.connectedComponentsWithStats(cores.view(np.uint8))[3][1:, None]
     found += view.candidates(middles + 0.5, by_area=True)
     (top, _), (left, _) = view.padding
-    numbers = _laid_down(found, view.cover.shape, view.mask.shape)
+    numbers = _best_disjoint(found, view.cover.shape, view.mask.shape)
     return numbers[top : top + len(clump.mask), left : left + clump.mask.shape[1]]
 
 
@@ -77,7 +78,7 @@ def typical_area(clump: Clump, task: Task) -> float | None:
     view = _View(clump, area, zoom, task)
     found = view.candidates(view.grid(), by_area=False)
     sure = [each for each in found if each.score > SURE_SCORE]
-    numbers = _laid_down(sure, view.cover.shape, view.mask.shape)[view.mask]
+    numbers = _best_disjoint(sure, view.cover.shape, view.mask.shape)[view.mask]
     if 2 * np.count_nonzero(numbers) < len(numbers):
         return None
     return float(np.median(np.bincount(numbers)[numbers[numbers > 0]])) * clump.step**2
@@ -162,7 +163,7 @@ def _cropped(clump: Clump, margin: int, zoom: float) -> tuple[Array, list[tuple[
     sides = [sam.SIDE_UNIT * math.ceil(len(own) * zoom / sam.SIDE_UNIT) for own in lines[::-1]]
     rgb = cv2.resize(values, sides, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
     low, high = np.percentile(rgb[::4, ::4], [0.2, 99.8])
-    return ((rgb - low) / max(high - low, 1e-6)).clip(0, 1), padding
+    return ((rgb - low) / max(high - low, TINY)).clip(0, 1), padding
 
 
 def _boxes(parts: Array) -> Array:
@@ -178,7 +179,9 @@ def _main_shape(mask: Array) -> tuple[Array, float]:
     return shape, (cv2.contourArea(ring) + 1) / (cv2.contourArea(cv2.convexHull(ring)) + 1)
 
 
-def _laid_down(candidates: list[Candidate], grid: tuple[int, ...], shape: tuple[int, ...]) -> Array:
+def _best_disjoint(
+    candidates: list[Candidate], grid: tuple[int, ...], shape: tuple[int, ...]
+) -> Array:
     """The numbers of the best masks that hardly overlap, enlarged from the `grid` to `shape`."""
     is_taken, numbers, count = np.zeros(grid, bool), np.zeros(shape, np.int32), 0
     zooms = np.divide(shape, grid)

@@ -7,7 +7,7 @@ import numpy as np
 
 from gmmstudio.image.io.raster import BAND_PIXELS, row_bands
 from gmmstudio.image.objects.runs import connected
-from gmmstudio.image.spatial.smoothing import dilated
+from gmmstudio.image.spatial.smoothing import dilated, nearest_in
 from gmmstudio.model.model import NO_CLASS
 from gmmstudio.support.arrays import Array
 from gmmstudio.support.task import Task
@@ -28,12 +28,11 @@ def count_by_number(numbers: Array, highest: int) -> Array:
     return counts
 
 
-def pieces_by_class(labels: Array, task: Task) -> Iterator[tuple[int, int, Array]]:
-    """For each class in the mask: its number, its count of pieces, and their map, from 1 up.
+def pieces_by_class(labels: Array, present: Array, task: Task) -> Iterator[tuple[int, int, Array]]:
+    """For each class number `present`: the number, its count of pieces, and their map, from 1 up.
 
     The next class overwrites the map.
     """
-    present = np.flatnonzero(count_by_number(labels, int(labels.max())))
     pieces = np.empty(labels.shape, np.int32)
     for number in task.tracked(present[present != NO_CLASS].tolist(), "Finding objects"):
         count, _ = cv2.connectedComponents((labels == number).view(np.uint8), pieces)
@@ -57,13 +56,14 @@ def count_pieces_of(labels: Array, number: int, task: Task) -> int:
 
 def without_specks(labels: Array, min_area: int, task: Task) -> Array:
     """Each pixel of a piece under `min_area` takes the class of the nearest larger piece."""
-    kept = _larger_pieces(labels, min_area, task.part(0, 0.7))
+    finding, filling = task.divided(0.7)
+    kept = _larger_pieces(labels, min_area, finding)
     if not kept.any():
         return labels
     tidy = labels.copy()
     step = max(4 * FIRST_MARGIN, FILLED_PIXELS // labels.shape[1])
     for top in range(0, len(labels), step):
-        task.report(0.7 + 0.3 * top / len(labels), "Removing specks")
+        filling.report(top / len(labels), "Removing specks")
         specks = kept[top : top + step] != labels[top : top + step]
         if specks.any():
             tidy[top : top + step][specks] = _nearest_classes(kept, top, specks)
@@ -72,8 +72,8 @@ def without_specks(labels: Array, min_area: int, task: Task) -> Array:
 
 def _larger_pieces(labels: Array, min_area: int, task: Task) -> Array:
     """The labels with no class in the place of specks."""
-    kept = labels.copy()
-    for _, count, pieces in pieces_by_class(labels, task):
+    kept, present = labels.copy(), np.flatnonzero(count_by_number(labels, int(labels.max())))
+    for _, count, pieces in pieces_by_class(labels, present, task):
         small = count_by_number(pieces, count) < min_area
         small[0] = False
         for rows in row_bands(*labels.shape):
@@ -90,11 +90,7 @@ def _nearest_classes(kept: Array, top: int, specks: Array) -> Array:
         band, gaps = slice(top - start, top - start + len(specks)), around == NO_CLASS
         # Only a rim can be nearest, which keeps the table of donors short.
         rim = ~gaps & dilated(gaps)
-        distances, nearest = cv2.distanceTransformWithLabels(
-            (~rim).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
-        )
+        distances, nearest = nearest_in(rim)
         if len(around) == len(kept) or (rim.any() and distances[band][specks].max() <= margin):
-            donors = np.zeros(np.count_nonzero(rim) + 1, kept.dtype)
-            donors[nearest[rim]] = around[rim]
-            return np.asarray(donors[nearest[band][specks]])
+            return np.asarray(around[rim][nearest[band][specks] - 1])
         margin *= 4

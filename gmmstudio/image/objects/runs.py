@@ -70,6 +70,11 @@ class Runs:
     def lengths(self) -> Array:
         return np.asarray(self.stop - self.start)
 
+    @property
+    def table(self) -> Array:
+        """(n, 4): each run's row, start, stop and owner."""
+        return np.stack(self.fields[1:], axis=1, dtype=np.int32)
+
     def __len__(self) -> int:
         return len(self.owner)
 
@@ -101,9 +106,8 @@ class Runs:
 
     def at_border(self, depth: int, shape: tuple[int, int]) -> Array:
         """Which runs touch a side of the page, or lie in a stack's first or last slice."""
-        at_ends = np.isin(self.y, (0, shape[0] - 1)) | (
-            np.isin(self.z, (0, depth - 1)) & (depth > 1)
-        )
+        at_ends = np.isin(self.y, (0, shape[0] - 1))
+        at_ends |= np.isin(self.z, (0, depth - 1)) & (depth > 1)
         return np.asarray(at_ends | (self.start == 0) | (self.stop == shape[1]))
 
     def in_order(self) -> "Runs":
@@ -148,7 +152,7 @@ class Runs:
         """(count, 3): each owner's centroid, as z, y and x."""
         places, lengths = (self.z, self.y, (self.start + self.stop - 1) / 2), self.lengths * 1.0
         sums = np.column_stack([self.total(lengths * place, count) for place in places])
-        return np.asarray(sums / self.total(lengths, count).clip(1)[:, None])
+        return np.asarray(sums / self.sizes(count).clip(1)[:, None])
 
     def boxes(self, count: int) -> Array:
         """(4, count): each owner's top, left, height and width, over all its slices."""
@@ -165,11 +169,15 @@ class Runs:
         runs = self.moved(*-corner)
         shape = int(runs.y.max()) + 2, int(runs.stop.max()) + 1
         slices = map(runs.on_slice, range(runs.z[-1] + 1))
-        return np.stack([s.painted(np.ones(len(s), np.uint8), shape) for s in slices]) > 0, corner
+        return np.stack([each.mask(shape) for each in slices]), corner
 
     def total(self, values: Array, count: int) -> Array:
         """For each of `count` owners, the sum of a value for each run."""
         return np.bincount(self.owner, values, count)
+
+    def sizes(self, count: int) -> Array:
+        """For each of `count` owners, its number of pixels."""
+        return self.total(self.lengths, count)
 
     def by_owner(self, count: int) -> tuple[Array, list[int]]:
         """An order that groups the runs, and where each owner starts in it, with the end last."""
@@ -179,9 +187,16 @@ class Runs:
     def painted(self, values: Array, shape: tuple[int, int]) -> Array:
         """One slice as (h, w), with an unsigned value for each run, and 0 elsewhere."""
         canvas = np.zeros(shape, values.dtype)
-        table = np.stack([self.y, self.start, self.stop, values], axis=1, dtype=np.int32)
-        paint_runs(canvas, table, np.array([shape, shape, (0, 0)], np.int64))
+        self.owned_by(values).paint_on(canvas)
         return canvas
+
+    def mask(self, shape: tuple[int, int]) -> Array:
+        """One slice as (h, w): whether each pixel is in a run."""
+        return self.painted(np.ones(len(self), np.uint8), shape).view(bool)
+
+    def paint_on(self, canvas: Array) -> None:
+        """Write the owners of one slice onto its (h, w) pixels."""
+        paint_runs(canvas, self.table, np.array([canvas.shape, canvas.shape, (0, 0)], np.int64))
 
     def neighbors(self, dz: int, dy: int, *, corners: bool) -> Iterator[tuple[Array, Array]]:
         """In batches, the places of the runs that touch, the second this far from the first."""

@@ -7,14 +7,12 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
+from gmmstudio.image.numerics import uniform_variance
 from gmmstudio.image.objects.runs import Runs, connected
 from gmmstudio.support.arrays import Array
 from gmmstudio.support.task import UNWATCHED, Task
 
 Ring = list[list[int]]
-
-_EDGE_MIDDLES = np.array([(-1, 0), (0, -1), (0, 1), (1, 0), (0, -1), (0, 1)], np.int32)
-"""Of a run's first pixel and of its last, as x and y in half pixels."""
 
 
 def measure_shapes(runs: Runs, count: int, width: float, height: float, task: Task) -> Array:
@@ -30,13 +28,20 @@ def solidities(runs: Runs, count: int, task: Task = UNWATCHED) -> Array:
     """The share that each fills of the convex hull through the middles of its pixels' edges."""
     order, starts = runs.by_owner(count)
     ends = np.stack([runs.start, runs.y, runs.stop - 1, runs.y], axis=1, dtype=np.int32)[order]
-    middles = 2 * ends.reshape(-1, 2, 2).repeat(3, axis=1) + _EDGE_MIDDLES
     hulls = [
-        cv2.contourArea(cv2.convexHull(middles[first:end].reshape(-1, 2)))
+        cv2.convexHull(ends[first:end].reshape(-1, 2))[:, 0]
         for first, end in task.tracked(list(pairwise(starts)), "Measuring shapes")
     ]
-    # From half pixels to pixels. The hull cuts off four corners, of an eighth of a pixel each.
-    return np.asarray(np.minimum(1, runs.total(runs.lengths, count) / (np.divide(hulls, 4) + 0.5)))
+    if not hulls:
+        return np.zeros(0)
+    # These hulls go through the pixels' centers. Half a pixel more, along the nearer axis, adds a
+    # strip to each side. The corners add 1/2, and as much again makes a rectangle's solidity 1.
+    counts, corners = np.array([*map(len, hulls)]), np.concatenate(hulls, dtype=np.int64)
+    firsts, following = counts.cumsum() - counts, np.arange(1, len(corners) + 1)
+    following[firsts + counts - 1] = firsts
+    (x, y), (dx, dy) = corners.T, (corners[following] - corners).T
+    inner, strips = np.add.reduceat([x * dy - y * dx, np.maximum(abs(dx), abs(dy))], firsts, 1) / 2
+    return np.asarray(np.minimum(1, runs.sizes(count) / (abs(inner) + strips + 1)))
 
 
 def _axes(runs: Runs, count: int, width: float, height: float) -> Array:
@@ -44,15 +49,15 @@ def _axes(runs: Runs, count: int, width: float, height: float) -> Array:
     lengths, centers = runs.lengths * 1.0, runs.centers(count)[runs.owner]
     dx = ((runs.start + runs.stop - 1) / 2 - centers[:, 2]) * width
     dy = (runs.y - centers[:, 1]) * height
-    terms = (dx**2 + (lengths**2 - 1) * width**2 / 12, dy**2, dx * dy)
-    xx, yy, xy = (runs.total(lengths * t, count) / runs.total(lengths, count) for t in terms)
+    terms = (dx**2 + (lengths**2 - 1) * uniform_variance(width), dy**2, dx * dy)
+    xx, yy, xy = (runs.total(lengths * t, count) / runs.sizes(count) for t in terms)
     middle, reach = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
     return np.asarray(4 * np.sqrt(np.maximum([middle + reach, middle - reach], 0)))
 
 
 def _perimeters(runs: Runs, count: int, width: float, height: float) -> Array:
     """Crofton's formula in four directions, which also suits oblong pixels."""
-    chords = np.tile(runs.total(runs.lengths, count), (3, 1))  # less each step within the object
+    chords = np.tile(runs.sizes(count), (3, 1))  # less each step within the object
     for ones, others in runs.neighbors(0, 1, corners=True):
         same = runs.owner[ones] == runs.owner[others]
         upper, lower = runs[ones[same]], runs[others[same]]

@@ -58,8 +58,8 @@ class Splitter:
         self, runs: Runs, number: int, depth: int, z_step: float, picture: Picture | None
     ) -> None:
         owners, owner = np.unique(runs.owner, return_inverse=True)
-        self._runs = replace(runs, owner=owner.astype(np.int32))
-        self._areas = self._runs.total(runs.lengths, len(owners))
+        self._runs = runs.owned_by(owner)
+        self._areas = self._runs.sizes(len(owners))
         self._order, self._starts = self._runs.by_owner(len(owners))
         self._number, self._depth, self._z_step, self._picture = number, depth, z_step, picture
         self._light = Brightness.of(picture, runs) if picture else None
@@ -209,7 +209,7 @@ class Splitter:
             if len(own) > 1 and number != DEBRIS:
                 box = boxes[number - 1]
                 inside = (numbers[box] == number) & clump.mask[box]
-                shares = _shared_out(inside, strokes[box], own, area / clump.step**2)
+                shares = _nearest_strokes(inside, strokes[box], own, area / clump.step**2)
                 numbers[box][inside] = numbers.max() + 1 + shares
         return numbers
 
@@ -218,7 +218,7 @@ class Splitter:
         top, left = int(runs.y[0]), int(runs.start.min())
         runs = runs.moved(0, -top, -left)
         shape = int(runs.y[-1]) + 1, int(runs.stop.max())
-        remaining = runs.painted(np.ones(len(runs), np.uint8), shape)
+        remaining = runs.mask(shape)
         side, overlap = (math.ceil(n / magnification(size.area)) for n in (TILE, TILE_OVERLAP))
         for y, x in product(*(range(0, max(1, each - overlap), side - overlap) for each in shape)):
             tile = remaining[y : y + side, x : x + side]
@@ -235,7 +235,7 @@ class Splitter:
             yield parts[~waits]
 
 
-def _shared_out(inside: Array, strokes: Array, own: list[int], area: float) -> Array:
+def _nearest_strokes(inside: Array, strokes: Array, own: list[int], area: float) -> Array:
     """For each cell inside, the place of its nearest stroke among those that mark an object.
 
     Such a stroke covers most of its share, or else has half of a usual `area`.
@@ -273,7 +273,7 @@ def _outlined(clump: Clump, size: ObjectSize, task: Task) -> Array:
 
 def are_specks(runs: Runs, candidates: Array, usual: ObjectSize) -> Array:
     """Which of the owners in this mask are too small and ragged to be objects."""
-    areas = runs.total(runs.lengths, len(candidates))
+    areas = runs.sizes(len(candidates))
     specks = candidates & (areas < SPECK * usual.area)
     specks[specks] = ~_are_clear(runs, len(candidates), np.flatnonzero(specks))
     return np.asarray(specks)
@@ -281,7 +281,7 @@ def are_specks(runs: Runs, candidates: Array, usual: ObjectSize) -> Array:
 
 def _are_clear(runs: Runs, count: int, owners: Array) -> Array:
     """For these of `count` owners, whether each is large and convex enough to be an object."""
-    is_clear = runs.total(runs.lengths, count)[owners] >= CLEAR_PIXELS
+    is_clear = runs.sizes(count)[owners] >= CLEAR_PIXELS
     large = owners[is_clear]
     is_clear[is_clear] = solidities(runs.of_owners(large, count), len(large)) >= CLEAR_SOLIDITY
     return np.asarray(is_clear)

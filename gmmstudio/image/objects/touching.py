@@ -61,7 +61,10 @@ class Clump:
         """(2, pieces): how far down and across each lies in the picture from where it lies here."""
         self.runs = runs.moved(-first, *-self._shifts[:, owners])
         self.spacing = np.array([z_step, step, step])[depth == 1 :]
-        slices = [self._slice(z)[::step, ::step].copy() for z in range(last - first)]
+        slices = [
+            self.runs.on_slice(z).mask(self.shape)[::step, ::step].copy()
+            for z in range(last - first)
+        ]
         self.mask = slices[0] if depth == 1 else np.stack(slices)
 
     @cached_property
@@ -97,7 +100,7 @@ class Clump:
         )
         return np.asarray(self.mask | (holes & (nearby < WHOLE * width / 2)))
 
-    def _landscape(self, width: float, by_edges: bool) -> tuple[Array, Array]:
+    def _heights(self, width: float, by_edges: bool) -> tuple[Array, Array]:
         """The mask without its small holes, and heights with a peak in each of its objects."""
         inside = self._without_holes(width)
         cells = min(width / self.step, max(inside.shape))
@@ -124,7 +127,7 @@ class Clump:
 
     def parts(self, width: float, *, by_edges: bool) -> Array:
         """Each cell's object, from 1 up."""
-        inside, heights = self._landscape(width, by_edges)
+        inside, heights = self._heights(width, by_edges)
         # A coarse grid loses thin parts of the mask, so there the basins fill the whole box.
         return basins(heights, inside | (self.step > 1), self.spacing, width)
 
@@ -133,13 +136,9 @@ class Clump:
         rows, columns = (np.arange(side) // self.step for side in self.shape)
         bands = []  # at full size, a huge clump's numbers would take gigabytes
         for z, plane in enumerate(numbers.reshape(-1, *numbers.shape[-2:])):
-            inside = self._slice(z)
+            inside = self.runs.on_slice(z).mask(self.shape)
             for band in row_bands(*self.shape):
                 full = plane[rows[band]][:, columns] if self.step > 1 else plane[band]
                 bands.append(Runs.of(full * inside[band], z).moved(0, band.start, 0))
         runs = Runs.joined(bands)
         return runs.moved(self._first, *self._shifts[:, self._pieces[runs.y]])
-
-    def _slice(self, z: int) -> Array:
-        runs = self.runs.on_slice(z)
-        return runs.painted(np.ones(len(runs), np.uint8), self.shape).view(bool)

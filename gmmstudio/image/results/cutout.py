@@ -8,6 +8,7 @@ import numpy as np
 
 from gmmstudio.image.assignment import PageAssignment, by_bands
 from gmmstudio.image.features.picture import ALL, Pixels
+from gmmstudio.image.numerics import BYTE_MAX
 from gmmstudio.image.recipe import background_of
 from gmmstudio.image.results.display import contrast_of
 from gmmstudio.image.results.rendering import plain_rgba
@@ -33,9 +34,11 @@ def cut_out_patch(
     page: PageAssignment, pixels: Pixels, task: Task, numbers: Collection[int] = ()
 ) -> Array:
     """Any patch of the cut-out, at any scale. Its colors are not multiplied by its alpha."""
-    labels = page.labels(task.part(0, 0.3))
+    solving, drawing = task.divided(0.6)
+    labels = page.labels(solving)
     opaque = np.zeros(page.numbers.max() + 1, np.uint8)
-    opaque[page.numbers[np.isin(page.numbers, list(numbers) or _foreground(page, labels))]] = 255
+    is_kept = np.isin(page.numbers, list(numbers) or _foreground(page, labels))
+    opaque[page.numbers[is_kept]] = BYTE_MAX
     known = _latest.get(page)
     if known is None or known[0] != opaque.tobytes():
         known = _latest[page] = (opaque.tobytes(), _matte(page, opaque, task))
@@ -46,27 +49,26 @@ def cut_out_patch(
         rgba[..., 3] = opaque.take(page.labels_on(band))
         matte.soften(rgba, *band.places(matte.band.shape))
         if band.stored.alpha is not None:
-            rgba[..., 3] = cv2.multiply(rgba[..., 3].copy(), band.stored.alpha, scale=1 / 255)
+            rgba[..., 3] = cv2.multiply(rgba[..., 3].copy(), band.stored.alpha, scale=1 / BYTE_MAX)
         # What was cut away must not stay in the file.
         rgba.view(np.uint32)[..., 0] *= rgba[..., 3] > 0
         return rgba
 
-    return by_bands(draw, pixels, np.uint8, task.part(0.6, 1), 4)
+    return by_bands(draw, pixels, np.uint8, drawing, 4)
 
 
 def _matte(page: PageAssignment, opaque: Array, task: Task) -> Matte:
     picture, contrast = page.picture, contrast_of(page.source)
     cells = picture.reduced(MATTE_PIXELS)
-    rows, columns = cells.center_lines(picture.shape)
-    centers = picture.patch(ALL).stored.values.take(rows, 0).take(columns, 1)
+    centers = cells.sampled(picture.patch(ALL).stored.values)
     colors, samples = (
-        filled(contrast.to_rgb(stored), cells.valid) / np.float32(255)
+        filled(contrast.to_rgb(stored), cells.valid) / np.float32(BYTE_MAX)
         for stored in (cells.stored.values, centers)
     )
-    cover = resize(opaque[page.labels()], cells.shape) / np.float32(255)
+    cover = resize(opaque[page.labels()], cells.shape) / np.float32(BYTE_MAX)
     if cells.valid is not None:
         # The picture's own transparency is no outline: it is multiplied in at the end.
-        whole = resize((page.labels() != NO_CLASS) * np.uint8(255), cells.shape) == 255
+        whole = resize((page.labels() != NO_CLASS) * np.uint8(BYTE_MAX), cells.shape) == BYTE_MAX
         cover = filled(cover, whole)
     return matte_of(colors, samples, cover, picture.painted(cells) > 0, task)
 

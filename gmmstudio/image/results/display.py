@@ -12,6 +12,7 @@ from gmmstudio.image.features.scale import stored_sample, value_range, white_of
 from gmmstudio.image.io.axes import volumes_of
 from gmmstudio.image.io.raster import Header
 from gmmstudio.image.io.source import ImageSource
+from gmmstudio.image.numerics import BYTE_MAX
 from gmmstudio.model.classes import rgb_of
 from gmmstudio.support.arrays import Array, even_sample
 
@@ -59,11 +60,11 @@ class Contrast:
         shown = stretched(stored[..., chosen], self.lows[chosen], self.highs[chosen])
         if shown.shape[2] == 1:
             return cv2.cvtColor(shown, cv2.COLOR_GRAY2RGB)
-        tints = np.array([rgb_of(color) for color in self.colors], np.float32) / 255
+        tints = np.array([rgb_of(color) for color in self.colors], np.float32) / BYTE_MAX
         tints /= max(1, len(tints) / MIXED_CHANNELS)
         if len(tints) <= MIXED_CHANNELS:
             return cv2.transform(shown, tints.T)  # several times quicker
-        return np.asarray((shown @ tints).clip(0, 255), np.uint8)
+        return np.asarray((shown @ tints).clip(0, BYTE_MAX), np.uint8)
 
 
 def contrast_of(source: ImageSource) -> Contrast:
@@ -71,7 +72,7 @@ def contrast_of(source: ImageSource) -> Contrast:
         header, pages = source.header, even_sample(source.pages, CONTRAST_PAGES)
         zeros, colors = np.zeros(header.channels), channel_colors(header)
         if header.dtype == np.uint8 and (header.is_rgb or header.channels == 1):
-            return Contrast(zeros, zeros + 255, colors, header.is_rgb)
+            return Contrast(zeros, zeros + BYTE_MAX, colors, header.is_rgb)
         sample = np.concatenate([stored_sample(source.page(int(page))) for page in pages])
         if header.is_rgb or len(sample) == 0:
             return Contrast(zeros, zeros + white_of(sample), colors, header.is_rgb)
@@ -92,8 +93,8 @@ def stretching_levels(source: ImageSource, page: int) -> Levels:
 
 def stretched(values: Array, lows: Array, highs: Array) -> Array:
     with np.errstate(over="ignore"):
-        scaled = (values - lows.astype(np.float32)) * (255 / (highs - lows)).astype(np.float32)
-    return np.asarray(scaled.clip(0, 255).round(), np.uint8)
+        scaled = (values - lows.astype(np.float32)) * (BYTE_MAX / (highs - lows)).astype(np.float32)
+    return np.asarray(scaled.clip(0, BYTE_MAX).round(), np.uint8)
 
 
 def channel_colors(header: Header) -> tuple[str, ...]:
@@ -112,7 +113,8 @@ def channel_colors(header: Header) -> tuple[str, ...]:
         else (STAIN_BLUE, GREEN, RED, MAGENTA, CYAN, YELLOW)
     )
     hues = (
-        colorsys.hsv_to_rgb(index / header.channels, 0.7, 255) for index in range(header.channels)
+        colorsys.hsv_to_rgb(index / header.channels, 0.7, BYTE_MAX)
+        for index in range(header.channels)
     )
     spare = [*usual, *("#" + bytes(map(round, rgb)).hex() for rgb in hues)]
     unused = (color for color in spare if color not in colors)

@@ -13,6 +13,7 @@ from gmmstudio.image.io.axes import volumes_of
 from gmmstudio.image.io.raster import row_bands
 from gmmstudio.image.io.source import ImageSource
 from gmmstudio.image.io.writing import tiff_options, write_pages
+from gmmstudio.image.numerics import BYTE_MAX
 from gmmstudio.image.objects.finding import Objects
 from gmmstudio.image.objects.shapes import polygons
 from gmmstudio.image.recipe import RegionSearch
@@ -30,8 +31,6 @@ from gmmstudio.support.spreadsheet import Spreadsheet
 from gmmstudio.support.task import Task
 
 Result = Labelled[ImageSource, ImageAssignment]
-
-MAX_PALETTE_NUMBER = 255
 
 
 def write_mask(result: Result, path: Path, task: Task) -> None:
@@ -62,7 +61,7 @@ def write_classes(result: Result, path: Path, task: Task) -> None:
     for each, step in task.each(classes):
 
         def draw(page: PageAssignment, task: Task, number: int = each.number) -> Array:
-            return np.asarray((page.labels(task) == number) * np.uint8(255))
+            return np.asarray((page.labels(task) == number) * np.uint8(BYTE_MAX))
 
         target = mask_path(each.number)
         _write(result, target, step, draw)
@@ -115,7 +114,7 @@ def write_strokes(result: Result, path: Path, task: Task) -> None:
     def draw(page: int) -> Array:
         task.report(page / source.pages, "Writing strokes")
         numbers = rasterize(marks.on_page(page), source.shape, source.shape, (0, 0), source.shape)
-        return numbers.astype(np.uint8) if len(palette) <= 256 else numbers
+        return numbers.astype(np.uint8) if len(palette) - 1 <= BYTE_MAX else numbers
 
     write_pages(path, map(draw, range(source.pages)), source, result.model.recipe.options, palette)
 
@@ -132,7 +131,8 @@ def write_objects(result: Result, path: Path, task: Task) -> None:
                 found = next(volumes)
                 waiting |= dict.fromkeys(found[0].objects.pages, (found[0].objects, found[1]))
             objects, ids = waiting.pop(page)
-            dtype = np.uint16 if is_one_volume and ids.max(initial=0) < 2**16 else np.uint32
+            is_narrow = is_one_volume and ids.max(initial=0) <= np.iinfo(np.uint16).max
+            dtype = np.uint16 if is_narrow else np.uint32
             runs = objects.runs.on_slice(objects.pages.index(page))
             yield runs.painted(ids[runs.owner].astype(dtype), source.shape)
 
@@ -204,7 +204,7 @@ def _png_or_tiff(word: str, *, numbered: bool = False) -> Callable[[Result], str
     """A PNG holds one page, and its palette only so many class numbers."""
 
     def suffix(result: Result) -> str:
-        many = numbered and max(c.number for c in result.model.classes) > MAX_PALETTE_NUMBER
+        many = numbered and max(c.number for c in result.model.classes) > BYTE_MAX
         return f".{word}.tif" if many or result.source.pages > 1 else f".{word}.png"
 
     return suffix

@@ -26,6 +26,7 @@ WHOLE_CLASS = 0
 _WHOLE_NUMBERS = ("page", "time", "class", "object", "objects", "pixels", "id")
 _LEADING = ("page", "class", "name", "object", "objects", "pixels")
 _BATCH_ROWS = 10_000
+MEASURING_SHARE = 0.7  # of an export's time
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,12 +52,13 @@ class Measurements:
 
 def measurements_table(model: ImageModel, assignment: ImageAssignment, task: Task) -> Spreadsheet:
     """A row for each class on each page and in each region, and then one for each piece."""
-    volumes = list(assignment.each_volume(measure, task.part(0, 0.7)))
-    columns = _numbered_on([volume.columns for volume in volumes])
+    measuring, writing = task.divided(MEASURING_SHARE)
+    volumes = list(assignment.each_volume(measure, measuring))
+    columns = _with_running_ids([volume.columns for volume in volumes])
     order = np.argsort(columns["object"] != WHOLE_CLASS, kind="stable")
     columns = {title: values[order] for title, values in columns.items()}
     table = Measurements(columns, names_in(model, assignment.within))
-    return Spreadsheet(list(columns), table.rows(task.part(0.7, 1)))
+    return Spreadsheet(list(columns), table.rows(writing))
 
 
 def objects_table(model: ImageModel, assignment: ImageAssignment, task: Task) -> Spreadsheet:
@@ -67,10 +69,11 @@ def objects_table(model: ImageModel, assignment: ImageAssignment, task: Task) ->
         labels = {"id": census.objects.ids[owners], "class": census.objects.classes[owners]}
         return _groups(census, owners, task) | labels | census.columns(owners, task)
 
-    columns = _numbered_on(list(assignment.each_volume(rows_of, task.part(0, 0.7))))
+    measuring, writing = task.divided(MEASURING_SHARE)
+    columns = _with_running_ids(list(assignment.each_volume(rows_of, measuring)))
     names = names_in(model, assignment.within)
     table = Measurements(columns, {**names, "class": names["name"]})
-    rows = ((assignment.source.path.name, *row) for row in table.rows(task.part(0.7, 1)))
+    rows = ((assignment.source.path.name, *row) for row in table.rows(writing))
     return Spreadsheet(["file", *columns], rows)
 
 
@@ -91,14 +94,15 @@ def measure(census: Census, task: Task, *, background: bool = True) -> Measureme
     """
     objects = census.objects
     owners = np.flatnonzero(objects.is_counted) if background else census.owners
-    classes, pieces = objects.classes[owners], census.columns(owners, task.part(0.3, 1))
+    of_objects, of_classes = task.divided(0.7)
+    classes, pieces = objects.classes[owners], census.columns(owners, of_objects)
     order = np.argsort(classes, kind="stable")
     ranks = np.empty(len(owners), np.int64)
     ranks[order] = np.arange(1, len(owners) + 1) - np.searchsorted(classes[order], classes[order])
     pieces |= {"class": classes, "name": classes, "object": ranks, "objects": np.ones_like(ranks)}
     pieces |= {"id": np.where(objects.ids > 0, objects.ids, np.nan)[owners]}
     pieces |= _groups(census, owners, task)
-    wholes = _class_rows(census, pieces, task.part(0, 0.3))
+    wholes = _class_rows(census, pieces, of_classes)
     pieces["share"] = pieces["pixels"] / max(1, wholes["pixels"].sum())
     columns = stacked([pieces, wholes])
     titles = [t for t in _LEADING if t in columns] + [t for t in columns if t.startswith("area")]
@@ -152,7 +156,7 @@ def _class_rows(census: Census, pieces: Columns, task: Task) -> Columns:
     return columns
 
 
-def _numbered_on(volumes: list[Columns]) -> Columns:
+def _with_running_ids(volumes: list[Columns]) -> Columns:
     """Each volume's numbers go on from the last one's, so that none looks tracked through time."""
     last = 0
     for columns in volumes:

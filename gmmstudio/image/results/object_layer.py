@@ -8,6 +8,7 @@ import numpy as np
 
 from gmmstudio.image.census import Census
 from gmmstudio.image.features.picture import Pixels
+from gmmstudio.image.numerics import BYTE_MAX
 from gmmstudio.image.objects.finding import Objects
 from gmmstudio.image.objects.runs import Runs, paint_runs
 from gmmstudio.image.objects.shades import SHADES
@@ -16,7 +17,8 @@ from gmmstudio.model.classes import rgb_of
 from gmmstudio.support.arrays import Array
 from gmmstudio.support.task import Task
 
-CHOSEN_OUTLINE, REGION_OUTLINE = (255, 230, 0, 255), (255, 255, 255, 255)
+CHOSEN_OUTLINE = (BYTE_MAX, 230, 0, BYTE_MAX)
+REGION_OUTLINE = (BYTE_MAX,) * 4
 _SHADES = np.array([rgb_of(color) for color in SHADES])
 
 
@@ -32,7 +34,8 @@ class ObjectLayer:
         objects, kinds = census.objects, census.model.labeler.kinds
         if kinds is not None:
             colors = palette_of(kinds.classes)[census.kinds(task)]
-            return cls(objects, colors, colors // 2 + 127)  # paler, to show against the fill
+            paler = colors // 2 + BYTE_MAX // 2  # to show against the fill
+            return cls(objects, colors, paler)
         shades = _SHADES[census.shades()]
         if len(np.unique(objects.classes[census.owners])) > 1:
             return cls(objects, palette_of(census.model.classes)[objects.classes], shades)
@@ -83,7 +86,7 @@ class ObjectLayer:
 
 def owners_in(runs: Runs, pixels: Pixels, shape: tuple[int, int]) -> Array:
     owners = np.zeros(pixels.shape, np.uint32)
-    table = np.stack([runs.y, runs.start, runs.stop, runs.owner + 1], axis=1, dtype=np.int32)
+    table = runs.owned_by(runs.owner + 1).table
     paint_runs(owners, table, np.array([shape, pixels.grid, (pixels.top, pixels.left)], np.int64))
     return owners
 

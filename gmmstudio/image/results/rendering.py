@@ -7,10 +7,12 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from gmmstudio.image.assignment import PREVIEW_PIXELS, PageAssignment, by_bands
+from gmmstudio.image.assignment import PageAssignment, by_bands
 from gmmstudio.image.features.picture import Pixels, raster_at
+from gmmstudio.image.features.working_grid import WORKING_PIXELS
 from gmmstudio.image.io.raster import Raster
 from gmmstudio.image.marks import BACKGROUND
+from gmmstudio.image.numerics import BYTE_MAX, TINY
 from gmmstudio.image.results.display import Contrast, Levels, contrast_of
 from gmmstudio.image.spatial.smoothing import outlines
 from gmmstudio.model.classes import rgb_of
@@ -22,7 +24,7 @@ View = Literal[
     "blend", "labels", "outlines", "probability", "uncertainty", "means", "picture", "cutout"
 ]
 
-ANOMALY_COLOR = (255, 0, 64)
+ANOMALY_COLOR = (BYTE_MAX, 0, 64)
 UNSELECTED_OPACITY = 0.3
 """A share of the usual opacity, while other classes are selected."""
 
@@ -117,13 +119,13 @@ def _soft_layer(
         own = strengths[page.numbers]
         opacity = shares @ own
         colors = shares @ (palette[page.numbers] * own[:, None])
-        colors /= np.maximum(opacity, 1e-6)[:, None]
+        colors /= np.maximum(opacity, TINY)[:, None]
         return colors.astype(np.uint8).reshape(*band.shape, 4), opacity.reshape(band.shape)
     if look.view == "probability":
         level = shares @ np.isin(page.numbers, look.selected).astype(np.float32)
     else:
         level = (1 - np.ascontiguousarray(shares.T).max(axis=0)) * 2  # a tie of two is the top
-    levels = (level.clip(0, 1) * 255).astype(np.uint8).reshape(band.shape)
+    levels = (level.clip(0, 1) * BYTE_MAX).astype(np.uint8).reshape(band.shape)
     colors = cv2.cvtColor(cv2.applyColorMap(levels, cv2.COLORMAP_VIRIDIS), cv2.COLOR_BGR2RGBA)
     return colors, np.full(band.shape, min(1, 1.6 * look.opacity), np.float32)
 
@@ -138,7 +140,7 @@ def _mixed(base: Array, colors: Array, opacity: Array) -> Array:
 
 
 def _mean_colors(page: PageAssignment, contrast: Contrast) -> Array:
-    small = page.picture.reduced(PREVIEW_PIXELS)
+    small = page.picture.reduced(WORKING_PIXELS)
     labels, size = page.posterior.labels(small).ravel(), int(page.numbers.max()) + 1
     weights = np.ones(len(labels)) if small.valid is None else small.valid.ravel()
     rgb = contrast.to_rgb(small.stored.values).reshape(-1, 3)

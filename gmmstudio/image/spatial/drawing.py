@@ -47,7 +47,7 @@ def _runs_of(mark: Mark, shape: Pair) -> Array:
 
 def painting_of(numbers: Array, page: int = 0) -> Painting:
     """From (h, w) class numbers."""
-    return Painting(np.stack(Runs.of(numbers).fields[1:], axis=1), page)
+    return Painting(Runs.of(numbers).table, page)
 
 
 def flattened(marks: tuple[Mark, ...], shape: Pair) -> Array:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from gmmstudio.image.numerics import TINY
 from gmmstudio.support.arrays import Array
 
 CELL = 4
@@ -61,7 +62,7 @@ class LocalMixture(NamedTuple):
 
     def _discriminants(self, shares: Array, sums: Array, squares: Array, floor: Array) -> Array:
         """(classes - 1, 1 + g, cells): the offset and the slopes of the odds against the first."""
-        total = shares.sum(axis=0) + np.float32(1e-6)
+        total = shares.sum(axis=0) + np.float32(TINY)
         center, weights = sums.sum(axis=0) / total, (shares / total)[:, None]
         gaps = (sums / total - weights * center) / (weights + np.float32(MEAN_PRIOR))
         variances = squares / total - center**2 - (weights * gaps**2).sum(axis=0)

@@ -9,6 +9,7 @@ from functools import partial
 import cv2
 import numpy as np
 
+from gmmstudio.image.numerics import LEAST_ODDS
 from gmmstudio.support.arrays import Array
 from gmmstudio.support.jit import compiled
 
@@ -125,8 +126,7 @@ def _filter_columns(plane: Array, couplings: Array) -> None:
 def softmax(scores: Array) -> Array:
     """Over the first axis."""
     shares = scores - scores.max(axis=0)
-    # Denormal numbers would slow all later arithmetic.
-    np.exp(np.maximum(shares, -30, out=shares), out=shares)
+    np.exp(np.maximum(shares, LEAST_ODDS, out=shares), out=shares)
     shares /= shares.sum(axis=0)
     return np.asarray(shares)
 
@@ -155,21 +155,30 @@ def filled(values: Array, valid: Array | None) -> Array:
     """Each pixel that is not valid takes the nearest valid one's value, so it makes no edge."""
     if valid is None or valid.all() or not valid.any():
         return values
-    _, nearest = cv2.distanceTransformWithLabels(
-        (~valid).astype(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
+    return np.asarray(values[valid][nearest_in(valid)[1] - 1])
+
+
+def nearest_in(area: Array) -> tuple[Array, Array]:
+    """For each pixel: how far the area is, and its nearest pixel, from 1 in reading order."""
+    return cv2.distanceTransformWithLabels(
+        (~area).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5, labelType=cv2.DIST_LABEL_PIXEL
     )
-    return np.asarray(values[valid][np.asarray(nearest, np.int32) - 1])
 
 
-def connected_parts(area: Array, connectivity: int) -> tuple[int, Array]:
-    """How many numbers it takes, and the (h, w) number of each part; 0 is outside the area."""
+def depths_in(area: Array, mask_size: int = cv2.DIST_MASK_5) -> Array:
+    """(h, w) float32: each pixel's distance to the outside of the area."""
+    return cv2.distanceTransform(area.view(np.uint8), cv2.DIST_L2, mask_size)
+
+
+def connected_parts(area: Array, connectivity: int = 8) -> tuple[int, Array]:
+    """The number of parts plus 1, and each pixel's part as (h, w); 0 is outside the area."""
     count, parts = cv2.connectedComponents(area.view(np.uint8), connectivity=connectivity)
     return count, np.asarray(parts)
 
 
 def parts_touching(area: Array, seeds: Array) -> Array:
     """The connected parts of the area that hold a seed. Pixels are connected at corners too."""
-    count, parts = connected_parts(area, 8)
+    count, parts = connected_parts(area)
     touched = np.zeros(count, bool)
     touched[parts[seeds & area]] = True
     return touched.take(parts)

@@ -11,6 +11,7 @@ from gmmstudio.image.features.working_grid import to_colors
 from gmmstudio.image.marks import BACKGROUND
 from gmmstudio.image.methods.selection.graph import VARIANCE_FLOOR
 from gmmstudio.image.methods.selection.select import marked_selection
+from gmmstudio.image.numerics import TINY
 from gmmstudio.image.spatial.smoothing import lengths
 from gmmstudio.mixture.fit_settings import CovarianceType, FitSettings
 from gmmstudio.mixture.parameters import Mixture
@@ -56,7 +57,7 @@ def fit_likeness(
     fitted = _fit([ground, *objects], marked, numbers, PATCH_VARIANCE / 10, "spherical", task)[0]
     means = np.zeros((fitted.mixture.k + 1, len(is_learned)))
     means[1:, is_learned] = fitted.mixture.means
-    means *= 2 * LEAST_COSINE / lengths(means).clip(1e-9)[:, None]
+    means *= 2 * LEAST_COSINE / lengths(means).clip(TINY)[:, None]
     variances = np.diag(np.where(is_learned, PATCH_VARIANCE, IGNORED_VARIANCE))
     mixture = Mixture("tied", np.full(len(means), 1 / len(means)), means, variances)
     return ClassMixture(mixture, np.append(0, fitted.owners))

@@ -5,7 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from gmmstudio.image.features.picture import Picture, grid_for
-from gmmstudio.image.features.working_grid import Cells, as_table, cells_of, sample_cells
+from gmmstudio.image.features.working_grid import (
+    FINE_PIXELS,
+    Cells,
+    as_table,
+    cells_of,
+    sample_cells,
+)
 from gmmstudio.image.spatial.smoothing import blur, lengths
 from gmmstudio.image.spatial.superpixels import borders, means_by_number, superpixels
 from gmmstudio.mixture import scoring
@@ -14,7 +20,6 @@ from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.model.supervised import ClassEM
 from gmmstudio.support.arrays import Array
 
-GRID_PIXELS = 160_000
 NODES, LEAST_NODE_CELLS = 2000, 9
 COMPACTNESS = 15.0
 PALETTE_SIZE, PALETTE_SAMPLE = 48, 4000
@@ -22,6 +27,10 @@ VARIANCE_FLOOR = 3.0
 """In squared color units: about the noise of a photo."""
 NEIGHBORHOOD = 0.07
 """The sigma, as a share of the picture's side, within which colors count as found nearby."""
+GRADIENT_NOISE = 0.3
+"""In color units: added to a gradient, since noise alone gives that much."""
+OWN_SHARE = 0.3
+"""Of a node's own histogram, in that of its surroundings."""
 EDGE_WEIGHTS = (1.15, 1.35, 2.1, -1.6)
 """In an edge's log-odds, of the logs of: the gradient across it; the distance between the two
 histograms; the same with their neighbors', which sees past texture; the picture's mean gradient."""
@@ -67,7 +76,7 @@ class Graph:
 
 def graph_of(picture: Picture, color_axes: Array) -> Graph:
     def make() -> Graph:
-        return _new_graph(cells_of(picture, color_axes, picture.grid_for(GRID_PIXELS)))
+        return _new_graph(cells_of(picture, color_axes, picture.grid_for(FINE_PIXELS)))
 
     return picture.memo(("graph", color_axes.tobytes()), make)
 
@@ -91,13 +100,14 @@ def _new_graph(cells: Cells) -> Graph:
     around = np.zeros_like(histograms)
     for own, other in (pairs, pairs[::-1]):
         np.add.at(around, own, histograms[other] * touch_counts[:, None].astype(np.float32))
-    around = 0.3 * histograms + 0.7 * around / around.sum(axis=1, keepdims=True).clip(1)
+    around = (1 - OWN_SHARE) * around / around.sum(axis=1, keepdims=True).clip(1)
+    around += OWN_SHARE * histograms
     # Between roots of histograms, the distance is Hellinger's. The addends are what noise gives.
     cues = (
-        across + 0.3,
+        across + GRADIENT_NOISE,
         _steps(np.sqrt(histograms), pairs) + 0.1,
         _steps(np.sqrt(around), pairs) + 0.05,
-        np.full(len(across), gradient + 0.3),
+        np.full(len(across), gradient + GRADIENT_NOISE),
     )
     return Graph(
         cells,

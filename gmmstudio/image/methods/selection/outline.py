@@ -5,14 +5,15 @@ import numpy as np
 from gmmstudio.image.features.working_grid import as_table
 from gmmstudio.image.methods.selection.choice import CERTAIN, FirstCut
 from gmmstudio.image.methods.selection.graph import Graph
+from gmmstudio.image.numerics import TINY
 from gmmstudio.image.spatial.graphs import minimum_cut
 from gmmstudio.image.spatial.smoothing import dilated, lengths, outlines
 from gmmstudio.support.arrays import Array
 
 REACH = 0.55
 """In sides of a superpixel: how far the outline may move."""
-NODE_WEIGHT = 0.2
-"""What a cell's superpixel adds to the log-odds of the cell's own color."""
+NODE_WEIGHT, MAX_NODE_ODDS = 0.2, 5
+"""A superpixel's log-odds, up to the second, are added with this weight to its cells' own."""
 CUT_COST, CUT_FLOOR = 6.0, 0.1
 NEIGHBORS = ((0, 1), (1, 0), (1, 1), (1, -1))
 
@@ -29,7 +30,7 @@ def refined(graph: Graph, choice: FirstCut, own: Array, other: Array, smoothing:
         return np.asarray(area)
     nodes, colors = graph.nodes.take(cells), as_table(graph.cells.colors).take(cells, axis=0)
     gains = choice.color_odds[nodes, graph.components.take(cells)]
-    gains = gains + NODE_WEIGHT * choice.odds.clip(-5, 5).take(nodes)
+    gains = gains + NODE_WEIGHT * choice.odds.clip(-MAX_NODE_ODDS, MAX_NODE_ODDS).take(nodes)
     trust = np.broadcast_to(choice.trust, area.shape).take(cells)
     fixed = (own | other | ~free).take(cells)
     gains += np.where(area.take(cells), 1, -1) * np.where(fixed, CERTAIN, trust)
@@ -37,7 +38,7 @@ def refined(graph: Graph, choice: FirstCut, own: Array, other: Array, smoothing:
     pairs, spans = _neighbors(band, cells)
     steps = lengths(colors.take(pairs[0], axis=0) - colors.take(pairs[1], axis=0)) / spans
     # A cut costs half at the band's mean step of color.
-    costs = (1 / (1 + (steps / (steps.mean() + 1e-6)) ** 2) + CUT_FLOOR) / spans
+    costs = (1 / (1 + (steps / (steps.mean() + TINY)) ** 2) + CUT_FLOOR) / spans
     area.ravel()[cells] = minimum_cut(gains, pairs, smoothing * CUT_COST * costs)
     return np.asarray(area)
 

@@ -15,6 +15,7 @@ from gmmstudio.encoders.sam import Role
 from gmmstudio.image.features.patch_embeddings import as_photo, encoded_once
 from gmmstudio.image.features.picture import Picture
 from gmmstudio.image.marks import Box
+from gmmstudio.image.numerics import LEAST_ODDS, TINY
 from gmmstudio.image.spatial.smoothing import connected_parts, dilated, lengths
 from gmmstudio.support.arrays import Array
 from gmmstudio.support.parallel import parallel_map
@@ -46,7 +47,7 @@ class Points(NamedTuple):
     @classmethod
     def of(cls, painted: Array, middles: Array) -> "Points":
         y, x = np.nonzero(painted & middles)
-        strokes = np.unique(connected_parts(painted, 8)[1][y, x], return_inverse=True)[1]
+        strokes = np.unique(connected_parts(painted)[1][y, x], return_inverse=True)[1]
         return cls((np.stack([x, y], axis=1) + 0.5) / painted.shape[::-1], strokes)
 
     def within(self, logits: Array) -> Array:
@@ -74,7 +75,7 @@ def prompted_logits(
 ) -> Array:
     """(CELLS, CELLS): the log-odds of the objects that `own` and the boxes mark."""
     decode, todo = _decoder_of(picture, task), np.ones(len(own.places), bool)
-    found = np.full((CELLS, CELLS), -30, np.float32)
+    found = np.full((CELLS, CELLS), LEAST_ODDS, np.float32)
 
     def best_for(prompt: Prompt, wanted: Array) -> tuple[float, Array]:
         """The score and the logits. If it takes in other marks, those are added to the prompt."""
@@ -85,12 +86,8 @@ def prompted_logits(
             # The first mask is not meant for a lone point, which could mean a part or the whole.
             for each, quality in list(zip(logits, qualities, strict=True))[len(prompt) == 1 :]:
                 each = _main_piece(each, own, wanted)
-                score = (
-                    quality
-                    + WHOLE_GAIN * np.log1p(np.count_nonzero(each > 0))
-                    + _agreement(each, own, wanted, other)
-                )
-                options.append((score, each))
+                score = quality + WHOLE_GAIN * np.log1p(np.count_nonzero(each > 0))
+                options.append((score + _agreement(each, own, wanted, other), each))
             score, best = max(options, key=lambda option: option[0])
             if not (outside := other.spread(other.within(best), Role.OUTSIDE)):
                 break
@@ -120,14 +117,14 @@ def _agreement(logits: Array, own: Points, wanted: Array, other: Points) -> floa
     held, whole = own.shares(own.within(logits) & wanted), own.shares(wanted)
     if whole.any() and not held.any():
         return -WRONG_COST
-    cover, parted = held.sum() / max(whole.sum(), 1e-9), (whole - held)[held > 0].sum()
+    cover, parted = held.sum() / max(whole.sum(), TINY), (whole - held)[held > 0].sum()
     wrong = other.shares(other.within(logits)).sum()
     return float(COVER_GAIN * cover - PARTED_COST * parted - WRONG_COST * wrong)
 
 
 def _main_piece(logits: Array, own: Points, wanted: Array) -> Array:
     """Without the pieces other than that which holds most of the wanted points, if any does."""
-    pieces = connected_parts(logits > 0, 8)[1]
+    pieces = connected_parts(logits > 0)[1]
     x, y = (own.places[wanted] * CELLS).astype(int).T
     if not len(under := pieces[y, x][pieces[y, x] > 0]):
         return logits

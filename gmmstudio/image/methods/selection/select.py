@@ -8,21 +8,24 @@ import numpy as np
 
 from gmmstudio.image.features.catalog import extractor_of
 from gmmstudio.image.features.picture import Picture
-from gmmstudio.image.features.working_grid import (
-    WORKING_PIXELS,
-    cell_centers,
-    sample_cells,
-)
+from gmmstudio.image.features.working_grid import WORKING_PIXELS, cell_centers, sample_cells
 from gmmstudio.image.marks import BACKGROUND
 from gmmstudio.image.methods.seeds import box_core, inside_box, rim_of
-from gmmstudio.image.methods.selection.choice import MarkedNodes, choose, described, logit
+from gmmstudio.image.methods.selection.choice import (
+    MarkedNodes,
+    choose,
+    cut_from_logits,
+    logistic,
+    logit,
+)
 from gmmstudio.image.methods.selection.graph import Graph, graph_of
 from gmmstudio.image.methods.selection.outline import refined
 from gmmstudio.image.methods.selection.prompting import Points, prompted_logits
 from gmmstudio.image.methods.specks import PosteriorWithSpecks, Speck, take_specks
+from gmmstudio.image.numerics import LEAST_ODDS
 from gmmstudio.image.posterior import CoarsePosterior, Posterior
 from gmmstudio.image.recipe import ColorsRecipe
-from gmmstudio.image.spatial.smoothing import outlines, parts_touching, pinholes, resize
+from gmmstudio.image.spatial.smoothing import depths_in, outlines, parts_touching, pinholes, resize
 from gmmstudio.image.upsampling import RANGE_SIGMA, Upsampler
 from gmmstudio.mixture.scoring import responsibilities
 from gmmstudio.model.classes import class_indices
@@ -72,7 +75,7 @@ def selected_posterior(model: AnyModel, picture: Picture, task: Task) -> Posteri
     graph = graph_of(picture, recipe.color_axes)
     if weight := model.labeler.mixture_weight:
         shares = _saved_shares(model, picture, graph, task).T
-        selection = select(picture, recipe, numbers, task, priors=weight * logit(shares, 0.01))
+        selection = select(picture, recipe, numbers, task, priors=weight * logit(shares))
     else:
         selection = marked_selection(picture, recipe, numbers, task)
     return selection.posterior(model, picture, graph.cells.colors)
@@ -116,7 +119,7 @@ def select(
     marks, allowed = _marked_nodes(picture, graph, canvas, numbers)
     frame = graph.shares_of(rim_of(graph.cells.valid)) > 0
     indices = np.zeros(canvas.shape, np.uint16)
-    odds = np.full((len(numbers), len(graph.areas)), -30.0)
+    odds = np.full((len(numbers), len(graph.areas)), LEAST_ODDS, float)
     for index, number in enumerate(numbers[1:], start=1):
         task.check()
         painted, barred = canvas == number, (canvas > 0) & (canvas != number)
@@ -127,15 +130,12 @@ def select(
         if own.any() or painted.any():
             sources = painted | own.take(graph.nodes)
             if recipe.options.features == "learned" and priors is None:
-                choice = described(graph, _prompted(picture, graph, canvas, number, task))
+                choice = cut_from_logits(graph, _prompted(picture, graph, canvas, number, task))
                 sources = painted | choice.area
             else:
-                marked, prior = (
-                    MarkedNodes(own, other, frame),
-                    0 if priors is None else priors[index],
-                )
+                prior = 0 if priors is None else priors[index]
                 with single_threaded():
-                    choice = choose(graph, marked, prior, recipe.smoothing)
+                    choice = choose(graph, MarkedNodes(own, other, frame), prior, recipe.smoothing)
             area = refined(graph, choice, painted, barred, recipe.smoothing)
             area = parts_touching(area, sources)
             if recipe.smoothing:
@@ -147,7 +147,7 @@ def select(
             indices[area] = index
     # An object's rival is the background, and the background's is the likeliest object.
     likeliest = odds.argmax(axis=0).astype(np.uint16).take(graph.nodes)
-    chance = (1 / (1 + np.exp(-odds.max(axis=0).clip(-30, 30)))).astype(np.float32)
+    chance = logistic(odds.max(axis=0)).astype(np.float32)
     chance, is_background = chance.take(graph.nodes), indices == 0
     confidence = np.maximum(np.abs(is_background - chance), LEAST_CONFIDENCE)
     return Selection(indices, likeliest * is_background, confidence, specks)
@@ -180,7 +180,7 @@ def _prompted(picture: Picture, graph: Graph, canvas: Array, number: int, task: 
 
 def _middles(painted: Array) -> Array:
     """Of strokes. The rim of a brush may stray beyond the outline."""
-    depths = cv2.distanceTransform(painted.view(np.uint8), cv2.DIST_L2, 3)
+    depths = depths_in(painted, cv2.DIST_MASK_3)
     is_ridge = depths >= cv2.dilate(depths, np.ones((3, 3), np.uint8))
     return np.asarray(painted & (is_ridge | (depths > THICK)))
 
