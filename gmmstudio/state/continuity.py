@@ -1,7 +1,8 @@
-"""What lasts from one model to the next: the selection, and the merges and splits."""
+"""What lasts from one model to the next: the selection, merges and splits, and options."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from typing import Any
 
 import msgspec
 
@@ -9,7 +10,7 @@ from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.model.classes import default_classes
 from gmmstudio.model.kind import AnyKind
 from gmmstudio.model.model import AnyModel, Class
-from gmmstudio.state.snapshot import State
+from gmmstudio.state.snapshot import Basis, State, with_values
 from gmmstudio.workflow.document.contents import Regrouping
 
 History = tuple[Regrouping, ...]
@@ -55,6 +56,30 @@ def with_selection(old: State, new: State) -> State:
         hidden=frozenset(heirs[number] for number in new.hidden if number in heirs),
         solo=heirs.get(new.solo or 0),
     )
+
+
+def with_settings(state: State, values: Mapping[str, object]) -> dict[str, Any]:
+    """The fields for new values of options, with which the model stays up to date."""
+    basis = state.basis and Basis(state.basis.inputs, with_values(state.basis.settings, **values))
+    return {"settings": with_values(state.settings, **values), "basis": basis}
+
+
+def with_options(state: State, values: Mapping[str, object]) -> dict[str, Any]:
+    """As `with_settings`, with the values also in each recipe that a model may come from."""
+    recipes: dict[int, object] = {}  # so that those who share a recipe still do
+
+    def revised(holder: Any, copy: Any = msgspec.structs.replace) -> Any:
+        if holder is None:
+            return None
+        old = holder.recipe
+        new = msgspec.structs.replace(old, options=with_values(old.options, **values))
+        return copy(holder, recipe=recipes.setdefault(id(old), new))
+
+    return with_settings(state, values) | {
+        "model": revised(state.model),
+        "sweep": revised(state.sweep),
+        "features": revised(state.features, replace),
+    }
 
 
 def groups_components(kind: AnyKind, model: AnyModel, mixture: Mixture) -> bool:

@@ -17,7 +17,7 @@ from gmmstudio.model.kind import Features
 from gmmstudio.model.model import AnyModel
 from gmmstudio.model.verdict import verdict
 from gmmstudio.state import deferred, lazy
-from gmmstudio.state.continuity import with_regrouping
+from gmmstudio.state.continuity import with_options, with_regrouping
 from gmmstudio.state.jobs import Jobs, Purpose
 from gmmstudio.state.labelling import Labelling
 from gmmstudio.state.snapshot import NEVER_SAVED, NewModel, Phase, State, fields_of, with_values
@@ -87,12 +87,22 @@ class Controller(Store):
     def redo(self) -> None:
         self._travel("Redone", self.redo_steps, self.undo_steps)
 
-    def set_setting(self, name: str, value: object) -> None:
-        """`name` is that of a declared setting, such as "k", "by" or "seed"."""
-        state = self.state
-        if state.setting(name) != value:
-            title = state.declared(name).shown.title
-            self.change(f"Change “{title}”", settings=with_values(state.settings, **{name: value}))
+    def set_setting(self, name: str, value: object, **others: object) -> None:
+        """`name` is that of a declared setting, such as "k" or "by". `others` change with it."""
+        if self.state.setting(name) != value:
+            self.set_settings(self._step_text(name), **others | {name: value})
+
+    def set_settings(self, text: str, **values: object) -> None:
+        if (settings := with_values(self.state.settings, **values)) != self.state.settings:
+            self.change(text, settings=settings)
+
+    def set_without_refit(self, name: str, values: Mapping[str, object], **fields: Any) -> None:
+        """For options that change no fit, but that results read from a model's recipe."""
+        changes = with_options(replace(self.state, **fields), values)
+        self.change(self._step_text(name), refit=False, merge=True, **changes)
+
+    def _step_text(self, name: str) -> str:
+        return f"Change “{self.state.declared(name).shown.title}”"
 
     def set_marks(self, text: str, marks: Mapping[int, object], **values: object) -> None:
         """New marks for the inputs at these places, with any settings, and a refit."""

@@ -1,5 +1,6 @@
 """Keep `State.labels` in step with the model and the current input: a preview, then the whole."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -32,6 +33,12 @@ def model_for_input(state: State, model: AnyModel) -> AnyModel:
     return state.open_kind.for_other_files(model)[0] if applied else model
 
 
+def current_unit(state: State) -> Sequence[AnyInput]:
+    """The inputs that are labelled together with the current one, such as one speaker's."""
+    units = units_of(state.open_kind, state.inputs, state.options)
+    return next(unit for unit in units if any(each is state.input for each in unit))
+
+
 def label(state: State, model: AnyModel, task: Task, *, preview: bool = False) -> InputLabels:
     """Label the current input along with its work unit, unless the state's labels cover it."""
     kind, item, used = state.open_kind, state.inputs[state.current], model_for_input(state, model)
@@ -41,8 +48,7 @@ def label(state: State, model: AnyModel, task: Task, *, preview: bool = False) -
     elif known := _covering(state, model):
         unit = known.unit
     else:
-        units = units_of(kind, state.inputs, state.options)
-        inputs = next(unit for unit in units if any(each is item for each in unit))
+        inputs = current_unit(state)
         unit = tuple(zip(inputs, kind.assign(used, inputs, task, preview=preview), strict=True))
     assignment = next(assignment for each, assignment in unit if each is item)
     labelled = Labelled(used, item.source, assignment)

@@ -23,6 +23,12 @@ from gmmstudio.workflow.document.contents import Display, Regrouping, SavedSweep
 
 NEVER_SAVED = -1
 """The saved revision of work that matches no file, at any step of its history."""
+NO_MODEL: dict[str, Any] = {
+    **dict.fromkeys(("model", "fit", "sweep", "features", "basis")),
+    **dict.fromkeys(("notes", "regroupings"), ()),
+}
+"""The fields for files that are read anew, in a way that the model no longer suits."""
+
 _NO_SHARES: Mapping[int, float] = {}
 
 

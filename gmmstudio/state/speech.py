@@ -1,7 +1,6 @@
 """What is particular to work on recordings: corrections, and how the model follows them."""
 
 from dataclasses import replace
-from functools import cache
 from itertools import count
 from typing import Any
 
@@ -10,14 +9,14 @@ from msgspec import structs
 from gmmstudio.model.classes import with_classes
 from gmmstudio.speech.features.corpus import read_corpus
 from gmmstudio.speech.marks import Marks, renamed
-from gmmstudio.speech.recipe import SpeechModel, SpeechRecipe
+from gmmstudio.speech.recipe import SpeechModel
 from gmmstudio.speech.units.classes import merged_by_name
 from gmmstudio.speech.units.teaching import retaught
 from gmmstudio.state.continuity import with_regrouping
 from gmmstudio.state.controller import Controller
 from gmmstudio.state.deferred import Rules
 from gmmstudio.state.jobs import Purpose
-from gmmstudio.state.snapshot import NEVER_SAVED, Phase, State, with_values
+from gmmstudio.state.snapshot import NEVER_SAVED, Phase, State
 from gmmstudio.support.declarations import with_fields
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.words import listed
@@ -34,10 +33,7 @@ def correct(controller: Controller, text: str, marks: Marks, *, merge: bool = Fa
 
 def set_source_of_classes(controller: Controller, name: str, is_on: bool) -> None:
     """Turn "align" or "teach" on or off. Either excludes the other."""
-    state = controller.state
-    values = {"align": False, "dictionary": None, "teach": False} | {name: is_on}
-    title = state.declared(name).shown.title
-    controller.change(f"Change “{title}”", settings=with_values(state.settings, **values))
+    controller.set_setting(name, is_on, align=False, dictionary=None, teach=False)
 
 
 def set_tier(controller: Controller, name: str, tier: str | None) -> None:
@@ -59,29 +55,12 @@ def set_pitch_range(controller: Controller, name: str, text: str) -> None:
 
 
 def set_measuring(controller: Controller, name: str, value: object) -> None:
-    """Change an option that only measurements and scores read, with no new fit.
-
-    They read it from the model's recipe, so it goes into each recipe that a model may come from.
-    """
-    state, values = controller.state, {name: value}
+    """Change an option that only measurements and scores read, with no new fit."""
+    state = controller.state
     if state.setting(name) == value or state.model is None or state.phase is not Phase.SETTLED:
         controller.set_setting(name, value)
-        return
-
-    @cache  # so that those who share a recipe still do
-    def revised(recipe: SpeechRecipe) -> SpeechRecipe:
-        return structs.replace(recipe, options=with_values(recipe.options, **values))
-
-    model, features, sweep, basis = state.model, state.features, state.sweep, state.basis
-    controller.change(
-        f"Change “{state.declared(name).shown.title}”",
-        refit=False,
-        settings=with_values(state.settings, **values),
-        model=structs.replace(model, recipe=revised(model.recipe)),
-        features=features and replace(features, recipe=revised(features.recipe)),
-        sweep=sweep and structs.replace(sweep, recipe=revised(sweep.recipe)),
-        basis=basis and basis._replace(settings=with_values(basis.settings, **values)),
-    )
+    else:
+        controller.set_without_refit(name, {name: value})
 
 
 def _teach(controller: Controller) -> None:

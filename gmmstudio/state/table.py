@@ -9,9 +9,10 @@ from gmmstudio.state import deferred
 from gmmstudio.state.controller import Controller
 from gmmstudio.state.deferred import Rules
 from gmmstudio.state.jobs import Purpose
-from gmmstudio.state.snapshot import State, with_values
+from gmmstudio.state.snapshot import NO_MODEL, State, with_values
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.task import Task
+from gmmstudio.support.words import listed
 from gmmstudio.table.columns import reasons_to_leave_out
 from gmmstudio.table.groups import group_columns
 from gmmstudio.table.options import TableOptions
@@ -99,7 +100,7 @@ def use_columns(controller: Controller, overview: Overview, names: tuple[str, ..
         "outcomes": tuple(name for name in options.outcomes if name not in kept),
         "covariates": tuple(name for name in options.covariates if name not in kept),
     }
-    _change(controller, "Change “Columns”", values)
+    controller.set_settings("Change “Columns”", **values)
 
 
 def use_as(
@@ -110,6 +111,8 @@ def use_as(
     if role == "weight":  # there is one column of weights
         roles = {name: old for name, old in roles.items() if old != "weight"}
     roles |= dict.fromkeys(names, role)
+    if texts := [n for n in roles if roles[n] == "measurement" and n not in overview.table.numeric]:
+        roles |= dict.fromkeys(texts, "category")
 
     def used_as(*wanted: Role) -> tuple[str, ...]:
         return tuple(name for name in roles if roles[name] in wanted)
@@ -123,13 +126,9 @@ def use_as(
         "outcomes": used_as("outcome"),
         "covariates": used_as("covariate"),
     }
-    _change(controller, "Change “Use as”", values)
-
-
-def _change(controller: Controller, text: str, values: Mapping[str, object]) -> None:
-    settings = with_values(controller.state.settings, **values)
-    if settings != controller.state.settings:
-        controller.change(text, settings=settings)
+    controller.set_settings("Change “Use as”", **values)
+    if texts:
+        controller.failed.emit(f"Text can only be a category: {listed(texts, 3)}.")
 
 
 def set_reading(controller: Controller, name: str, value: object) -> None:
@@ -142,8 +141,7 @@ def set_reading(controller: Controller, name: str, value: object) -> None:
         settings = with_values(
             settings, outcomes=(), covariates=(), **dict.fromkeys(_COLUMN_SETTINGS)
         )
-        lost = dict.fromkeys(("model", "fit", "sweep", "features", "basis"))
-        lost |= {"notes": (), "regroupings": ()}
+        lost = NO_MODEL
     reading = settings.options.reading
     inputs: list[AnyInput] = [Input(item.source.reread(reading)) for item in state.inputs]
     controller.change(

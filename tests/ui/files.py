@@ -21,6 +21,15 @@ def blobs(path: Path, seed: int = 0, columns: str = "a,b,c") -> Path:
     return path
 
 
+def survey(path: Path, seed: int = 0) -> Path:
+    """Two kinds of people, who differ in four yes-or-no answers and in a score."""
+    rng, kinds = np.random.default_rng(seed), np.arange(80) % 2
+    answers = np.where(rng.random((80, 4)) < 0.1 + 0.8 * kinds[:, None], "yes", "no")
+    rows = np.column_stack([answers, rng.normal(5 * kinds).round(2)])
+    np.savetxt(path, rows, fmt="%s", delimiter=",", header="a,b,c,d,score", comments="")
+    return path
+
+
 def stripes(path: Path, seed: int = 0, height: int = 48) -> Path:
     """Three noisy upright stripes of equal width."""
     flat = np.repeat(np.array(STRIPES), 24, axis=0)[None].repeat(height, axis=0)

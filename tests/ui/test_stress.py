@@ -9,7 +9,7 @@ import time
 
 import numpy as np
 import pytest
-from PySide6.QtCore import QPoint, QPointF, Qt
+from PySide6.QtCore import QEvent, QPoint, QPointF, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QComboBox, QSlider
 
@@ -20,14 +20,22 @@ from gmmstudio.ui.image.object_tools import TOOLS
 from gmmstudio.ui.widgets.controls import commands_in
 from tests.image.plates import CENTERS, plate
 from tests.speech.synthesis import save_transcribed
-from tests.ui.files import blobs, stripes, tones
+from tests.ui.files import blobs, stripes, survey, tones
 
 FIRST, _, LAST = os.environ.get("GMMSTUDIO_STRESS_SEEDS", "0-1").partition("-")
 SEEDS = range(int(FIRST), int(LAST or FIRST) + 1)
-STEPS = 120
+STEPS, MOST_STEPS = 120, 1000
 FAVORITES = ("Fit", "Stop", "Sweep K", "Undo", "Redo", "Next K", "Next file", "Cancel")
 # These wait for an answer, end the test, or only restyle it slowly.
 AVOIDED = ("Quit", "Class color", "Light", "Dark", "System", "Cat", "Coffee", "Cell", "Speech")
+GESTURES = {  # for each tool, a trail about a cell's center
+    "delete": [(0, 0)],
+    "cut": [(0, -15), (0, 15)],
+    "join": [(0, 0), (30, 0)],
+    "add": [(10, 10), (20, 10), (20, 20), (10, 20)],
+    "kind": [(0, 0)],
+    "region": [(-75, -45), (75, 45)],
+}
 
 
 class Monkey:
@@ -39,11 +47,26 @@ class Monkey:
             *(blobs(folder / f"{i}.csv", i) for i in range(2)),
             *(tones(folder / f"{i}.wav", i, count=10 + i) for i in range(2)),
         ]
+        self.files.append(survey(folder / "survey.csv"))
         save_transcribed(folder / "spoken.wav")
+
+    def steps(self, least, *wanted):
+        """Count steps: at least so many, and on until each of these changes has been made."""
+        controller, missing = self.studio.controller, set(wanted)
+        controller.watch(
+            lambda _: missing.difference_update(step.text for step in controller.undo_steps),
+            "revision",
+        )
+        for step in range(1, MOST_STEPS):
+            if step > least and not missing:
+                return
+            yield step
+        pytest.fail(f"Never made: {missing}")
 
     def act(self):
         moves = {self.open: 1, self.favorite: 5, self.any_command: 5, self.set_k: 1}
         moves |= {self.edit: 3, self.paint: 4, self.fiddle: 2, self.work_on_objects: 4}
+        moves |= {self.use_column: 2}
         move = self.rng.choices(list(moves), list(moves.values()))[0]
         (move if self.studio.workspace else self.open)()
         if self.rng.random() < 0.4:  # or most fits would never finish, and nothing else be reached
@@ -102,11 +125,25 @@ class Monkey:
             self.studio.controller.stop()
             self.studio.settle()
         x, y = self.rng.choice(CENTERS)
-        dx, dy = self.rng.choice(((0, 0), (0, 0), (0, 15), (30, 0), (25, 25)))
-        ends = QPointF(x, y - dy), QPointF(x + dx, y + dy)
-        start, end = (workspace.canvas.to_screen(point).toPoint() for point in ends)
-        QTest.mousePress(workspace.canvas, Qt.MouseButton.LeftButton, pos=start)
-        QTest.mouseRelease(workspace.canvas, Qt.MouseButton.LeftButton, pos=end)
+        workspace.object_tools.kind.setCurrentIndex(self.rng.randrange(2))
+        suited = GESTURES[workspace.toolbox.tool]
+        trail = suited if self.rng.random() < 0.7 else self.rng.choice(list(GESTURES.values()))
+        places = [workspace.canvas.to_screen(QPointF(x + a, y + b)).toPoint() for a, b in trail]
+        QTest.mousePress(workspace.canvas, Qt.MouseButton.LeftButton, pos=places[0])
+        for place in places[1:]:
+            QTest.mouseMove(workspace.canvas, place)
+        QTest.mouseRelease(workspace.canvas, Qt.MouseButton.LeftButton, pos=places[-1])
+
+    def use_column(self):
+        if not self.studio.state.is_open("table") or not self.studio.workspace.columns.count():
+            return
+        columns = self.studio.workspace.columns
+        columns.setCurrentRow(self.rng.randrange(columns.count()))
+        if self.rng.random() < 0.4:
+            QTest.keyClick(columns, Qt.Key.Key_Space)
+            QApplication.sendEvent(columns, QEvent(QEvent.Type.Leave))
+        else:
+            columns.use_as.setCurrentIndex(self.rng.randrange(columns.use_as.count()))
 
     def correct(self):
         self.studio.strip.reveal(self.rng.choice(("Words", "Vowels")))
@@ -146,9 +183,10 @@ def test_random_edits_of_objects_show_what_a_fresh_labelling_gives(studio, tmp_p
     monkey = Monkey(studio, tmp_path, seed)
     studio.open(tmp_path / "plate.tif")
     others = [studio.command(text).trigger for text in ("Undo", "Redo", "Fit")]
-    for step in range(1, STEPS // 2 + 1):
+    edits = ("Delete object", "Cut object", "Join objects", "Add object", "Draw a region")
+    for step in monkey.steps(STEPS // 3, *edits, "Sort into kinds", "Teach a kind"):
         monkey.rng.choice([monkey.work_on_objects] * 9 + others)()
-        if step % 15 == 0:
+        if step % 10 == 0:
             studio.settle()
             state, seen = studio.state, studio.workspace.counting.census
             assert_shows_its_model(state)
@@ -165,7 +203,7 @@ def test_random_actions_on_an_alignment_show_what_a_fresh_one_gives(studio, tmp_
     studio.open(*monkey.files)
     studio.controller.set_setting("align", True)
     moves = [monkey.correct] * 4 + [monkey.favorite, monkey.any_command, monkey.edit, monkey.fiddle]
-    for step in range(1, STEPS // 3 + 1):
+    for step in monkey.steps(STEPS // 3, "Add boundary", "Remove boundary", "Nudge boundary"):
         if not studio.state.is_open("speech"):
             studio.open(*monkey.files[:1])
         monkey.rng.choice(moves)()
@@ -177,6 +215,28 @@ def test_random_actions_on_an_alignment_show_what_a_fresh_one_gives(studio, tmp_
             if studio.state.is_open("speech") and not studio.state.options.teach:
                 studio.controller.set_setting("align", True)
             studio.settle()
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.usefixtures("short_sweeps")
+def test_random_roles_of_columns_give_the_model_that_the_list_shows(studio, tmp_path, seed):
+    monkey, fitted_categories = Monkey(studio, tmp_path, seed), set()
+    studio.open(tmp_path / "survey.csv")
+    studio.controller.set_setting("k", 2)
+    others = [studio.command(text).trigger for text in ("Undo", "Redo", "Use default columns")]
+    for step in monkey.steps(STEPS // 3, "Change “Use as”", "Change “Columns”"):
+        monkey.rng.choice([monkey.use_column] * 5 + [monkey.edit, *others])()
+        QApplication.processEvents()
+        if step % 4 == 0:
+            studio.settle()
+            state = studio.state
+            assert_shows_its_model(state)
+            if not state.outdated:
+                recipe = state.model.recipe
+                fitted_categories |= (categories := {*recipe.all_names} - {*recipe.names})
+                assert state.options.categories is None or {*state.options.categories} == categories
+                assert not {*recipe.all_names} & {*state.options.outcomes, state.options.weights}
+    assert fitted_categories
 
 
 def assert_shows_its_model(state):

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace as replace_fields
-from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -21,10 +19,10 @@ from gmmstudio.model.model import AnyModel
 from gmmstudio.state.continuity import lineage_of
 from gmmstudio.state.controller import EDIT, Controller
 from gmmstudio.state.deferred import Rules
-from gmmstudio.state.image.objects import kinds_of, with_kinds, with_settings
+from gmmstudio.state.image.objects import has_strokes, kinds_of, with_kinds
 from gmmstudio.state.jobs import Purpose
 from gmmstudio.state.modelling import features_of
-from gmmstudio.state.snapshot import State, declaration, with_values
+from gmmstudio.state.snapshot import State, with_values
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.task import Task
 
@@ -145,7 +143,7 @@ def delete_classes(controller: Controller, numbers: tuple[int, ...]) -> None:
 
 
 def set_method(controller: Controller, name: str, by: object) -> None:
-    if by == "strokes" and not any(i.marks and i.marks.items for i in controller.state.inputs):
+    if by == "strokes" and not has_strokes(controller.state):
         controller.inform("Click or paint on an object, and the mask follows your marks.")
     else:
         controller.set_setting(name, by)
@@ -167,7 +165,7 @@ def set_region_count(controller: Controller, count: int) -> None:
 
 
 def set_without_refit(controller: Controller, name: str, value: object) -> None:
-    """For options that change no fit, but that every recipe carries."""
+    """An option of the measurements. Kinds that went by another pixel size are dropped."""
     state, values = controller.state, {name: value}
     if name in ("pixel_size", "unit") and (size := state.source.pixel_size_under(state.options)):
         values = {"pixel_size": size.x, "unit": size.unit} | values  # the file may have told them
@@ -176,19 +174,4 @@ def set_without_refit(controller: Controller, name: str, value: object) -> None:
     if model and kinds and "unit" in values and any(title.endswith(")") for title in kinds.columns):
         model, values = with_kinds(model, None), values | {"kinds": None, "kinds_by": ()}
         controller.inform("The kinds went by the old pixel size. Sort the objects again.")
-
-    def changed(holder: Any, copy: Any = replace) -> Any:
-        if holder is None:
-            return None
-        options = replace(holder.recipe.options, **values)
-        return copy(holder, recipe=replace(holder.recipe, options=options))
-
-    controller.change(
-        f"Change “{declaration(name, ImageOptions).shown.title}”",
-        refit=False,
-        merge=True,
-        **with_settings(state, values),
-        model=changed(model),
-        sweep=changed(state.sweep),
-        features=changed(state.features, replace_fields),
-    )
+    controller.set_without_refit(name, values, model=model)

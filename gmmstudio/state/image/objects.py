@@ -15,10 +15,11 @@ from gmmstudio.image.objects.gestures import Gestures
 from gmmstudio.image.recipe import ImageModel, ObjectKinds
 from gmmstudio.image.training import ImageInput
 from gmmstudio.model.kind import Input
+from gmmstudio.state.continuity import with_settings
 from gmmstudio.state.controller import Controller
 from gmmstudio.state.jobs import Purpose
 from gmmstudio.state.labelling import label
-from gmmstudio.state.snapshot import Basis, State, with_values
+from gmmstudio.state.snapshot import NO_MODEL, Basis, State, with_values
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.task import Task
 from gmmstudio.support.words import counted
@@ -36,18 +37,16 @@ def marks_of(state: State) -> Marks:
     return (state.input and state.input.marks) or Marks()
 
 
+def has_strokes(state: State) -> bool:
+    return any(item.marks and item.marks.items for item in state.inputs)
+
+
 def kinds_of(state: State) -> ObjectKinds | None:
     return state.model.labeler.kinds if state.model else None
 
 
 def with_kinds(model: ImageModel, kinds: ObjectKinds | None) -> ImageModel:
     return replace(model, labeler=replace(model.labeler, kinds=kinds))
-
-
-def with_settings(state: State, values: dict[str, object]) -> dict[str, Any]:
-    """The fields for new values of options, with which the model stays up to date."""
-    basis = state.basis and Basis(state.basis.inputs, with_values(state.basis.settings, **values))
-    return {"settings": with_values(state.settings, **values), "basis": basis}
 
 
 def make_gesture(
@@ -116,6 +115,14 @@ def set_kinds(controller: Controller, name: str, value: object) -> None:
     sort_again(controller)
 
 
+def provide_kinds(controller: Controller) -> None:
+    """Make kinds to teach, if there are none: also where a sort was undone or cancelled."""
+    if controller.state.options.kinds is None:
+        set_kinds(controller, "kinds", 2)
+    elif kinds_of(controller.state) is None:
+        sort_again(controller)
+
+
 def sort_again(
     controller: Controller, text: str = SORT_TEXT, *, only_if_taught: bool = False
 ) -> None:
@@ -174,13 +181,7 @@ def set_axes(controller: Controller, _: str, axes: str | None) -> None:
     fields: dict[str, Any] = {}
     if inputs[state.current].source.header.channels != state.source.header.channels:
         settings = with_values(settings, channels=(), kinds=None, kinds_by=())
-        fields = {
-            "model": None,
-            "fit": None,
-            "sweep": None,
-            "regroupings": (),
-            "display": Display(),
-        }
+        fields = NO_MODEL | {"display": Display()}
     controller.change("Change “Pages are”", inputs=inputs, settings=settings, **fields)
 
 

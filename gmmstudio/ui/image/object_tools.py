@@ -93,8 +93,7 @@ class ObjectTools(QObject):
         tool = self._toolbox.tool
         self._counting.need(self, tool in TOOLS and tool != "region")
         if tool == "kind":
-            if self._controller.state.options.kinds is None:
-                intents.set_kinds(self._controller, "kinds", 2)
+            intents.provide_kinds(self._controller)
             workspace.panel_wanted.emit("Kinds")
 
     def _start_afresh(self, _: object) -> None:
@@ -133,7 +132,9 @@ class ObjectTools(QObject):
                 self._make("Add object", lambda g: g.add(first, number))
             case "add":
                 self._make("Add object", lambda g: g.outline(trail, number))
-            case "kind" if kind is not None:
+            case "kind" if kind is None:
+                intents.provide_kinds(self._controller)
+            case "kind":
                 self._make(intents.TEACH_TEXT, lambda g: g.example(first, kind))
 
     def _make(self, text: str, make: Callable[[Gestures], Edit | Example]) -> None:

@@ -21,7 +21,7 @@ from gmmstudio.state.image import (
     prepare_for_marks,
     set_marks,
 )
-from gmmstudio.state.image.objects import marks_of
+from gmmstudio.state.image.objects import has_strokes, marks_of
 from gmmstudio.state.jobs import Purpose
 from gmmstudio.state.labelling import label
 from gmmstudio.state.snapshot import State
@@ -114,8 +114,7 @@ class ImageWorkspace(Workspace):
         """A painted class is its marks, so they must all be open."""
         if not self.state.is_painted:
             return None
-        has_marks = any(i.marks and i.marks.items for i in self.state.inputs)
-        return has_marks and not self.state.missing and BACKGROUND not in numbers
+        return has_strokes(self.state) and not self.state.missing and BACKGROUND not in numbers
 
     def delete_classes(self, numbers: tuple[int, ...]) -> None:
         delete_classes(self.controller, numbers)

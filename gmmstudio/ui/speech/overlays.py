@@ -11,13 +11,13 @@ from gmmstudio.speech.labels.tiers import Tier
 from gmmstudio.speech.measures.voices import Meter
 from gmmstudio.speech.options import RATE
 from gmmstudio.state.jobs import Purpose
+from gmmstudio.state.labelling import current_unit
 from gmmstudio.state.snapshot import State
 from gmmstudio.support.charts import label
 from gmmstudio.ui.speech.contours import LONGEST_VIEW, Contours
 from gmmstudio.ui.speech.timeline import Timeline
 from gmmstudio.ui.widgets.controls import action
 from gmmstudio.ui.workspace import Workspace
-from gmmstudio.workflow.label import units_of
 
 REFERENCES, CONTOURS = Purpose(), Purpose()
 USUAL_TIERS, MOST_TIERS = 4, 40  # that are shown at first, and that are offered
@@ -57,9 +57,7 @@ class Overlays:
     def follow_sound(self, state: State, sound: Sound | None, channel: int) -> None:
         self._meter, self._channel = None, channel
         if sound is not None and sound.rate == RATE:  # higher sounds have no formants
-            units = units_of(state.open_kind, state.inputs, state.options)
-            unit = next(unit for unit in units if any(item is state.input for item in unit))
-            siblings = [item.source for item in unit]
+            siblings = [item.source for item in current_unit(state)]
             self._meter = Meter(state.source, siblings, state.options, {channel: sound})
         self._measure()
 

@@ -141,6 +141,15 @@ def test_a_click_on_an_object_of_each_kind_teaches_the_rest(counted, tmp_path):
     assert [rows[c]["kind"] for c in CENTERS[:5]] == ["Kind 1"] * 4 + ["Kind 2"]
 
 
+def test_kinds_can_be_taught_after_their_first_sort_was_cancelled(counted):
+    counted.trigger("Teach kinds", wait=False)
+    counted.trigger("Cancel")
+    assert counted.state.model.labeler.kinds is None
+    drag(counted, CENTERS[0])
+    drag(counted, CENTERS[0])
+    assert len(counted.state.input.marks.examples) == 1
+
+
 def test_regions_are_drawn_named_and_removed(counted):
     use(counted, "Draw regions", (3, 3), (50, 35), (95, 65))
     name = counted.workspace.object_tools.name

@@ -304,6 +304,10 @@ def test_a_questionnaires_columns_take_their_roles(studio, qtbot, tmp_path):
     assert (name, round(float(first.split()[0])), p) == ("score", 9, "< 0.001")
     assert workspace.profiles.errors is not None
     assert not studio.errors
+    workspace.columns.setCurrentRow(0)
+    workspace.columns.use_as.setCurrentText("Measurement")
+    assert studio.errors == ["Text can only be a category: q0."]
+    assert workspace.columns.use_as.currentText() == "Category"
 
 
 @pytest.fixture
