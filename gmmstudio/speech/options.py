@@ -15,6 +15,7 @@ RATE = 16_000
 """Hz. Speech is analyzed at this rate, whatever its own; higher sounds at a multiple of it."""
 ROUNDING = 1e-6
 """What arithmetic may have added to a time, in seconds or in frames."""
+SAMPLES_PER_MS = RATE / 1000
 MAX_CHANNELS = 64
 PITCH_BOUNDS = (25, 4000)  # Hz
 
@@ -152,12 +153,12 @@ class SpeechOptions(Struct, frozen=True, kw_only=True, tag="speech"):
     @property
     def window(self) -> int:
         """In samples."""
-        return round(self.window_ms * RATE / 1000)
+        return round(self.window_ms * SAMPLES_PER_MS)
 
     @property
     def hop(self) -> int:
         """In samples."""
-        return round(self.hop_ms * RATE / 1000)
+        return round(self.hop_ms * SAMPLES_PER_MS)
 
     @property
     def hop_seconds(self) -> float:

@@ -132,10 +132,8 @@ def _open(data: Any, values: dict[str, Any]) -> tuple[AnyKind, AnySettings, list
     def marks(item: Found, source: Any) -> Any:
         return None if strokes is None else kind.read_marks(Path(strokes), item.relative, source)
 
-    found, read = (
-        without_region_files(find_inputs(named, kind.name), within),
-        confining(kind, within, marks),
-    )
+    found = without_region_files(find_inputs(named, kind.name), within)
+    read = confining(kind, within, marks)
     inputs = open_inputs(kind, found, settings.options, UNWATCHED, marks=read)
     if strokes is not None:
         if values.get("by") not in (None, "strokes") or values.get("k"):

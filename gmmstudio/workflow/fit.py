@@ -122,7 +122,7 @@ def fit_inputs(
     Publishes the features, and then each running `Fit` or `Sweep`.
     """
     if features is None:
-        reading, task = task.part(0, FIT_READING), task.part(FIT_READING, 1)
+        reading, task = task.divided(FIT_READING)
         features, inputs = extract(kind, inputs, settings.options, reading, on_problem=on_problem)
     task.publish(features)
     return FittedInputs(tuple(inputs), features, kind.fit(features, settings, task))
@@ -149,7 +149,7 @@ def sweep_inputs(
     For `search`, see `choose_k`.
     """
     if features is None or (previous and previous.recipe is not features.recipe):
-        reading, task = task.part(0, SWEEP_READING), task.part(SWEEP_READING, 1)
+        reading, task = task.divided(SWEEP_READING)
         recipe = previous and previous.recipe
         features, inputs = extract(
             kind, inputs, settings.options, reading, recipe=recipe, on_problem=on_problem

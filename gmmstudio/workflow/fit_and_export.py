@@ -87,10 +87,8 @@ class FitAndExport:
     def _save(self, outcome: FittedInputs, bootstrap: Bootstrap | None, task: Task) -> None:
         if self.save is not None:
             with reporting(self.save, self.on_problem):
-                document = replace(
-                    outcome.document(self.kind, self.settings, task), bootstrap=bootstrap
-                )
-                save_document(document, self.save, as_fitted=True)
+                document = outcome.document(self.kind, self.settings, task)
+                save_document(replace(document, bootstrap=bootstrap), self.save, as_fitted=True)
 
     def _fit_and_write(
         self,
@@ -105,9 +103,8 @@ class FitAndExport:
         fit_share = FIT_SHARE / 10 if self.examine else FIT_SHARE
         fitting = task.part(0, fit_share)
         outcome = fit_inputs(self.kind, inputs, self.settings, fitting, self.on_problem)
-        outcome = with_sorted_results(
-            self.kind, outcome, self.settings, task.part(fit_share, fit_share)
-        )
+        sorting = task.part(fit_share, fit_share)
+        outcome = with_sorted_results(self.kind, outcome, self.settings, sorting)
         self.on_fitted(outcome)
         self._save(outcome, None, task)
         model, evidence = outcome.fitted.model, None
@@ -123,11 +120,10 @@ class FitAndExport:
 
         def write(unit: Sequence[Path], step: Task) -> None:
             items = [waiting.pop(path) for path in unit]
-            labelling = step.part(0, 0.5)
+            labelling, writing = step.divided(0.5)
             for result in label_unit(self.kind, model, items, labelling, self.on_problem, history):
                 path = result.source.path
                 with reporting(path, self.on_problem):
-                    writing = step.part(0.5, 1)
                     files = write_exports(result, self.exports, stems[path], writing, protected)
                     written[path] = files
                     self.on_written(result, files)

@@ -9,10 +9,9 @@ from parselmouth.praat import call
 
 import gmmstudio
 from gmmstudio.model.classes import merged, renamed
-from gmmstudio.model.kind import Input, Labelled
+from gmmstudio.model.kind import Input
 from gmmstudio.speech import marks as edits
 from gmmstudio.speech.kind import KIND
-from gmmstudio.speech.labels.exports import unit_tiers
 from gmmstudio.speech.labels.textgrid import parse_textgrid
 from gmmstudio.speech.labels.tiers import Annotation
 from gmmstudio.speech.marks import Correction, Marks, Stretch
@@ -24,7 +23,7 @@ from tests.speech.synthesis import inputs_of, label, save, utterance
 
 def exported(model, source, marks):
     (assignment,) = KIND.assign(model, [Input(source, marks)], UNWATCHED)
-    return unit_tiers(Labelled(model, source, assignment))[0]
+    return assignment.tracks[0].unit_tier(model.classes)
 
 
 def names_at(tier, phones):
@@ -34,7 +33,7 @@ def names_at(tier, phones):
 
 def test_each_edit_holds_in_the_export_and_leaves_the_rest(model, corpus):
     (labelled,) = label(model, corpus[0])
-    old = list(unit_tiers(labelled)[0].entries)
+    old = list(labelled.assignment.tracks[0].unit_tier(labelled.model.classes).entries)
     moved, cut = old[3].end + 0.0123, old[10].start + 0.0456
     marks = edits.with_boundary_moved(None, old[3], old[4], moved)
     marks = edits.with_boundary_added(marks, old[10], cut)

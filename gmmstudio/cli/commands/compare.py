@@ -40,11 +40,11 @@ def command(
     """
     with watching(quiet) as terminal:
         kind, settings, inputs = open_any(paths, values, terminal, [csv])
-        reading = terminal.task.part(0, 0.1)
+        reading, comparing = terminal.task.divided(0.1)
         features, _ = extract(kind, inputs, settings.options, reading, on_problem=terminal.problem)
         terminal.notes(features.notes)
         with naming(paths):
-            traces = compare_on(features, settings, terminal.task.part(0.1, 1))
+            traces = compare_on(features, settings, comparing)
         table = comparison_table(traces)
         if as_json:
             terminal.json(table.to_records())

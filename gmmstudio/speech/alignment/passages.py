@@ -56,7 +56,7 @@ def pronouncer_of(recipe: SpeechRecipe) -> Pronouncer:
 def adapt_talkers(
     recipe: SpeechRecipe, talkers: Mapping[Recording, Sequence[Talker]], task: Task
 ) -> Adaptations:
-    """Those who share a channel are each normalized by their own utterances."""
+    """An adaptation for each talker, from their own utterances even on a shared channel."""
     heard_in: dict[tuple[str, int], list[Recording]] = {}
     for recording, own in talkers.items():
         for talker in own:
@@ -109,7 +109,7 @@ def passage_of(
     words: Sequence[Word],
     anchors: Sequence[Anchor],
 ) -> Passage:
-    """It has at least one frame, even if the utterance lies outside the recording."""
+    """The utterance's frames: at least one, even if it lies outside the recording."""
     first = min(max(round(utterance.start * RATE / hop), 0), signal.frame_count - 1)
     last = min(max(math.floor(utterance.end * RATE / hop + 0.5), first + 1), signal.frame_count)
     own = [each for each in anchors if each.start < utterance.end and each.end > utterance.start]

@@ -53,7 +53,10 @@ class TrackAligner:
         return self._finished(np.ravel([each[:2] for each in anchors]))
 
     def _corrected(self, piece: Passage, handwork: Handwork) -> Aligned:
-        """Calling a phone by another name must not drag a neighbor of that name onto it."""
+        """Align with the corrections as anchors, but for those that only rename an interval.
+
+        As an anchor, such a one would drag a neighbor of the new name onto it.
+        """
 
         def aligned(corrections: Sequence[Correction]) -> Aligned:
             kept = handwork._replace(corrections=corrections)
@@ -86,7 +89,7 @@ class TrackAligner:
         self._words += [word.text for word in passage.words]
 
     def _finished(self, marked: Floats) -> Track:
-        """Borders near a `marked` time move onto it."""
+        """The track with its intervals and words. Borders near a `marked` time move onto it."""
         duration, edges, units, owners = self._signal.duration, [0.0], [], []
         for start, end, unit, word in [*self._spoken, (duration, duration, 0, -1)]:
             for time, number, owner in ((start, self._silence, -1), (end, unit, word)):

@@ -49,14 +49,13 @@ def fit(features: TranscribedFeatures, settings: SpeechSettings, task: Task) -> 
     recipe, passages = features.recipe, features.passages
     budget = TRAINING_SECONDS * RATE // recipe.options.hop
     iterations = min(ITERATIONS, settings.fit.max_iterations)
-    aligner, share = _first_aligner(features), 0.0
-    if any(len(each) > WINDOW_FRAMES for each in passages):
-        pieces = _sample(passages, budget // ROUGH_SHARE, aligner, task.part(0, 0.1))
-        steps, share = _Training(recipe, pieces).steps(aligner, iterations), 0.5
-        for index, (_, aligner) in enumerate(steps):  # noqa: B007
-            task.report(0.1 + 0.2 * index / iterations, "Finding the way through long recordings")
-    training = _Training(recipe, _sample(passages, budget, aligner, task.part(0.6 * share, share)))
-    began, size, last = time.perf_counter(), training.size, task.part(share, 1)
+    aligner, is_long = _first_aligner(features), max(map(len, passages)) > WINDOW_FRAMES
+    cutting, last = task.divided(0.5 if is_long else 0)
+    if is_long:
+        rough, cutting = cutting.divided(0.5)
+        aligner = _rough_aligner(aligner, passages, budget // ROUGH_SHARE, iterations, rough)
+    training = _Training(recipe, _sample(passages, budget, aligner, cutting))
+    began, size = time.perf_counter(), training.size
     aligners: list[Aligner] = []
 
     def bare_steps() -> Iterator[Step]:
@@ -72,8 +71,19 @@ def fit(features: TranscribedFeatures, settings: SpeechSettings, task: Task) -> 
     if run.iterations == iterations:
         run.stop_reason = "annealed"
     model = aligner_model(recipe, run.mixture, aligners[0].stays)
-    notes = (LITTLE_SPEECH,) if size * recipe.options.hop / RATE < ENOUGH_SECONDS else ()
+    notes = (LITTLE_SPEECH,) if size * recipe.options.hop_seconds < ENOUGH_SECONDS else ()
     return Fitted(model, fit_from([run], run, size, began), notes=notes)
+
+
+def _rough_aligner(
+    first: Aligner, passages: Sequence[Passage], budget: int, iterations: int, task: Task
+) -> Aligner:
+    """Trained on the pieces that `first` cuts. In noise, many hold the wrong words."""
+    cutting, task = task.divided(0.5)
+    training = _Training(first.recipe, _sample(passages, budget, first, cutting))
+    for index, (_, aligner) in enumerate(training.steps(first, iterations)):  # noqa: B007
+        task.report(index / iterations, "Finding the way through long recordings")
+    return aligner
 
 
 def _sample(

@@ -64,7 +64,7 @@ def extract(inputs: Sequence[SpeechInput], options: SpeechOptions, task: Task) -
     features = corpus.extract(whole, options, describing)
     own = msgspec.structs.replace(features.recipe.options, dictionary=None)  # its text is kept
     recipe = msgspec.structs.replace(features.recipe, options=own, states=states, dictionary=text)
-    notes = [note for note in features.notes if not note.startswith("Fitted on")]
+    notes = list(features.notes)
     bare = [s.path.name for s, own in zip(sources, talkers, strict=True) if not own[0].utterances]
     if bare:
         notes.append(f"No transcript lies beside {listed(bare, 4)}. Its phones are only guessed.")
@@ -79,7 +79,7 @@ def extract(inputs: Sequence[SpeechInput], options: SpeechOptions, task: Task) -
 def _passages(
     inputs: Sequence[SpeechInput], talkers: list[list[Talker]], recipe: SpeechRecipe, task: Task
 ) -> list[Passage]:
-    """Of all the inputs, or of an even sample. Reference phones may stand for a transcript."""
+    """The passages of all the inputs, or of an even sample. Labelled phones count as words."""
     pronouncer, options = pronouncer_of(recipe), recipe.options
     names = [state.unit for state in recipe.states]
     seconds = sum(item.source.rough_duration for item in inputs)

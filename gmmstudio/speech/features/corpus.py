@@ -38,8 +38,10 @@ MIN_FRAMES = 10
 MIN_PAUSE_SHARE, SHORTEST_PAUSE_SECONDS = 0.015, 0.06
 # Stop closures get units of their own if they are less than this share of the quiet time.
 MOST_CLOSURE_SHARE = 0.3
-LONG_PAUSE_SECONDS = 0.4
-PAUSE_STRIDE = 20  # one frame in this many stands for the inside of a long pause
+# A frame lies deep in a pause if more than this share of the time around it is quiet.
+DEEP_SHARE, DEEP_SECONDS = 0.9, 0.4
+PAUSE_STRIDE = 20  # one such frame in this many is fitted
+SILENCE_PERCENTILE = 95  # of the quiet frames' loudness
 SWEEP_KS = (2, 4, 6, 8, 12, 16, 20, 25, 30, 40, 50, 64, 80)
 SWEEP_NOTE = (
     "BIC does not count phonemes: its best K grows with the amount of speech. "
@@ -231,16 +233,18 @@ def _length(item: SpeechInput) -> float:
 
 def _read(inputs: Sequence[SpeechInput], recipe: SpectralRecipe, task: Task) -> Corpus:
     options, notes = recipe.options, []
+    is_unlabelled = not (options.align or options.teach)  # else the labels say what is fitted
     if marked := [item for item in inputs if _stretch(item)]:
-        notes.append(f"Fitted on the selected stretch{'es' if len(marked) > 1 else ''} only.")
         inputs = marked
+    if marked and is_unlabelled:
+        notes.append(f"Fitted on the selected stretch{'es' if len(marked) > 1 else ''} only.")
     lengths, speakers = [_length(item) for item in inputs], speaker_keys(inputs, options)
     if not options.speaker and (count := len(set(speakers))) < len(inputs):
         notes.append(f"Each of the {count} folders is taken to hold one speaker.")
     tracks = [item.source.track_count(options.channel) for item in inputs]
     hop = options.hop_seconds
     budget = SAMPLE_FRAMES * hop / max(tracks)
-    if sum(lengths) > budget:
+    if sum(lengths) > budget and is_unlabelled:
         minutes = f"{budget / 60:.0f} of {sum(lengths) / 60:.0f} minutes"
         notes.append(f"Fitted on {minutes}, drawn evenly.")
 
@@ -270,12 +274,13 @@ def _read(inputs: Sequence[SpeechInput], recipe: SpectralRecipe, task: Task) -> 
 
 def _thinned_pauses(quiet: Array, options: SpeechOptions) -> Array:
     """The rows to keep. Long pauses would shrink the pooled covariance, and the units flicker."""
-    width = round(LONG_PAUSE_SECONDS * RATE / options.hop)
-    deep = sliding_sum(quiet, width) / width > 0.9
+    width = round(DEEP_SECONDS / options.hop_seconds)
+    deep = sliding_sum(quiet, width) / width > DEEP_SHARE
     return np.asarray(~deep | (np.arange(len(quiet)) % PAUSE_STRIDE == 0))
 
 
 def _silence_level(loudness: Array, quiet: Array, options: SpeechOptions) -> float | None:
-    shortest = round(SHORTEST_PAUSE_SECONDS * RATE / options.hop)
+    """The loudness below which a component is silence; None if there are too few pauses."""
+    shortest = round(SHORTEST_PAUSE_SECONDS / options.hop_seconds)
     has_pauses = opening(np.pad(quiet, 1), shortest)[1:-1].mean() >= MIN_PAUSE_SHARE
-    return float(np.percentile(loudness[quiet], 95)) if has_pauses else None
+    return float(np.percentile(loudness[quiet], SILENCE_PERCENTILE)) if has_pauses else None

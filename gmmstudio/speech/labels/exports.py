@@ -15,7 +15,7 @@ from gmmstudio.speech.features.spectra import Signal
 from gmmstudio.speech.labels.references import UNITS_SUFFIX, reference_tiers
 from gmmstudio.speech.labels.round_trip import REFERENCE_ENDING, read_back, record_tier, returned
 from gmmstudio.speech.labels.textgrid import textgrid_text
-from gmmstudio.speech.labels.tiers import Tier, with_blanks
+from gmmstudio.speech.labels.tiers import with_blanks
 from gmmstudio.speech.measures.voices import Meter
 from gmmstudio.speech.measures.vowels import vowel_table, vowels_of, with_lobanov
 from gmmstudio.speech.options import RATE
@@ -31,11 +31,6 @@ from gmmstudio.support.words import listed
 
 CSV_HEADER = ("start", "end", "duration", "unit", "name", "confidence", "log_density")
 MEASURES_HEADER = ("F1", "F2", "F3", "pitch", "intensity")
-
-
-def unit_tiers(labelled: LabelledSpeech, name: str = "units") -> list[Tier]:
-    tracks = labelled.assignment.tracks
-    return [each.unit_tier(labelled.model.classes, _title(name, each, tracks)) for each in tracks]
 
 
 def _title(name: str, track: Track, tracks: Sequence[Track]) -> str:
@@ -83,11 +78,11 @@ def write_textgrid(labelled: LabelledSpeech, path: Path, task: Task) -> None:
 
 
 def write_audacity(labelled: LabelledSpeech, path: Path, task: Task) -> None:
-    tiers = unit_tiers(labelled)
-    lines = []
-    for channel, tier in enumerate(tiers, start=1):
-        prefix = f"{channel}: " if len(tiers) > 1 else ""
-        lines += [f"{a:.6f}\t{b:.6f}\t{prefix}{' '.join(t.split())}\n" for a, b, t in tier.entries]
+    tracks, lines = labelled.assignment.tracks, []
+    for track in tracks:
+        prefix = f"{track.number + 1}: " if len(tracks) > 1 else ""
+        for start, end, text in track.unit_tier(labelled.model.classes).entries:
+            lines.append(f"{start:.6f}\t{end:.6f}\t{prefix}{' '.join(text.split())}\n")
     _write_text("".join(lines), path)
 
 

@@ -28,7 +28,7 @@ REFERENCE_ENDING = " (reference)"
 RECORD_SECONDS = 0.002
 CHECKSUM_BYTES = 6
 # What an interval was when it was written:
-MODELS, USERS, WORD = "the model's", "corrected in the window", "a word"
+BY_MODEL, BY_USER, WORD = "the model's", "corrected in the window", "a word"
 
 
 class Returned(NamedTuple):
@@ -55,11 +55,11 @@ def read_back(recording: Recording) -> ReadBack:
             for track, tier in enumerate(tiers)
         )
 
-    edited = those(units, MODELS, USERS, recorded=False)
+    edited = those(units, BY_MODEL, BY_USER, recorded=False)
     edited_words = those(words, WORD, recorded=False)
     if not (edited or edited_words or added):
         return ReadBack()
-    return ReadBack(edited, those(units, USERS, recorded=True), edited_words)
+    return ReadBack(edited, those(units, BY_USER, recorded=True), edited_words)
 
 
 def returned(path: Path | None, recording: Recording, *, only_stamped: bool = False) -> Returned:
@@ -85,7 +85,7 @@ def record_tier(
     for track, tier in zip(tracks, units, strict=True):
         own = (track.read_back.in_force(track.marks), track.read_back.with_marks(track.marks))
         in_praat, by_hand = (_covered(tier, corrections, track.number) for corrections in own)
-        roles = np.where(by_hand, USERS, MODELS)[~in_praat].tolist()
+        roles = np.where(by_hand, BY_USER, BY_MODEL)[~in_praat].tolist()
         checksums += map(_checksum, roles, repeat(track.number), compress(tier.entries, ~in_praat))
     for number, tier in enumerate(words):
         kept = compress(tier.entries, ~_covered(tier, tracks[number].read_back.words, number))

@@ -22,13 +22,13 @@ from gmmstudio.speech.measures.acoustics import (
     measure,
     pitch,
 )
-from gmmstudio.speech.options import SpeechOptions
+from gmmstudio.speech.options import RATE, SpeechOptions
 from gmmstudio.support.arrays import Array, Floats
 from gmmstudio.support.checksums import stamp_of
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.task import Task
 
-CEILINGS = range(4500, 8001, 500)  # Hz: from a long man's vocal tract to a child's
+CEILINGS = range(4500, RATE // 2 + 1, 500)  # Hz: from a long man's vocal tract to a child's
 USUAL = VoiceRange(5500, 75, 600)  # Praat's, for a speaker in whom no voice is found
 WIDEST_PITCH = (50, 1000)  # Hz
 # Of the first and the third quartile of a speaker's pitch. The floor excludes the octave below.

@@ -132,7 +132,7 @@ class Track:
         columns: Array,
         log_density: Array,
     ) -> None:
-        """While the track is being made. `columns` are the class numbers of those of `shares`."""
+        """Set these frames in place. `columns` holds the class of each column of `shares`."""
         cells = np.arange(len(labels)), np.searchsorted(columns, labels)
         self.labels[frames], self.confidence[frames] = labels, shares[cells]
         shares[cells] = 0
@@ -167,7 +167,7 @@ class Track:
         return replace(self, exact=self._between(edges, units, {}))
 
     def corrected(self, marks: Marks, classes: Sequence[Class]) -> "Track":
-        """The model's labels under these marks, which replace any earlier ones."""
+        """The model's labels with these corrections laid over them, in place of earlier ones."""
         if self.uncorrected:
             return self.uncorrected.corrected(marks, classes)
         held = self.read_back.with_marks(marks)

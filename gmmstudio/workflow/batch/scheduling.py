@@ -40,7 +40,7 @@ class Countdown:
         with self._lock:
             self._under_way.pop(unit[0], None)
             self._done += len(unit)
-            self._skipped += len(unit) * skipped
+            self._skipped += len(unit) if skipped else 0
         if self._total > 1:
             self.report()
 

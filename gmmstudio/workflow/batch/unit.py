@@ -114,12 +114,12 @@ def apply_unit(plan: Plan, unit: Sequence[Item], task: Task = UNWATCHED) -> list
             results[path] = _result(item, "skipped", item.earlier)
 
     if len(results) < len(unit):
+        labelling, writing = task.divided(0.5)
         with _guarded(list(items), fail):
             # The finished files of a speaker are read too, since the others' labels rest on them.
-            for labelled in plan.applier.label_together(list(items), task.part(0, 0.5), fail):
+            for labelled in plan.applier.label_together(list(items), labelling, fail):
                 if (path := labelled.source.path) not in results:
                     with _guarded([path], fail):
-                        writing = task.part(0.5, 1)
                         results[path] = _write(plan, items[path], keys[path], labelled, writing)
     return [results[item.path] for item in unit]
 

@@ -80,10 +80,8 @@ def _keep_leading(recipe: Record, count: int, holders: list[Record | None]) -> N
     for mixture in _mixtures_in(holders):
         means, covariances = mixture["means"], mixture["covariances"]
         kept = count if count <= before_cells else means.shape[1]
-        mixture["means"], mixture["covariances"] = (
-            means[:, :kept].copy(),
-            covariances[..., :kept, :kept].copy(),
-        )
+        mixture["means"] = means[:, :kept].copy()
+        mixture["covariances"] = covariances[..., :kept, :kept].copy()
         if count < kept:  # version 1 could use the colors nearby, and not the textures after them
             mixture["means"][:, count:] = means[:, count:].mean(axis=0)
             mixture["covariances"][..., count:, :] = 1e2 * np.eye(kept)[count:]
