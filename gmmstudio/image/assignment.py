@@ -393,7 +393,7 @@ class ImageAssignment:
             edits = self._edits_on(pages)
             usable = [v for v in self._versions if v.found.pages == pages]
             if not usable:
-                labelling, finding = task.divided(0.6)
+                labelling, finding = task.divided(0.5)
                 slices = list(self._each_plain_page(self._pieces, labelling, pages))
                 found = self._find(slices, pages, finding)
                 self._versions.clear()
@@ -425,7 +425,7 @@ class ImageAssignment:
         for its_model, its_key, pieces in tuple(latest):
             if its_key == key and _labels_alike(its_model, model):
                 return pieces
-        labelling, tracing = task.divided(0.6)
+        labelling, tracing = task.divided(0.5)
         pieces = pieces_of(page.labels(labelling), tracing)
         latest[:] = [(model, key, pieces)]
         return pieces

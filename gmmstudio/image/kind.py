@@ -64,7 +64,7 @@ class ImageKind(Kind[ImageSource, ImageAssignment, ImageOptions, Recipe, Labeler
         task: Task,
         recipe: Recipe | None = None,
     ) -> Features[Recipe]:
-        reading, rest = task.divided(0.4)
+        reading, rest = task.divided(0.5)
         learning, sampling = rest.divided(0.5)
         pictures, start = training_pictures(inputs, options, reading, recipe)
         threshold = None

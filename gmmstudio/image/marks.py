@@ -6,10 +6,10 @@ from typing import Annotated
 import msgspec
 
 from gmmstudio.image.options import MAX_SIDE, Index
+from gmmstudio.model.model import LARGEST_NUMBER
 from gmmstudio.support.arrays import Array
 
-MAX_CLASS_NUMBER = 65535
-ClassNumber = Annotated[int, msgspec.Meta(ge=0, le=MAX_CLASS_NUMBER)]
+ClassNumber = Annotated[int, msgspec.Meta(ge=0, le=LARGEST_NUMBER)]
 Coordinate = Annotated[float, msgspec.Meta(ge=-MAX_SIDE, le=2 * MAX_SIDE)]
 
 BACKGROUND = 1
@@ -49,7 +49,7 @@ class Painting(msgspec.Struct, frozen=True, eq=False, tag="painting"):
 
     def __post_init__(self) -> None:
         _check_runs(self.runs, 4, 1)
-        if self.runs[:, 3].max(initial=0) > MAX_CLASS_NUMBER:
+        if self.runs[:, 3].max(initial=0) > LARGEST_NUMBER:
             raise ValueError("a painting's classes are out of range")
 
 
@@ -71,7 +71,7 @@ class Edit(msgspec.Struct, frozen=True, eq=False):
     runs: Array
     """(n, 5) integers: a page, a row, the first column, the column after the last, and the new
     object, from 1. With 0, the pixels become background."""
-    number: Annotated[int, msgspec.Meta(ge=1, le=MAX_CLASS_NUMBER)]
+    number: Annotated[int, msgspec.Meta(ge=1, le=LARGEST_NUMBER)]
     """The class of the new objects."""
 
     def __post_init__(self) -> None:

@@ -15,12 +15,12 @@ from gmmstudio.image.features.working_grid import (
     interpolated_cells,
     to_colors,
 )
-from gmmstudio.image.numerics import uniform_variance
 from gmmstudio.image.recipe import Borders
 from gmmstudio.image.spatial import smoothing
 from gmmstudio.image.spatial.local_mixture import CELL, LocalMixture
 from gmmstudio.image.upsampling import Upsampler
 from gmmstudio.mixture import scoring
+from gmmstudio.mixture.adequacy import ROUNDING_VARIANCE
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.model.model import AnyModel
 from gmmstudio.support.arrays import Array
@@ -168,7 +168,7 @@ class LocalPosterior(Posterior):
         variances = (
             colors.var(axis=0, dtype=float) if len(sample) else np.zeros(model.recipe.colors)
         )
-        self._color_floor = LEAST_VARIANCE * variances + uniform_variance(picture.scale.step)
+        self._color_floor = LEAST_VARIANCE * variances + ROUNDING_VARIANCE * picture.scale.step**2
 
     def probabilities(self, pixels: Pixels) -> Array:
         return _probabilities(self._scores(pixels))

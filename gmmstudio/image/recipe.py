@@ -12,7 +12,7 @@ from gmmstudio.image.options import MAX_SIDE, ImageOptions, Index, Positive
 from gmmstudio.mixture.fit_settings import MAX_COMPONENTS, CovarianceType, FitSettings
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.model.classes import class_numbers
-from gmmstudio.model.model import Class, Model
+from gmmstudio.model.model import MAX_SAVED, Class, Model
 from gmmstudio.model.settings import Settings
 from gmmstudio.support.arrays import Array
 from gmmstudio.support.errors import InputError
@@ -24,8 +24,6 @@ Measure = Literal[
 SHAPES: tuple[Measure, ...] = ("edge", "valley", "crest", "roughness", "pit", "peak")
 """The measures that grow with the contrast, and so have a unit."""
 Octaves = Annotated[tuple[tuple[Measure, ...], ...], msgspec.Meta(max_length=12)]
-MAX_SAVED = 1e9
-"""No fit gives a larger value, so a file that holds one is damaged."""
 Extended = TypeVar("Extended", bound="Recipe")
 
 

@@ -1,6 +1,7 @@
 """Whether a picture shows many small objects on a plain ground, which regions would miss."""
 
 from collections.abc import Sequence
+from statistics import NormalDist
 from typing import NamedTuple
 
 import cv2
@@ -11,7 +12,7 @@ from gmmstudio.image.features.picture import PAINTED_GRID_PIXELS, Picture
 from gmmstudio.image.features.scale import SPAN
 from gmmstudio.image.features.working_grid import lightness
 from gmmstudio.image.marks import BACKGROUND, FIRST_OBJECT, Marks
-from gmmstudio.image.numerics import BYTE_MAX
+from gmmstudio.image.numerics import BYTE_MAX, EXTREME
 from gmmstudio.image.recipe import Exposure
 from gmmstudio.image.spatial.smoothing import blur, connected_parts
 from gmmstudio.support.arrays import Array, Integers, even_sample
@@ -87,7 +88,7 @@ def _find_threshold(picture: Picture, needs_many: bool) -> Threshold | None:
     if not is_valid.ravel()[::STRIDE].any():
         return None
     # A few glaring objects must not draw the threshold to themselves.
-    low, high = np.percentile(plane[is_valid][::STRIDE], [0.5, 99.5])
+    low, high = np.quantile(plane[is_valid][::STRIDE], [EXTREME, 1 - EXTREME])
     if high <= low:
         return None
     both = (np.stack([plane, sharp]) - low) * (BYTE_MAX / (high - low))
@@ -149,7 +150,7 @@ def _best_cut(heights: Array, unblurred: Array, is_valid: Array, otsu: float) ->
 
 def _deviation(ground: Array) -> float:
     """The standard deviation, from the lower half, which no halo and no dim object reaches."""
-    return float(np.diff(np.percentile(ground, [16, 50])).item())
+    return float(np.median(ground) - np.quantile(ground, NormalDist().cdf(-1)))
 
 
 def _are_many_and_small(objects: Array) -> bool:

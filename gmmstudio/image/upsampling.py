@@ -11,6 +11,7 @@ from gmmstudio.image.features.picture import Grid, Picture, Pixels
 from gmmstudio.image.features.scale import to_features
 from gmmstudio.image.features.working_grid import cell_centers
 from gmmstudio.image.spatial.smoothing import blur, filled, lengths
+from gmmstudio.mixture.fit_settings import ROUNDOFF
 from gmmstudio.support.arrays import Array
 from gmmstudio.support.jit import compiled
 
@@ -20,6 +21,7 @@ GRAIN_WEIGHT = 80.0
 """Differences must stand well above the noise and grain inside cells, or borders would speckle."""
 KEPT_CLASSES = 4
 """Each cell keeps its likeliest classes alone, so that the cost does not grow with their number."""
+FLOAT32_TINY = np.finfo(np.float32).tiny
 UNSETTLED = np.iinfo(np.uint16).max
 
 
@@ -36,7 +38,7 @@ class Upsampler:
         self._classes = np.array(classes, np.uint16, order="C")
         self._shares = np.array(shares, np.float32, order="C")
         if (valid := coarse.valid) is not None:
-            self._shares[~valid] *= 1e-9
+            self._shares[~valid] *= ROUNDOFF
         self._guide = np.ascontiguousarray(coarse.values)
         grain = picture.memo(("grain", self.grid), lambda: _grain(picture, coarse))
         self._sharpness = 1 / (range_sigma**2 * max(1, picture.channels / 3) + GRAIN_WEIGHT * grain)
@@ -139,7 +141,7 @@ def _bilateral_vote(
         row = positions[i] // len(own_columns)
         column = positions[i] - row * len(own_columns)
         slot = i if keep_votes else 0
-        total = np.float32(1e-37)
+        total = np.float32(FLOAT32_TINY)
         for down in range(4):
             y = np.uint64(own_rows[row] + down - 1)
             for across in range(4):

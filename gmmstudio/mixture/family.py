@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from gmmstudio.mixture.fit_settings import TINY, Distribution, Transform
+from gmmstudio.mixture.fit_settings import NEGLIGIBLE, ROUNDOFF, TINY, Distribution, Transform
 from gmmstudio.support.arrays import Array, Floats
 from gmmstudio.support.errors import InputError
 
@@ -18,6 +18,7 @@ LARGEST_EXPONENT = 20.0
 # A column that is not positive is measured from below its least value, by this share of the
 # distance from there to its mean.
 HEADROOM = 0.1
+LEAST_POWER = 1e-5  # it stands for 0, where the transform is the logarithm
 
 
 class Family(NamedTuple):
@@ -138,7 +139,7 @@ class PowerTransform(msgspec.Struct, frozen=True, eq=False):
         values = np.where(self.bends, np.clip(values, self.lows, self.highs), values)
         means = masses @ values
         values -= means[:, None]
-        return means, masses @ values**2 + 1e-12 * scales**2
+        return means, masses @ values**2 + NEGLIGIBLE * scales**2
 
     def validate(self, d: int) -> None:
         arrays = msgspec.structs.astuple(self)
@@ -147,14 +148,14 @@ class PowerTransform(msgspec.Struct, frozen=True, eq=False):
         if not ((self.zeros < self.lows) & (self.lows <= self.highs) & (self.centers > 0)).all():
             raise InputError("The mixture's transform has a range that is out of order.")
         least, largest = self.limits()
-        if not ((least - 1e-9 <= self.powers) & (self.powers <= largest + 1e-9)).all():
+        if not ((least - ROUNDOFF <= self.powers) & (self.powers <= largest + ROUNDOFF)).all():
             raise InputError("The mixture's transform has a power that is too large.")
 
     def _ratio_range(self) -> Floats:
         return np.asarray((np.array([self.lows, self.highs]) - self.zeros) / self.centers)
 
     def _nonzero_powers(self) -> Floats:
-        return np.where(np.abs(self.powers) > 1e-5, self.powers, 1e-5)
+        return np.where(np.abs(self.powers) > LEAST_POWER, self.powers, LEAST_POWER)
 
     def _bent(self, ratios: Floats) -> Floats:
         inside, powers = np.clip(ratios, *self._ratio_range()), self._nonzero_powers()

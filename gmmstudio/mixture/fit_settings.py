@@ -13,6 +13,8 @@ MAX_FEATURES = 1024
 MAX_RESTARTS = 10_000  # each keeps its history
 DEFAULT_TOLERANCE = 1e-5
 TINY = 1e-300  # keeps what may be 0 fit for a division or a log
+ROUNDOFF = 1e-9  # what arithmetic may have added to a number of about 1
+NEGLIGIBLE = 1e-12  # a share that changes no result
 
 MclustModel = Literal[
     "EII", "spherical", "EEI", "VEI", "EVI", "diag",
@@ -73,7 +75,7 @@ _OPTIMIZERS = {
 }
 _STARTS = {"kmeans": "K-means", "k-means++": "Spread points", "random": "Random points"}
 _TOLERANCES = {float(f"1e-{power}"): f"1e-{power}" for power in range(2, 11)} | {0.0: "Off"}
-_RATES = {r: f"{r:g}" for r in (1.0, 0.5, 0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 0.001, 0.0001)}
+_RATES = {(r := step / 10**power): f"{r:g}" for power in range(4) for step in (1, 0.5, 0.2)}
 
 
 def covariance_named(name: str) -> CovarianceType:

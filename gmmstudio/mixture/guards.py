@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from gmmstudio.mixture.fit_settings import FitSettings
+from gmmstudio.mixture.fit_settings import ROUNDOFF, FitSettings
 from gmmstudio.mixture.moments import Moments
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.profile import DataProfile
@@ -111,7 +111,7 @@ class Problem:
         return tuple(sorted(set().union(*guilty)))
 
     def _varies_along(self, axis: Floats, scale: Floats, mixture: Mixture) -> bool:
-        used = np.abs(axis) > 1e-9
+        used = np.abs(axis) > ROUNDOFF
         rows = self.profile.rows
         points = rows.measurements
         if mixture.transform is not None:

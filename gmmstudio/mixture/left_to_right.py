@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gmmstudio.mixture.fit_settings import NEGLIGIBLE
 from gmmstudio.support.arrays import Array, Floats, Integers
 from gmmstudio.support.jit import compiled
 
 # A state that can be reached keeps this much, so that a path exists however badly the data fit.
 LEAST_FORWARD = 1e-200
-NEGLIGIBLE = 1e-12  # a posterior that is not passed further back
 
 
 class Graph(NamedTuple):

@@ -14,7 +14,7 @@ from gmmstudio.mixture import kernel, passes
 from gmmstudio.mixture.categories import Categories, question_totals
 from gmmstudio.mixture.covariance import COVARIANCE_MODELS, Storage, storage_of
 from gmmstudio.mixture.family import PowerTransform
-from gmmstudio.mixture.fit_settings import MAX_FEATURES, TINY, CovarianceType
+from gmmstudio.mixture.fit_settings import MAX_FEATURES, ROUNDOFF, TINY, CovarianceType
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.support.arrays import Array, Floats
 from gmmstudio.support.errors import InputError
@@ -306,7 +306,7 @@ def weighted_moments(
     table = passes.as_doubles(responsibilities)
     # Only a shared covariance has a short cut for rows that add up to 1.
     shared = storage_of(covariance).is_shared
-    normalized = shared and np.allclose(table @ np.ones(table.shape[1]), 1, 0, 1e-9)
+    normalized = shared and np.allclose(table @ np.ones(table.shape[1]), 1, 0, ROUNDOFF)
     return data.moments_under(table, covariance, normalized=normalized)
 
 

@@ -20,6 +20,9 @@ from gmmstudio.mixture.fit_settings import (
 from gmmstudio.support.arrays import Floats, Integers
 from gmmstudio.support.errors import InputError
 
+_ANGLES = np.linspace(0, 2 * np.pi, 65)
+CIRCLE = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
+
 
 class Mixture(msgspec.Struct, frozen=True, eq=False):
     """K Gaussian or Student-t components in d dimensions, and optionally uniform noise.
@@ -240,8 +243,7 @@ class Mixture(msgspec.Struct, frozen=True, eq=False):
         square = -2 * np.log(1 - share)
         if self.freedom is not None:
             square = self.freedom * np.expm1(square / self.freedom)
-        angles = np.linspace(0, 2 * np.pi, 65)
-        circle = np.sqrt(square) * np.column_stack([np.cos(angles), np.sin(angles)])
+        circle = np.sqrt(square) * CIRCLE
         curves = self.means[:, None] + circle @ np.linalg.cholesky(self.matrices()).swapaxes(1, 2)
         return curves if self.transform is None else self.transform.inverse(curves)
 

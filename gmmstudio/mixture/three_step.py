@@ -7,7 +7,7 @@ the labels' known error rates then correct the analysis (Bolck, Croon and Hagena
 
 import numpy as np
 
-from gmmstudio.mixture.fit_settings import TINY
+from gmmstudio.mixture.fit_settings import NEGLIGIBLE, TINY
 from gmmstudio.support.arrays import Floats, Integers
 
 
@@ -53,5 +53,5 @@ def class_logits(
         return -float(weights @ np.log(likelihoods)), (residuals[1:] @ design.T).ravel()
 
     first = np.zeros(shape) if start is None else start
-    found = minimize(loss, first.ravel(), jac=True, method="L-BFGS-B", options={"ftol": 1e-12})
+    found = minimize(loss, first.ravel(), jac=True, method="L-BFGS-B", options={"ftol": NEGLIGIBLE})
     return np.asarray(found.x.reshape(shape))

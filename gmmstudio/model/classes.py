@@ -33,8 +33,12 @@ def class_color(index: int) -> str:
     if index < len(PALETTE):
         return PALETTE[index]
     # Past the palette, neighbors differ in lightness as well as in hue.
-    rgb = colorsys.hls_to_rgb(index * _GOLDEN % 1, (0.38, 0.55, 0.72)[index % 3], 0.6)
-    return "#" + bytes(round(255 * channel) for channel in rgb).hex()
+    return color_of(colorsys.hls_to_rgb(index * _GOLDEN % 1, (0.38, 0.55, 0.72)[index % 3], 0.6))
+
+
+def color_of(shares: Sequence[float]) -> str:
+    """From red, green and blue, each from 0 to 1."""
+    return "#" + bytes(round(255 * share) for share in shares).hex()
 
 
 def rgb_of(color: str) -> Array:

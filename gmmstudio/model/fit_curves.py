@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from gmmstudio.mixture.fit_settings import FitSettings, Optimizer
+from gmmstudio.mixture.fit_settings import ROUNDOFF, FitSettings, Optimizer
 from gmmstudio.mixture.results import Fit, Stage, Trace
 from gmmstudio.model.classes import class_color
 from gmmstudio.support.arrays import Floats
@@ -48,7 +48,7 @@ def fit_curves(fit: Fit) -> list[FitCurve]:
     linked = {trace: _linked(trace, shifts) for trace in order}
     top = math.inf if fit.stop_reason == "running" else linked[fit.trace][-1]
     others = [
-        FitCurve(trace, values, "ruled out" if values[-1] > top + 1e-9 else "behind")
+        FitCurve(trace, values, "ruled out" if values[-1] > top + ROUNDOFF else "behind")
         for trace, values in linked.items()
         if trace is not fit.trace
     ]
@@ -122,7 +122,7 @@ def _dots(lines: Sequence[Line], iteration: int | None) -> Iterator[Markers]:
     for line in lines if iteration is not None else ():
         x, y = (np.take(values, [iteration or 0], mode="clip") for values in (line.xs, line.ys))
         if np.isfinite(y).all():
-            yield Markers(x, y, line.color, 9)
+            yield Markers(x, y, line.color)
 
 
 def stage_titles(trace: Trace, noun: str) -> dict[int, str]:

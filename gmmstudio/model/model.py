@@ -17,6 +17,7 @@ MarksT = TypeVar("MarksT")
 
 NO_CLASS = 0
 LARGEST_NUMBER = 65535  # of a class or a member: labels are saved in 16 bits
+MAX_SAVED = 1e9  # no recipe learns a larger value, so a file that holds one is damaged
 
 
 class Class(msgspec.Struct, frozen=True):

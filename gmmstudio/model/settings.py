@@ -16,7 +16,8 @@ from gmmstudio.support.declarations import Shown
 OptionsT = TypeVar("OptionsT")
 
 REPLICATES, MIN_REPLICATES, MAX_REPLICATES = 199, 19, 9_999
-"""Of a bootstrap. With fewer than 19, no p could be as low as 0.05."""
+"""Of a bootstrap. With fewer than 19, no p could be as low as 0.05. The default gives a
+standard error to within about 5%."""
 
 
 class Settings(msgspec.Struct, Generic[OptionsT], frozen=True, kw_only=True):

@@ -18,13 +18,12 @@ from gmmstudio.mixture.optimizers.run import Run
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.profile import DataProfile
 from gmmstudio.model.kind import Features
+from gmmstudio.model.settings import REPLICATES
 from gmmstudio.support.arrays import Array, Floats, Integers, even_sample
 from gmmstudio.support.task import Task
 
 Z = 1.959964
 """A 95% interval reaches so many standard errors to each side."""
-REPLICATES = 200
-"""They give a standard error to within about 5%."""
 MOST_ROWS = 20_000
 """A longer table's replicates use so many rows, and their scatter is scaled to all."""
 SETTLED = 0.005

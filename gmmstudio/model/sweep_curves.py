@@ -95,7 +95,6 @@ def sweep_drawing(
         Scale("K", (min(ks) - 0.5, max(ks) + 0.5), whole=True),
         Scale(title, (low - LABEL_ROOM * (high - low), high + 0.06 * (high - low))),
         layers,
-        (7.5, 4.0),
     )
 
 

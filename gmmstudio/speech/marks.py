@@ -8,12 +8,11 @@ from typing import Annotated, NamedTuple
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from gmmstudio.speech.labels.tiers import Annotation, tidy
+from gmmstudio.speech.labels.tiers import SHORTEST_INTERVAL, Annotation, tidy
 from gmmstudio.speech.options import MAX_CHANNELS
 from gmmstudio.support.errors import InputError
 
 Seconds = Annotated[float, Meta(ge=0, le=1e6)]
-SHORTEST_INTERVAL = 0.002  # seconds: what a boundary leaves of the interval that it is dragged into
 
 
 class Stretch(Struct, frozen=True):

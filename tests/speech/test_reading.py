@@ -123,7 +123,7 @@ def test_a_mangled_file_is_read_or_refused_by_name(tmp_path, name, codec):
 
 
 def test_a_recording_past_the_limit_is_refused_on_opening(tmp_path, monkeypatch):
-    monkeypatch.setattr(decoding, "MAX_HOURS", 1 / 3600)
+    monkeypatch.setattr(decoding, "MAX_SECONDS", 1)
     with pytest.raises(InputError, match="longer than the limit"):
         Recording.open(save(tmp_path / "a.wav", SPEECH))
 

@@ -12,8 +12,10 @@ import numpy as np
 
 from gmmstudio.image.features.picture import Picture
 from gmmstudio.image.features.working_grid import to_colors
-from gmmstudio.image.numerics import TINY, uniform_variance
+from gmmstudio.image.numerics import EXTREME, TINY
 from gmmstudio.image.spatial.smoothing import softmax
+from gmmstudio.mixture.adequacy import ROUNDING_VARIANCE
+from gmmstudio.mixture.fit_settings import ROUNDOFF
 from gmmstudio.mixture.moments import Dataset
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.model.supervised import ClassEM, run_with_state
@@ -125,7 +127,7 @@ def blocks_of(picture: Picture, color_axes: Array) -> Blocks:
         colors = to_colors(picture.features_at(positions.ravel()), color_axes)
         colors = colors.reshape(*positions.shape, color_axes.shape[1])
         variances = colors.var(axis=0)[:, : 1 if picture.scale.lab else None].mean(axis=1)
-        noise = np.log(variances + uniform_variance(picture.scale.step)) / 2
+        noise = np.log(variances + ROUNDING_VARIANCE * picture.scale.step**2) / 2
         tones = np.vstack([colors.mean(axis=0).T, noise], dtype=np.float64)
         return Blocks(tones, centered(rows, height), centered(columns, width))
 
@@ -191,7 +193,7 @@ def _starts(values: Array, unmoved: Array, means: Array, trend: Array, terms: Ar
     slopes[1, :-1, 1:] = -trend[:-1, 1:]
     for slope in slopes:
         flat = values + slope @ terms
-        low, middle, high = np.percentile(flat, [0.5, 50, 99.5], axis=1)
+        low, middle, high = np.quantile(flat, [EXTREME, 0.5, 1 - EXTREME], axis=1)
         nearest = means[((means - middle - unmoved) ** 2).sum(axis=1).argmin()]
         darkest, brightest = means.min(axis=0), means.max(axis=0)
         for ours, wanted, place, target in (
@@ -225,9 +227,9 @@ def _newton_step(
     slope[..., 0] -= GAIN_COST * np.tanh(5 * np.log(gain)) / gain
     curvature = (design * precision[:, :, None]) @ design.swapaxes(1, 2) / count
     curvature[..., :_TERMS, :_TERMS] += (terms / local[:, :, None] ** 2) @ terms.T / count
-    curvature += (costs + 1e-9)[..., None] * np.eye(2 * _TERMS)
+    curvature += (costs + ROUNDOFF)[..., None] * np.eye(2 * _TERMS)
     # The log of the noise has one offset, and nothing else.
-    curvature[:, -1] += np.diag(1e9 * (np.arange(2 * _TERMS) != _TERMS))
+    curvature[:, -1] += np.diag((np.arange(2 * _TERMS) != _TERMS) / ROUNDOFF)
     after = factors + np.linalg.solve(curvature, slope[..., None])[..., 0]
     after[..., 0] = after[..., 0].clip(gain / 2).clip(1 / MAX_GAIN, MAX_GAIN)
     cost = (costs * factors**2).sum(axis=2) / 2 + GAIN_COST * abs(np.log(gain))

@@ -18,7 +18,6 @@ from gmmstudio.image.features.octaves import Octave
 from gmmstudio.image.features.picture import Picture, in_turn
 from gmmstudio.image.features.reader import FeatureGroup, GridValues, PixelValues
 from gmmstudio.image.recipe import (
-    MAX_SAVED,
     SHAPES,
     Octaves,
     Recipe,
@@ -27,6 +26,7 @@ from gmmstudio.image.recipe import (
 )
 from gmmstudio.image.spatial.drawing import flattened, numbers_in
 from gmmstudio.mixture.parameters import Mixture
+from gmmstudio.model.model import MAX_SAVED
 from gmmstudio.support.arrays import Array, Floats
 from gmmstudio.support.blas import single_threaded
 from gmmstudio.support.errors import InputError

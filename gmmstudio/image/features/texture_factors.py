@@ -8,13 +8,18 @@ import numpy as np
 from gmmstudio.image.features import gabor
 from gmmstudio.image.features.extractor import ImageExtractor
 from gmmstudio.image.features.picture import Picture, in_turn
-from gmmstudio.image.features.working_grid import learn_color_axes, sample_cells, scatter
+from gmmstudio.image.features.working_grid import (
+    CELL_SAMPLE,
+    LEAST_SAMPLE,
+    learn_color_axes,
+    sample_cells,
+    scatter,
+)
 from gmmstudio.image.recipe import Recipe, TextureRecipe, check_array
 from gmmstudio.image.spatial.smoothing import blur
 from gmmstudio.support.arrays import Array, Floats, principal_axes
 from gmmstudio.support.task import UNWATCHED, Task
 
-SAMPLE_SIZE = 6000
 POOLING = 2.0
 SHARP_POOLING = 0.6
 """In cells: for telling textures apart, and for placing the borders between them."""
@@ -82,7 +87,8 @@ class TextureFactors(ImageExtractor[TextureRecipe]):
 
 def sample_of(picture: Picture, points: Array, pictures: int) -> Array:
     """Flat indices of valid cells under (h, w, d) points: one picture's share of a sample."""
-    return sample_cells(picture.valid_on(points.shape[:2]), max(SAMPLE_SIZE // pictures, 500))
+    count = max(LEAST_SAMPLE, CELL_SAMPLE // pictures)
+    return sample_cells(picture.valid_on(points.shape[:2]), count)
 
 
 def _measures(picture: Picture, axes: Array, reduction: float, sigma: float, task: Task) -> Array:

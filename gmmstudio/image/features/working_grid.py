@@ -15,6 +15,10 @@ WORKING_PIXELS = 40_000
 """Objects are decided at this size. Four times as many pixels score no better on photos."""
 FINE_PIXELS = 4 * WORKING_PIXELS
 """With twice the side: for outlines and fine detail."""
+CELL_SAMPLE = 5000
+"""The cells that a mixture or a set of axes is fitted to."""
+LEAST_SAMPLE = 100
+"""Of each picture, however many share a sample."""
 MAX_COLORS = 8
 """A picture with more channels is described by its principal components."""
 MAX_VALUE = 400.0
@@ -106,7 +110,7 @@ def learn_color_axes(pictures: Sequence[Picture], chroma_weight: float) -> Array
     axes = np.eye(channels) * min(1, np.sqrt(3 / channels))
     if channels <= MAX_COLORS:
         return axes
-    count = max(100, 5000 // len(pictures))
+    count = max(LEAST_SAMPLE, CELL_SAMPLE // len(pictures))
     grids = (cells_of(picture, axes) for picture in pictures)
     sample = np.concatenate([as_table(g.colors)[sample_cells(g.valid, count)] for g in grids])
     directions = principal_axes(scatter(sample - sample.mean(axis=0)))[1]

@@ -7,8 +7,9 @@ from PIL import Image, ImageSequence
 
 from gmmstudio.image.io.photos import gray_step, opened
 from gmmstudio.image.io.source import ImageSource, read_errors
-from gmmstudio.image.marks import MAX_CLASS_NUMBER, Marks
+from gmmstudio.image.marks import Marks
 from gmmstudio.image.spatial.drawing import painting_of
+from gmmstudio.model.model import LARGEST_NUMBER
 from gmmstudio.support.arrays import Array
 from gmmstudio.support.errors import InputError
 
@@ -60,7 +61,7 @@ def _numbers(image: Image.Image) -> Array:
     if (
         values.ndim != 2
         or values.dtype.kind not in "biu"
-        or not 0 <= values.max() <= MAX_CLASS_NUMBER
+        or not 0 <= values.max() <= LARGEST_NUMBER
     ):
         raise InputError(
             "holds colors, not class numbers. Save it as a palette or gray image, "

@@ -8,10 +8,16 @@ import numpy as np
 from gmmstudio.image.features.catalog import extractor_of
 from gmmstudio.image.features.patch_embeddings import patches_of
 from gmmstudio.image.features.picture import Picture
-from gmmstudio.image.features.working_grid import Cells, as_table, cells_of, sample_cells
-from gmmstudio.image.numerics import uniform_variance
+from gmmstudio.image.features.working_grid import (
+    CELL_SAMPLE,
+    Cells,
+    as_table,
+    cells_of,
+    sample_cells,
+)
 from gmmstudio.image.recipe import ColorsRecipe, LearnedRecipe
 from gmmstudio.image.spatial import smoothing
+from gmmstudio.mixture.adequacy import ROUNDING_VARIANCE
 from gmmstudio.mixture.moments import weighted_moments
 from gmmstudio.mixture.optimizers.run import Step
 from gmmstudio.mixture.parameters import Mixture
@@ -21,14 +27,8 @@ from gmmstudio.support.arrays import Array, Floats
 from gmmstudio.support.task import Task
 
 # Lengths are in cells of a working grid of full size, and shrink with a smaller picture.
-POSITION_FLOOR = 0.03
-"""The least variance of x and of y, which is 1 over the whole picture."""
-SAMPLE_SIZE = 5000
 SMOOTHING_SIGMAS = (20.0, 40.0)
 """The edge-aware filter's reach: in cells, and in color."""
-CONTRAST_SIGMA = 0.8
-CONTRAST_FLOOR = 0.3
-"""In color a cell: a border with no edge still parts two textures."""
 PULL = 20.0
 ROUNDS = 2
 MIN_PIECE_CELLS = 12
@@ -53,17 +53,18 @@ class RegionGrid(Cells):
     @property
     def sample(self) -> Array:
         """The flat indices of the cells that mixtures are fitted to."""
-        return sample_cells(self.valid, SAMPLE_SIZE)
+        return sample_cells(self.valid, CELL_SAMPLE)
 
 
 def region_grid(picture: Picture, recipe: ColorsRecipe, task: Task) -> RegionGrid:
     def make() -> RegionGrid:
         cells, extractor = cells_of(picture, recipe.color_axes), extractor_of(recipe)
         looks = smoothing.resize(extractor.points(picture, recipe, task), cells.shape)
-        y, x = np.indices(cells.shape) / np.sqrt(cells.valid.size * uniform_variance(1))
+        y, x = np.indices(cells.shape) / np.sqrt(cells.valid.size * ROUNDING_VARIANCE)
         points = as_table(np.dstack([looks, x, y]))
-        floor = np.append(extractor.variance_floor(recipe), [POSITION_FLOOR] * POSITION_FEATURES)
-        contrast = smoothing.gradient(smoothing.blur(cells.colors, CONTRAST_SIGMA)) + CONTRAST_FLOOR
+        floor = np.pad(extractor.variance_floor(recipe), (0, POSITION_FEATURES), "edge")
+        calm = smoothing.blur(cells.colors, smoothing.GRAIN_SIGMA)
+        contrast = smoothing.gradient(calm) + smoothing.GRADIENT_NOISE
         patches = patches_of(picture, task) if isinstance(recipe, LearnedRecipe) else None
         return RegionGrid(cells.colors, cells.valid, points, floor, contrast, patches)
 

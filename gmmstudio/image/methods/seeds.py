@@ -16,11 +16,11 @@ from gmmstudio.image.features.working_grid import (
 )
 from gmmstudio.image.marks import BACKGROUND, FIRST_OBJECT, Box
 from gmmstudio.image.methods.selection.graph import Graph, graph_of
-from gmmstudio.image.numerics import uniform_variance
 from gmmstudio.image.small_objects import threshold_of
 from gmmstudio.image.spatial.drawing import flattened
 from gmmstudio.image.spatial.graphs import path_lengths
 from gmmstudio.image.spatial.smoothing import blur, connected_parts
+from gmmstudio.mixture.adequacy import ROUNDING_VARIANCE
 from gmmstudio.support.arrays import Array
 
 BOX_CORE_SHARE = 0.15
@@ -81,9 +81,8 @@ def _spreads(strokes: Array, middles: Array, lengths: Array) -> Array:
         sums, areas = (np.bincount(strokes, each)[strokes] for each in (lengths * values, lengths))
         return np.asarray(sums / areas)
 
-    return np.asarray(
-        np.sqrt(mean(sum((own - mean(own)) ** 2 for own in middles) + uniform_variance(lengths)))
-    )
+    between = sum((own - mean(own)) ** 2 for own in middles)
+    return np.asarray(np.sqrt(mean(between + ROUNDING_VARIANCE * lengths**2)))
 
 
 def threshold_seeds(picture: Picture, count: int) -> list[Seeds]:

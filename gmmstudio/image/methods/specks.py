@@ -10,7 +10,7 @@ import numpy as np
 
 from gmmstudio.image.features.picture import Picture, Pixels
 from gmmstudio.image.posterior import Posterior
-from gmmstudio.image.spatial.smoothing import blur, filled, lengths, parts_touching
+from gmmstudio.image.spatial.smoothing import GRAIN_SIGMA, blur, filled, lengths, parts_touching
 from gmmstudio.model.model import AnyModel
 from gmmstudio.support.arrays import Array
 
@@ -69,7 +69,7 @@ def _isolated(window: Pixels, marked: Array) -> Array | None:
     """
     if not marked.any():
         return None
-    values = blur(filled(window.values, window.valid), 0.7)
+    values = blur(filled(window.values, window.valid), GRAIN_SIGMA)
     sample = values[::3, ::3].reshape(-1, values.shape[2])
     ground = np.median(sample, axis=0)
     # A brush may be wider than the speck, so the half of the mark that stands out more counts.

@@ -11,7 +11,7 @@ from gmmstudio.encoders import weights as pretrained
 from gmmstudio.encoders.download import download_for_fit
 from gmmstudio.image.features.catalog import even_points, extractor_of
 from gmmstudio.image.features.picture import Picture, in_turn
-from gmmstudio.image.features.working_grid import color_names
+from gmmstudio.image.features.working_grid import LEAST_SAMPLE, color_names
 from gmmstudio.image.marks import BACKGROUND, FIRST_OBJECT
 from gmmstudio.image.methods import everywhere
 from gmmstudio.image.methods.method import ImageFit, Method, PictureFeatures
@@ -66,7 +66,7 @@ class Strokes(Method[StrokeFeatures]):
 
     @single_threaded()
     def extract(self, pictures: Sequence[Picture], recipe: Any, task: Task) -> StrokeFeatures:
-        extractor, count = extractor_of(recipe), max(100, SAMPLE_SIZE // len(pictures))
+        extractor, count = extractor_of(recipe), max(LEAST_SAMPLE, SAMPLE_SIZE // len(pictures))
         names, floor = extractor.names(recipe), extractor.variance_floor(recipe)
         samples, numbers, weights = [], [], []
         strokes: list[Array] = []

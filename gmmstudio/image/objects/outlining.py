@@ -15,7 +15,7 @@ import scipy
 
 from gmmstudio.encoders import sam
 from gmmstudio.encoders.sam import Role
-from gmmstudio.image.numerics import TINY
+from gmmstudio.image.numerics import EXTREME, TINY
 from gmmstudio.image.objects.brightness import values_at
 from gmmstudio.image.objects.touching import Clump
 from gmmstudio.image.spatial.smoothing import resize
@@ -40,8 +40,10 @@ LEAST_SCORE, SURE_SCORE = 0.2, 0.7
 """A mask needs the first, or else the second before its area is weighed."""
 LEAST_INSIDE, MOST_OVERLAP = 0.6, 0.25
 """Shares of a mask: what must lie in the clump, and what better masks may have taken."""
-SURVEYED_OBJECTS, SURVEYED_SIDE = 50, 1024
-"""With no size to go by, a clump is prompted as if it held so many, in so many pixels at most."""
+TILE = 1024
+"""The side of the most that the network is shown at once."""
+SURVEYED_OBJECTS = 50
+"""With no size to go by, a clump is prompted as if it held so many."""
 
 
 class Candidate(NamedTuple):
@@ -74,7 +76,7 @@ def outlined(clump: Clump, parts: Array, area: float, task: Task) -> Array:
 def typical_area(clump: Clump, task: Task) -> float | None:
     """Of the objects that SAM sees in a clump, with no size to go by, if they fill most of it."""
     area = clump.runs.lengths.sum() / SURVEYED_OBJECTS
-    zoom = min(magnification(area), SURVEYED_SIDE / (max(clump.mask.shape) * clump.step))
+    zoom = min(magnification(area), TILE / (max(clump.mask.shape) * clump.step))
     view = _View(clump, area, zoom, task)
     found = view.candidates(view.grid(), by_area=False)
     sure = [each for each in found if each.score > SURE_SCORE]
@@ -162,7 +164,7 @@ def _cropped(clump: Clump, margin: int, zoom: float) -> tuple[Array, list[tuple[
         values = np.dstack([values.mean(axis=2)] * 3)
     sides = [sam.SIDE_UNIT * math.ceil(len(own) * zoom / sam.SIDE_UNIT) for own in lines[::-1]]
     rgb = cv2.resize(values, sides, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
-    low, high = np.percentile(rgb[::4, ::4], [0.2, 99.8])
+    low, high = np.quantile(rgb[::4, ::4], [EXTREME, 1 - EXTREME])
     return ((rgb - low) / max(high - low, TINY)).clip(0, 1), padding
 
 

@@ -7,8 +7,8 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from gmmstudio.image.numerics import uniform_variance
 from gmmstudio.image.objects.runs import Runs, connected
+from gmmstudio.mixture.adequacy import ROUNDING_VARIANCE
 from gmmstudio.support.arrays import Array
 from gmmstudio.support.task import UNWATCHED, Task
 
@@ -49,7 +49,7 @@ def _axes(runs: Runs, count: int, width: float, height: float) -> Array:
     lengths, centers = runs.lengths * 1.0, runs.centers(count)[runs.owner]
     dx = ((runs.start + runs.stop - 1) / 2 - centers[:, 2]) * width
     dy = (runs.y - centers[:, 1]) * height
-    terms = (dx**2 + (lengths**2 - 1) * uniform_variance(width), dy**2, dx * dy)
+    terms = (dx**2 + (lengths**2 - 1) * ROUNDING_VARIANCE * width**2, dy**2, dx * dy)
     xx, yy, xy = (runs.total(lengths * t, count) / runs.sizes(count) for t in terms)
     middle, reach = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
     return np.asarray(4 * np.sqrt(np.maximum([middle + reach, middle - reach], 0)))

@@ -11,7 +11,7 @@ import scipy
 
 from gmmstudio.image.features.picture import Picture
 from gmmstudio.image.objects.brightness import Brightness
-from gmmstudio.image.objects.outlining import magnification, outlined, typical_area
+from gmmstudio.image.objects.outlining import TILE, magnification, outlined, typical_area
 from gmmstudio.image.objects.runs import Runs, connected
 from gmmstudio.image.objects.shapes import solidities
 from gmmstudio.image.objects.touching import Clump
@@ -36,8 +36,7 @@ CLEAR_PIXELS, CLEAR_SOLIDITY = 50, 0.9
 RIM, ROOM = 0.15, 0.2
 """Shares of a usual width. So near to SAM's outline, the rest of the mask joins the object. What
 then remains is debris, unless a disc of the second radius fits in it."""
-TILE, TILE_OVERLAP = 1024, 256
-"""In the network's pixels."""
+TILE_OVERLAP = TILE // 4
 SHARED_CELLS = 100_000
 GAP = 0.25
 """A share of a usual width: between clumps that share a grid, so that no filter reaches across."""

@@ -34,7 +34,7 @@ def cut_out_patch(
     page: PageAssignment, pixels: Pixels, task: Task, numbers: Collection[int] = ()
 ) -> Array:
     """Any patch of the cut-out, at any scale. Its colors are not multiplied by its alpha."""
-    solving, drawing = task.divided(0.6)
+    solving, drawing = task.divided(0.5)
     labels = page.labels(solving)
     opaque = np.zeros(page.numbers.max() + 1, np.uint8)
     is_kept = np.isin(page.numbers, list(numbers) or _foreground(page, labels))

@@ -13,7 +13,7 @@ from gmmstudio.image.io.axes import volumes_of
 from gmmstudio.image.io.raster import Header
 from gmmstudio.image.io.source import ImageSource
 from gmmstudio.image.numerics import BYTE_MAX
-from gmmstudio.model.classes import rgb_of
+from gmmstudio.model.classes import color_of, rgb_of
 from gmmstudio.support.arrays import Array, even_sample
 
 Levels = Mapping[int, tuple[float, float]]
@@ -112,11 +112,8 @@ def channel_colors(header: Header) -> tuple[str, ...]:
         if header.channels == 2
         else (STAIN_BLUE, GREEN, RED, MAGENTA, CYAN, YELLOW)
     )
-    hues = (
-        colorsys.hsv_to_rgb(index / header.channels, 0.7, BYTE_MAX)
-        for index in range(header.channels)
-    )
-    spare = [*usual, *("#" + bytes(map(round, rgb)).hex() for rgb in hues)]
+    hues = (colorsys.hsv_to_rgb(i / header.channels, 0.7, 1) for i in range(header.channels))
+    spare = [*usual, *map(color_of, hues)]
     unused = (color for color in spare if color not in colors)
     return tuple(color or next(unused) for color in colors)
 

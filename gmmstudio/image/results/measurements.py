@@ -94,7 +94,7 @@ def measure(census: Census, task: Task, *, background: bool = True) -> Measureme
     """
     objects = census.objects
     owners = np.flatnonzero(objects.is_counted) if background else census.owners
-    of_objects, of_classes = task.divided(0.7)
+    of_objects, of_classes = task.divided(MEASURING_SHARE)
     classes, pieces = objects.classes[owners], census.columns(owners, of_objects)
     order = np.argsort(classes, kind="stable")
     ranks = np.empty(len(owners), np.int64)

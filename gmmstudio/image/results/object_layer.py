@@ -17,7 +17,7 @@ from gmmstudio.model.classes import rgb_of
 from gmmstudio.support.arrays import Array
 from gmmstudio.support.task import Task
 
-CHOSEN_OUTLINE = (BYTE_MAX, 230, 0, BYTE_MAX)
+CHOSEN_OUTLINE = (BYTE_MAX, BYTE_MAX, 0, BYTE_MAX)
 REGION_OUTLINE = (BYTE_MAX,) * 4
 _SHADES = np.array([rgb_of(color) for color in SHADES])
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from gmmstudio.image.marks import Box, Mark, Marks, Painting, Stroke
 from gmmstudio.image.objects.runs import Runs, paint_runs
+from gmmstudio.mixture.fit_settings import ROUNDOFF
 from gmmstudio.support.arrays import Array
 from gmmstudio.support.jit import compiled, internal
 
@@ -156,5 +157,5 @@ def _capsule_runs(points: Array, reach: float, number: int, height: int, width: 
 
 @internal
 def _is_beyond(x: float, y: float, dx: float, dy: float, reach: float) -> bool:
-    along = min(max((x * dx + y * dy) / max(dx * dx + dy * dy, 1e-12), 0.0), 1.0)
-    return (x - along * dx) ** 2 + (y - along * dy) ** 2 > reach * reach + 1e-9
+    along = min(max((x * dx + y * dy) / max(dx * dx + dy * dy, ROUNDOFF), 0.0), 1.0)
+    return (x - along * dx) ** 2 + (y - along * dy) ** 2 > reach * reach + ROUNDOFF

@@ -10,13 +10,24 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from gmmstudio.image.spatial.smoothing import blur, dilated, filled, gradient, lengths, resize
+from gmmstudio.image.numerics import BYTE_MAX, TINY
+from gmmstudio.image.spatial.smoothing import (
+    blur,
+    depths_in,
+    dilated,
+    filled,
+    gradient,
+    lengths,
+    resize,
+)
 from gmmstudio.support.arrays import Array
 from gmmstudio.support.jit import compiled
 from gmmstudio.support.task import Task
 
 BAND = 1 / 20
 """A share of the root of the mask's area: how far from the outline alpha may be partial."""
+BLUR = 0.1
+"""A share of that reach, over which the two sides' colors are averaged."""
 COLOR_RIDGE = 2e-5
 """A variance of color, about one step of a byte squared, below which a window counts as flat."""
 MASK_WEIGHT = 2e-3
@@ -26,6 +37,8 @@ ALIKE = 0.4
 Color cannot place the edge there, and it would come out as a wide blur."""
 STEPS, TOLERANCE = 150, 1e-3
 """When conjugate gradients stop. The tolerance is a share of the first residual."""
+WINDOW = 9
+"""The cells of a 3 x 3 window."""
 HAZE = 0.03
 """An alpha this close to 0 or 1 is rounded to it."""
 LEAST_DOUBT = 0.002
@@ -39,7 +52,7 @@ class Matte:
     band: Array
     """(h, w): the cells in which alpha may differ from the mask."""
     planes: Array
-    """(h, w, 10): front, back, and the slopes and the offset that give alpha from a color."""
+    """(h, w, 4, 3): front, back, the slopes that give alpha from a color, and its offset."""
 
     def soften(self, rgba: Array, rows: Array, columns: Array) -> None:
         """Matte (h, w, 4) bytes in place. Their rows and columns lie here on the grid."""
@@ -67,9 +80,9 @@ def matte_of(colors: Array, samples: Array, cover: Array, fixed: Array, task: Ta
 
     # Blur fusion (Forte, 2021): local means of each side, corrected by the pixel itself.
     share = alpha[..., None]
-    rest = colors - back - share * (front - back)
-    front = _local_mean(front + share * rest, share, reach / 8)
-    back = _local_mean(back + (1 - share) * rest, 1 - share, reach / 8)
+    rest, fusion_sigma = colors - back - share * (front - back), reach * BLUR
+    front = _local_mean(front + share * rest, share, fusion_sigma)
+    back = _local_mean(back + (1 - share) * rest, 1 - share, fusion_sigma)
 
     # Within a cell, a change of color toward the front is alpha, as far as it exceeds the grain.
     noise = share * sides[0][..., 3:] + (1 - share) * sides[1][..., 3:] + COLOR_RIDGE
@@ -78,14 +91,14 @@ def matte_of(colors: Array, samples: Array, cover: Array, fixed: Array, task: Ta
     doubt, contrast = share * (1 - share) + LEAST_DOUBT, front - back
     slopes = contrast * (doubt / (doubt * lengths(contrast)[..., None] ** 2 + GRAIN_WEIGHT * noise))
     offset = alpha - np.einsum("...c,...c->...", slopes, colors)
-    return Matte(band, np.dstack([front, back, slopes, offset]))
+    return Matte(band, np.stack(np.broadcast_arrays(front, back, slopes, offset[..., None]), 2))
 
 
 def _band(mask: Array, reach: float) -> tuple[Array, Array]:
     """Each cell's distance from the outline, and the band. Thin parts and gaps keep a spine."""
     depths, unknown = np.zeros(mask.shape, np.float32), np.zeros(mask.shape, bool)
     for side in (mask, ~mask):
-        own = np.minimum(cv2.distanceTransform(side.view(np.uint8), cv2.DIST_L2, 5), reach)
+        own = np.minimum(depths_in(side), reach)
         spine = own > cv2.dilate(own, np.ones((5, 5), np.uint8)) - 0.5
         unknown |= side & (own < reach) & ~spine
         depths += own
@@ -103,7 +116,7 @@ def _closed_form(colors: Array, cover: Array, unknown: Array, pull: Array, task:
     cells, steps = np.flatnonzero(np.pad(unknown, 1)), np.arange(-1, 2)
     members = np.flatnonzero(centers)[:, None] + np.add.outer(steps * alpha.shape[1], steps).ravel()
     whitened = _whitened(colors.reshape(-1, 3), members)
-    trial, leverages = np.zeros(alpha.size, np.float32), 1 / 9 + (whitened**2).sum(axis=1)
+    trial, leverages = np.zeros(alpha.size, np.float32), 1 / WINDOW + (whitened**2).sum(axis=1)
     diagonal = np.bincount(members.ravel(), 1 - leverages.ravel(), alpha.size)
     scaling = (1 / (diagonal[cells] + pull)).astype(np.float32)
 
@@ -124,8 +137,8 @@ def _spread(values: Array, known: Array, reach: float) -> Array:
     height, width = known.shape
     small = (math.ceil(height / 4), math.ceil(width / 4))
     weights = resize(known.astype(np.float32), small)
-    means = resize(values * known[..., None], small) / np.maximum(weights, 1e-6)[..., None]
-    return resize(blur(filled(means, weights > 0), reach / 12), (height, width))
+    means = resize(values * known[..., None], small) / np.maximum(weights, TINY)[..., None]
+    return resize(blur(filled(means, weights > 0), reach * BLUR), (height, width))
 
 
 def _local_mean(values: Array, weights: Array, sigma: float) -> Array:
@@ -136,15 +149,15 @@ def _local_mean(values: Array, weights: Array, sigma: float) -> Array:
 def _whitened(colors: Array, members: Array) -> Array:
     """(windows, 3, 9): each window's centered colors, made orthonormal but for the ridge."""
     # Gram-Schmidt across all windows at once, five times quicker than `np.linalg.qr`.
-    rows = np.zeros((3, 12, len(members)), np.float32)
-    rows[:, :9] = colors[members].T
-    rows[:, :9] -= rows[:, :9].mean(axis=1, keepdims=True)
+    rows = np.zeros((3, WINDOW + 3, len(members)), np.float32)
+    rows[:, :WINDOW] = colors[members].T
+    rows[:, :WINDOW] -= rows[:, :WINDOW].mean(axis=1, keepdims=True)
     for index, row in enumerate(rows):
-        row[9 + index] = math.sqrt(COLOR_RIDGE)
+        row[WINDOW + index] = math.sqrt(COLOR_RIDGE)
         for earlier in rows[:index]:
             row -= (row * earlier).sum(axis=0) * earlier
         row /= np.sqrt((row * row).sum(axis=0))
-    return np.ascontiguousarray(rows[:, :9].transpose(2, 0, 1))
+    return np.ascontiguousarray(rows[:, :WINDOW].transpose(2, 0, 1))
 
 
 @compiled
@@ -153,13 +166,13 @@ def _laplacian_times(alpha: Array, members: Array, whitened: Array) -> Array:
     product = np.zeros(len(alpha), np.float32)
     for window in range(len(members)):
         mean = first = second = third = np.float32(0)
-        for i in range(9):
+        for i in range(WINDOW):
             value = alpha[np.uint64(members[window, i])]
-            mean += value * np.float32(1 / 9)
+            mean += value * np.float32(1 / WINDOW)
             first += value * whitened[window, 0, i]
             second += value * whitened[window, 1, i]
             third += value * whitened[window, 2, i]
-        for i in range(9):
+        for i in range(WINDOW):
             cell = np.uint64(members[window, i])
             fitted = mean + first * whitened[window, 0, i] + second * whitened[window, 1, i]
             product[cell] += alpha[cell] - fitted - third * whitened[window, 2, i]
@@ -168,7 +181,8 @@ def _laplacian_times(alpha: Array, members: Array, whitened: Array) -> Array:
 
 @compiled
 def _soften(rgba: Array, rows: Array, columns: Array, band: Array, planes: Array) -> None:
-    here = np.empty(10, np.float32)
+    here = np.empty((4, 3), np.float32)
+    front, back, slopes, offset = here[0], here[1], here[2], here[3]
     for y in range(len(rows)):
         top, bottom, down = int(rows[y]), math.ceil(rows[y]), rows[y] % 1
         in_band = band[int(rows[y] + 0.5)]
@@ -177,15 +191,16 @@ def _soften(rgba: Array, rows: Array, columns: Array, band: Array, planes: Array
                 continue
             left, right = int(columns[x]), math.ceil(columns[x])
             across = columns[x] - left
-            for m in range(10):
-                upper = planes[top, left, m] * (1 - across) + planes[top, right, m] * across
-                lower = planes[bottom, left, m] * (1 - across) + planes[bottom, right, m] * across
-                here[m] = upper + down * (lower - upper)
-            alpha = here[9]
+            for m, c in np.ndindex(4, 3):
+                upper, lower = planes[top, left, m, c], planes[bottom, left, m, c]
+                upper += across * (planes[top, right, m, c] - upper)
+                lower += across * (planes[bottom, right, m, c] - lower)
+                here[m, c] = upper + down * (lower - upper)
+            alpha = offset[0]
             for c in range(3):
-                alpha += here[6 + c] * rgba[y, x, c] / 255
+                alpha += slopes[c] * rgba[y, x, c] / BYTE_MAX
             alpha = min(max((alpha - HAZE) / (1 - 2 * HAZE), 0.0), 1.0)
             for c in range(3):
-                rest = rgba[y, x, c] / 255 - alpha * here[c] - (1 - alpha) * here[3 + c]
-                rgba[y, x, c] = min(max(here[c] + alpha * rest, 0.0), 1.0) * 255 + 0.5
-            rgba[y, x, 3] = alpha * 255 + 0.5
+                rest = rgba[y, x, c] / BYTE_MAX - alpha * front[c] - (1 - alpha) * back[c]
+                rgba[y, x, c] = min(max(front[c] + alpha * rest, 0.0), 1.0) * BYTE_MAX + 0.5
+            rgba[y, x, 3] = alpha * BYTE_MAX + 0.5

@@ -19,6 +19,8 @@ PASSES = 2
 """The domain transform's second pass removes the streaks that the first leaves."""
 DOUBT = 0.01
 """Added to each probability, so that neighbors can outvote a pixel however sure it is."""
+GRAIN_SIGMA, GRADIENT_NOISE = 0.8, 0.3
+"""The blur that calms a photo's grain, and the gradient that it leaves, in color units."""
 HOLE_SHARE = 0.02
 """A hole of more than this share of its area is taken to be real, as in a handle."""
 _OPENCV_CHANNELS = 4

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from gmmstudio.mixture.covariance import FULL, shrunk, storage_of
-from gmmstudio.mixture.fit_settings import CovarianceType, FitSettings
+from gmmstudio.mixture.fit_settings import NEGLIGIBLE, CovarianceType, FitSettings
 from gmmstudio.mixture.hidden_markov import emissions, forward_backward, viterbi
 from gmmstudio.mixture.moments import Dataset
 from gmmstudio.mixture.optimizers.run import Run, Step, fit_from
@@ -72,8 +72,8 @@ class Sequences:
 
     def maximize(self, responsibilities: Floats, covariance: CovarianceType) -> Mixture:
         # The slight blur gives a state without points the mean of all, instead of none.
-        responsibilities *= 1 - 1e-12
-        responsibilities += 1e-12 / responsibilities.shape[1]
+        responsibilities *= 1 - NEGLIGIBLE
+        responsibilities += NEGLIGIBLE / responsibilities.shape[1]
         moments = self._weighted.moments_under(responsibilities, covariance)
         return regularized(moments.to_mixture(self.variance_floor), moments.counts)
 

@@ -47,7 +47,7 @@ class TrackAligner:
         for utterance, step in task.each(talker.utterances):
             said = pronouncer.words(utterance.text)
             whole = passage_of(self._signal, self._hop, utterance, said, anchors)
-            cutting, aligning = step.divided(0.6)
+            cutting, aligning = step.divided(0.5)
             for piece in aligning.tracked(self._aligner.pieces(whole, cutting), "Aligning"):
                 self._add(piece, self._corrected(piece, handwork), utterance)
         return self._finished(np.ravel([each[:2] for each in anchors]))

@@ -13,8 +13,8 @@ from gmmstudio.model.model import Class, Model
 from gmmstudio.speech.alignment.aligner import WINDOW_FRAMES, Aligner, Observed, Passage, observe
 from gmmstudio.speech.alignment.graph import PAUSE, Network, network_of
 from gmmstudio.speech.alignment.passages import stem_of
-from gmmstudio.speech.alignment.transcribed import TRAINING_SECONDS, TranscribedFeatures
-from gmmstudio.speech.features.corpus import extractor_for
+from gmmstudio.speech.alignment.transcribed import TranscribedFeatures
+from gmmstudio.speech.features.corpus import TRAINING_SECONDS, extractor_for
 from gmmstudio.speech.labels.sound_classes import is_sibilant, vowels_among
 from gmmstudio.speech.options import RATE
 from gmmstudio.speech.recipe import (

@@ -19,7 +19,12 @@ from gmmstudio.speech.alignment.passages import (
     pronouncer_of,
 )
 from gmmstudio.speech.features import corpus
-from gmmstudio.speech.features.corpus import SpeechFeatures, SpeechInput, speaker_keys
+from gmmstudio.speech.features.corpus import (
+    TRAINING_SECONDS,
+    SpeechFeatures,
+    SpeechInput,
+    speaker_keys,
+)
 from gmmstudio.speech.features.spectra import signals_of
 from gmmstudio.speech.labels.round_trip import read_back
 from gmmstudio.speech.labels.tiers import Annotation
@@ -32,7 +37,6 @@ from gmmstudio.support.parallel import for_each
 from gmmstudio.support.task import Task
 from gmmstudio.support.words import counted, listed
 
-TRAINING_SECONDS = 900  # at most, which bounds the time and the memory
 NO_TRANSCRIPTS = (
     "No recording has a transcript. Put its words beside a recording, under its name: "
     "in a .lab or .txt file, or in a TextGrid with a tier of utterances."

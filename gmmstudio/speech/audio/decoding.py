@@ -20,6 +20,7 @@ from gmmstudio.support.arrays import Array
 from gmmstudio.support.errors import InputError
 
 MAX_HOURS = 12
+MAX_SECONDS = MAX_HOURS * 3600
 BLOCK_SAMPLES = 1 << 16
 
 # FFmpeg picks a format by content, and its playlist formats would open other files and addresses.
@@ -95,7 +96,7 @@ def check_samples(path: Path, samples: Array) -> None:
 
 
 def check_length(path: Path, seconds: float) -> None:
-    if seconds > MAX_HOURS * 3600:
+    if seconds > MAX_SECONDS:
         raise InputError(
             f"is longer than the limit of {MAX_HOURS} hours. Cut it into shorter files.", path
         )

@@ -12,7 +12,8 @@ USABLE_BANDWIDTH = 0.475  # of the sample rate; above it, anti-aliasing filters 
 TELEPHONE_BAND = (300.0, 3400.0)  # Hz, by ITU-T G.712
 WIDEST_TELEPHONE = 4500.0  # Hz: 8 kHz sampling, with the skirt of the filter that raised it again
 
-WINDOW, STEP = 256, 1024  # samples: a quarter of the sound shows a filter well enough
+WINDOW = 256  # samples
+STEP = 4 * WINDOW  # a quarter of the sound shows a filter well enough
 # A filter, unlike a muffled voice, falls by CLIFF_DB from the octave below a frequency to all
 # that lies above CLIFF_WIDTH times that frequency.
 CLIFF_DB, CLIFF_WIDTH = 28, 1.3

@@ -2,17 +2,17 @@
 
 import numpy as np
 
+from gmmstudio.speech.features.levels import LOUD_PERCENTILE, MIN_FRAMES, SPEECH_ROWS, down_by
 from gmmstudio.speech.features.pauses import FAINTEST
 from gmmstudio.speech.features.sliding import sliding
 from gmmstudio.support.arrays import Array, even_sample
 
-LOUD_PERCENTILE = 90  # a speaker's loudest frames show their leak best
+LOUD_DB = 10  # below the level of speech: the loudest frames show a leak best
 MOST_LEAK = 0.25  # of the power. A channel that holds more of another is a second view of it
 # Nats over the bands. A leak has its source's spectrum, and another voice or noise has not.
 MOST_MISMATCH = 1.0
 HEADROOM = 4  # the leak swings about its median
 ECHO_SECONDS = 0.1
-SAMPLED_FRAMES, LEAST_FRAMES = 2000, 10
 
 
 def bleed_into(track: int, powers: Array, hop_seconds: float) -> Array | None:
@@ -20,12 +20,10 @@ def bleed_into(track: int, powers: Array, hop_seconds: float) -> Array | None:
     own, bleed = powers[track], None
     for other in (each for index, each in enumerate(powers) if index != track):
         level = other.sum(axis=1)
-        is_loud = (level > np.percentile(level, LOUD_PERCENTILE) / 10) & (
-            own.sum(axis=1) < MOST_LEAK * level
-        )
-        rows = np.flatnonzero(is_loud)
-        rows = rows[even_sample(len(rows), SAMPLED_FRAMES)]
-        if len(rows) < LEAST_FRAMES:
+        is_loud = level > np.percentile(level, LOUD_PERCENTILE) * down_by(LOUD_DB)
+        rows = np.flatnonzero(is_loud & (own.sum(axis=1) < MOST_LEAK * level))
+        rows = rows[even_sample(len(rows), SPEECH_ROWS)]
+        if len(rows) < MIN_FRAMES:
             continue
         ratios = np.log((own[rows] + FAINTEST) / (other[rows] + FAINTEST))
         leak = np.median(ratios, axis=0)

@@ -18,7 +18,7 @@ from gmmstudio.support.arrays import Array, Floats, even_sample
 from gmmstudio.support.errors import InputError
 from gmmstudio.support.task import Task
 
-VOICE_ROWS = 60_000  # of all the speakers together: ten minutes
+SAMPLE_FRAMES = 60_000  # 10 minutes: some 130 examples of each of 50 units
 VARIANCE_FLOOR = 1e-3  # of unit variance: frames at the spectral floor are all alike, and valid
 
 
@@ -33,16 +33,6 @@ class Tuning(NamedTuple):
     """What `evidence` is multiplied by where labels gave the classes."""
     alignment_scale: float = 0.2
     """The power to which an aligner raises densities: neighboring frames repeat each other."""
-    tolerance: float = 0.02
-    """Nats a frame. Later steps only sharpen the units on the fitted speakers' quirks."""
-    start_weight: float = 0.3
-    """The weight of the deltas in the k-means start, which would otherwise group transitions."""
-    start_decay: float = 0.3
-    """A column is also weighted by its order to minus this power: fine detail is mostly voice."""
-    start_columns: int | None = None
-    """How many leading columns k-means sees."""
-    start_switch: float = 0.0
-    """k-means sees the means of the stretches between switches that are at least this likely."""
 
 
 class Cepstra(Extractor[Signal, SpectralRecipe, SpeechRecipe]):
@@ -60,7 +50,7 @@ class Cepstra(Extractor[Signal, SpectralRecipe, SpeechRecipe]):
         pooled = np.vstack(speeches)
         recipe = SpeechRecipe(
             **asdict(start),
-            voice=speakers.statistics_of(pooled[even_sample(len(pooled), VOICE_ROWS)]),
+            voice=speakers.statistics_of(pooled[even_sample(len(pooled), SAMPLE_FRAMES)]),
             scales=np.ones(len(self.names(start))),
         )
         return replace(recipe, warp_mixture=speakers.fit_warp_mixture(recipe, speeches, task))

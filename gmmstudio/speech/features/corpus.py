@@ -10,9 +10,10 @@ import numpy as np
 from gmmstudio.model.kind import Features, Input
 from gmmstudio.speech.audio.recording import Recording
 from gmmstudio.speech.features import bandwidth
-from gmmstudio.speech.features.cepstra import Cepstra
+from gmmstudio.speech.features.cepstra import SAMPLE_FRAMES, Cepstra
 from gmmstudio.speech.features.frame_embeddings import Learned
 from gmmstudio.speech.features.high_band import high_band
+from gmmstudio.speech.features.levels import MIN_FRAMES
 from gmmstudio.speech.features.sliding import opening, sliding_sum
 from gmmstudio.speech.features.spectra import Signal, by_speaker, signals_of, top_frequency_of
 from gmmstudio.speech.marks import Marks, Stretch
@@ -31,9 +32,8 @@ EXTRACTORS = {SpeechRecipe: Cepstra(), LearnedRecipe: Learned()}
 """By the type of the recipe that each learns."""
 RECIPES = {"classic": SpeechRecipe, "learned": LearnedRecipe}
 
-SAMPLE_FRAMES = 60_000  # 10 minutes: some 130 examples of each of 50 units
+TRAINING_SECONDS = 900  # of labels or transcripts: more are sampled, to bound time and memory
 EXCERPTS = 180  # of a large corpus; at over 3 s, each is still a sequence
-MIN_FRAMES = 10
 # A corpus gets a silence class if this share of its frames lies in quiet runs at least this long.
 MIN_PAUSE_SHARE, SHORTEST_PAUSE_SECONDS = 0.015, 0.06
 # Stop closures get units of their own if they are less than this share of the quiet time.
@@ -76,7 +76,7 @@ def extract(
     is_learned = (recipe.options if recipe else options).features == "learned"
     reading, task = task.divided(0.1 if is_learned else 0.7)
     start, speech, excerpts, notes = read_corpus(inputs, options, reading, recipe)
-    options, (learning, task) = start.options, task.divided(0.4)
+    options, (learning, task) = start.options, task.divided(0.5)
     adapting, describing = task.divided(0.5)
     if sum(map(len, speech)) < MIN_FRAMES:
         speech = excerpts  # room tone
@@ -245,8 +245,8 @@ def _read(inputs: Sequence[SpeechInput], recipe: SpectralRecipe, task: Task) -> 
     hop = options.hop_seconds
     budget = SAMPLE_FRAMES * hop / max(tracks)
     if sum(lengths) > budget and is_unlabelled:
-        minutes = f"{budget / 60:.0f} of {sum(lengths) / 60:.0f} minutes"
-        notes.append(f"Fitted on {minutes}, drawn evenly.")
+        fitted, total = np.divide((budget, sum(lengths)), 60)
+        notes.append(f"Fitted on {fitted:.0f} of {total:.0f} minutes, drawn evenly.")
 
     def read(job: tuple[int, list[Span]], task: Task) -> list[tuple[Signal, list[Signal]]]:
         index, spans = job

@@ -16,12 +16,14 @@ from msgspec.structs import asdict, replace
 
 from gmmstudio.encoders import weights, whisper
 from gmmstudio.encoders.download import download_for_fit
-from gmmstudio.speech.audio.decoding import MAX_HOURS
+from gmmstudio.model.model import MAX_SAVED
+from gmmstudio.speech.audio.decoding import MAX_HOURS, MAX_SECONDS
 from gmmstudio.speech.audio.recording import Recording
 from gmmstudio.speech.features import spectra
 from gmmstudio.speech.features.bandwidth import USABLE_BANDWIDTH
 from gmmstudio.speech.features.cepstra import Cepstra, Tuning
 from gmmstudio.speech.features.levels import speech_level
+from gmmstudio.speech.features.speakers import MOST_SPEAKERS
 from gmmstudio.speech.features.spectra import (
     Analysis,
     Signal,
@@ -43,7 +45,6 @@ LEVEL = 0.5  # log10 of the power in all bands to which loud speech is brought
 COMPONENTS, ALIGNED_COMPONENTS = 128, 40  # a flat start has less to go by than labels
 SPEAKER_TOKENS = 2000  # 40 s give a speaker's mean and spread
 CORPUS_TOKENS = 15_000
-CORPUS_SPEAKERS = 32
 PRIOR_TOKENS = 25  # a speaker's own statistics and the model's weigh the same at this much speech
 LEAST_VARIANCE = 1e-4
 _BYTES = attrgetter("nbytes")
@@ -61,20 +62,15 @@ class Learned(Cepstra):
     tuning = Tuning(
         covariance="tied",  # a unit has too few frames for a full one of this size
         evidence=0.3,  # neighboring vectors have heard the same sound
-        taught_evidence=1.755,
+        taught_evidence=1.75,
         alignment_scale=0.1,
-        tolerance=0.005,
-        start_weight=1.0,
-        start_decay=0.0,
-        start_columns=88,  # the later components are mostly noise until there are units
-        start_switch=0.08,
     )
 
     def learn(self, signals: Sequence[Signal], start: SpectralRecipe, task: Task) -> LearnedRecipe:
         download_for_fit(weights.WHISPER, task)
         classic = Cepstra().learn(signals, start, task.quiet())
         voices = [*by_speaker(signals).values()]
-        voices = [voices[index] for index in strided(len(voices), CORPUS_SPEAKERS)]
+        voices = [voices[index] for index in strided(len(voices), MOST_SPEAKERS)]
         samples = []
         for own in task.tracked(voices, "Encoding the speech"):
             samples += _speech_vectors(own, start, CORPUS_TOKENS // len(voices), task)
@@ -126,7 +122,7 @@ class Learned(Cepstra):
         weights.WHISPER.check_used_by(recipe.weights)
         width, arrays = len(whisper.KEPT) * weights.WHISPER.width, (recipe.center, recipe.variances)
         fits = all(each.shape == (width,) for each in arrays) and recipe.axes.shape[:-1] == (width,)
-        is_finite = all((np.abs(each) < 1e9).all() for each in (*arrays, recipe.axes))
+        is_finite = all((np.abs(each) < MAX_SAVED).all() for each in (*arrays, recipe.axes))
         if not (fits and is_finite and recipe.variances.min() >= LEAST_VARIANCE / 2):
             raise InputError("The model's learned features do not fit the rest of it.")
         super().validate(recipe)
@@ -193,7 +189,7 @@ def _encoded(track: object, log_mel: Array, piece: int) -> Array:
 def _log_mels(recording: Recording, analysis: Analysis, task: Task) -> Array:
     """(tracks, frames, bands), at one level of speech, and cut to the band."""
     tracks, parts, levels = recording.track_count(analysis.channel), [], []
-    if recording.rough_duration * tracks > MAX_HOURS * 3600:
+    if recording.rough_duration * tracks > MAX_SECONDS:
         cause = f"holds more than the {MAX_HOURS} hours that learned features take"
         raise InputError(f"{cause}. Cut it up, or use one channel.", recording.path)
     # Whisper knows a whole spectrum best, so only a band that some recording lacks is cut.

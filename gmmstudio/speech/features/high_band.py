@@ -7,19 +7,19 @@ import numpy as np
 from cachetools import LRUCache, cached
 
 from gmmstudio.speech.audio.recording import Recording
-from gmmstudio.speech.features.levels import is_active
+from gmmstudio.speech.features.bandwidth import TELEPHONE_BAND
+from gmmstudio.speech.features.levels import MIN_FRAMES, is_active
 from gmmstudio.speech.options import RATE
 from gmmstudio.support.arrays import Array, power_spectra
 from gmmstudio.support.task import Task
 
 SEARCHED_FILES, SEARCHED_SECONDS = 8, 240  # in all
 FRAME_SECONDS = 0.008
-LOWEST_HERTZ = 300  # wind and hum lie below
+LOWEST_HERTZ = TELEPHONE_BAND[0]  # wind and hum lie below
 BACKGROUND_PERCENTILE, BACKGROUND_MARGIN = 10, 200  # noise hardly ever exceeds that multiple of it
 # A corpus lies high if this share of its active frames has this many times more power above 8 kHz
 # than below. Fricatives reach the first ratio in few frames, and the second in none.
 HIGH_SHARES = ((0.3, 1), (0.02, 1000))
-FEWEST_FRAMES = 10  # that noise will not bring about
 BAND_MARGIN = 1.5  # beyond the lowest and the highest spectral peaks
 
 
@@ -30,7 +30,7 @@ def high_band(recordings: Sequence[Recording], task: Task) -> tuple[float, float
     found = [_active_frames(each, SEARCHED_SECONDS // len(chosen), task) for each in chosen]
     low, high, peaks = np.hstack([np.empty((3, 0)), *found])
     if not any(
-        np.count_nonzero(high > ratio * low) > max(share * len(low), FEWEST_FRAMES)
+        np.count_nonzero(high > ratio * low) > max(share * len(low), MIN_FRAMES)
         for share, ratio in HIGH_SHARES
     ):
         return None

@@ -6,7 +6,9 @@ from gmmstudio.support.arrays import Array
 
 TINY = float(np.finfo(np.float32).tiny)  # gives silence a logarithm, and a quotient
 ACTIVE_DB = 30  # below the loudest frames. Pauses lie lower still
-PEAK_PERCENTILE, LEVEL_PERCENTILE = 99, 85
+PEAK_PERCENTILE, LOUD_PERCENTILE, LEVEL_PERCENTILE = 99, 90, 85
+SPEECH_ROWS = 3000  # of each track; more do not sharpen a speaker's statistics
+MIN_FRAMES = 10  # fewer may be noise, and tell nothing
 
 
 def decibels(power: Array | float) -> Array:

@@ -11,6 +11,7 @@ from gmmstudio.mixture.fit_settings import FitSettings
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.mixture.scoring import log_density
 from gmmstudio.mixture.search.fit import fit_mixture
+from gmmstudio.speech.features.levels import MIN_FRAMES
 from gmmstudio.speech.features.spectra import FLOOR, MEL_CORNER, Analysis, strided
 from gmmstudio.speech.options import RATE
 from gmmstudio.speech.recipe import SpeakerStatistics, SpeechRecipe
@@ -20,15 +21,16 @@ from gmmstudio.support.task import Task
 
 # A speaker's own statistics and the model's weigh the same at this much varied speech.
 PRIOR_SECONDS = 0.5
+MOST_SPEAKERS = 32  # from whom a recipe learns
 BAND_RIDGE = 1e-3  # nats squared: keeps a pure tone's covariance invertible
 
-WARPS = np.exp(np.linspace(-0.21, 0.21, 15))  # from a long male to a short female vocal tract
+LOG_WARP = 0.21  # to either side: from a long male to a short female vocal tract
+WARPS = np.exp(np.linspace(-LOG_WARP, LOG_WARP, 15))
 WARP_ROWS = 1000
 WARP_STRIDE = 3  # neighboring frames tell the same of a vocal tract
 WARP_COMPONENTS = 16  # broad classes of sound, too few to learn the speakers themselves
 WARP_ROUNDS = 5
-WARP_SPEAKERS = 32
-MIN_WARP_ROWS = 10 * WARP_COMPONENTS * WARP_STRIDE
+MIN_WARP_ROWS = MIN_FRAMES * WARP_COMPONENTS * WARP_STRIDE
 WARP_FIT = FitSettings(restarts=1, max_iterations=8, accelerate=False, ridge=0.01)
 
 
@@ -67,7 +69,7 @@ def average_speaker(recipe: SpeechRecipe) -> Adaptation:
 def fit_warp_mixture(recipe: SpeechRecipe, speeches: Sequence[Array], task: Task) -> Mixture | None:
     """Fit the coarse mixture and the speakers' warps in turn, each to the other."""
     speeches = [speech for speech in speeches if len(speech)]
-    chosen = [speeches[index] for index in even_sample(len(speeches), WARP_SPEAKERS)]
+    chosen = [speeches[index] for index in even_sample(len(speeches), MOST_SPEAKERS)]
     if not recipe.options.normalize or sum(map(len, chosen)) < MIN_WARP_ROWS:
         return None
     speakers = [Speaker(speech, recipe) for speech in chosen]
@@ -122,7 +124,7 @@ def _standardizing(voice: SpeakerStatistics, cosines: Floats) -> Adaptation:
     return Adaptation(matrix, -voice.mean @ matrix)
 
 
-@lru_cache(maxsize=256)
+@lru_cache
 def _cosines(analysis: Analysis, count: int, warp: float) -> Floats:
     """(bands, count): read the spectrum at `warp` times each frequency, then take the DCT."""
     centers, index = analysis.edges[1:-1], np.arange(analysis.bands)

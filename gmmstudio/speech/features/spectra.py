@@ -18,7 +18,7 @@ from gmmstudio.speech.audio.recording import Recording
 from gmmstudio.speech.features.bandwidth import USABLE_BANDWIDTH, bandwidth_of, summed_spectrum
 from gmmstudio.speech.features.bleed import bleed_into
 from gmmstudio.speech.features.boundaries import switches_and_steadiness
-from gmmstudio.speech.features.levels import down_by, speech_level
+from gmmstudio.speech.features.levels import SPEECH_ROWS, down_by, speech_level
 from gmmstudio.speech.features.pauses import MOST_ODDS, find_pauses
 from gmmstudio.speech.options import RATE, Channel
 from gmmstudio.speech.recipe import SpectralRecipe
@@ -34,7 +34,6 @@ TELEPHONE_TOP = 3600.0  # Hz. The level is measured below it, where every record
 FLOOR = down_by(45)  # is added to every band, to hide the differences between quiet backgrounds
 DEAD = down_by(90)  # what lossy codecs and resamplers leave of digital silence
 
-SPEECH_ROWS = 3000  # of each track; more do not sharpen a speaker's mean or variance
 FRAMES_AT_ONCE = 200  # whose transforms fit in the processor's cache
 CACHE_BYTES = 250_000_000  # of each cache: four hours of spectra, or 50 minutes of learned vectors
 MAX_VALUES = 200_000_000  # frames x bands x tracks of one file: its longest at the defaults
@@ -234,7 +233,7 @@ def whole_frames(blocks: Iterable[Array], analysis: Analysis, tracks: int) -> It
         yield np.pad(pending, ((0, 0), (0, -left % hop + after)))
 
 
-@lru_cache(maxsize=8)
+@lru_cache
 def _filters(analysis: Analysis) -> tuple[Array, Array]:
     """The window, and the mel filters (bins, bands): librosa's, which takes a second to load."""
     window = np.hamming(analysis.window + 1)[:-1].astype(np.float32)

@@ -15,7 +15,7 @@ from gmmstudio.speech.features.spectra import Signal
 from gmmstudio.speech.labels.references import UNITS_SUFFIX, reference_tiers
 from gmmstudio.speech.labels.round_trip import REFERENCE_ENDING, read_back, record_tier, returned
 from gmmstudio.speech.labels.textgrid import textgrid_text
-from gmmstudio.speech.labels.tiers import with_blanks
+from gmmstudio.speech.labels.tiers import TIME_DECIMALS, with_blanks
 from gmmstudio.speech.measures.voices import Meter
 from gmmstudio.speech.measures.vowels import vowel_table, vowels_of, with_lobanov
 from gmmstudio.speech.options import RATE
@@ -94,7 +94,7 @@ def write_csv(labelled: LabelledSpeech, path: Path, task: Task) -> None:
     def rows() -> Iterator[tuple[object, ...]]:
         for track, step in task.each(tracks):
             found = track.intervals
-            times = (found.edges[:-1], found.edges[1:], np.diff(found.edges).round(9))
+            times = (found.edges[:-1], found.edges[1:], np.diff(found.edges).round(TIME_DECIMALS))
             names = np.array(found.names(labelled.model.classes), object)
             scores = (found.confidence.round(4), found.log_density.round(3))
             channels = [np.full(len(names), track.number + 1) for _ in extra]

@@ -16,7 +16,7 @@ import numpy as np
 
 from gmmstudio.speech.audio.recording import Recording
 from gmmstudio.speech.labels.references import UNITS_SUFFIX, as_corrections, read_tiers
-from gmmstudio.speech.labels.tiers import Annotation, Tier, tidy
+from gmmstudio.speech.labels.tiers import SHORTEST_INTERVAL, TIME_DECIMALS, Annotation, Tier, tidy
 from gmmstudio.speech.marks import Correction, ReadBack
 from gmmstudio.speech.units.assignment import Track
 from gmmstudio.support.arrays import Array
@@ -25,7 +25,6 @@ from gmmstudio.support.atomic import is_as_written
 RECORD_TIER = "checksums"
 RECORD_HEADING = "GMM Studio finds your edits by these. Leave them as they are."
 REFERENCE_ENDING = " (reference)"
-RECORD_SECONDS = 0.002
 CHECKSUM_BYTES = 6
 # What an interval was when it was written:
 BY_MODEL, BY_USER, WORD = "the model's", "corrected in the window", "a word"
@@ -91,7 +90,7 @@ def record_tier(
         kept = compress(tier.entries, ~_covered(tier, tracks[number].read_back.words, number))
         checksums += [_checksum(WORD), *(_checksum(WORD, number, entry) for entry in kept)]
     # In a sliver at the end, where Praat's editor has no room to draw them.
-    start = round(end - RECORD_SECONDS, 6)
+    start = round(end - SHORTEST_INTERVAL, TIME_DECIMALS)
     text = " ".join([RECORD_HEADING, *dict.fromkeys(checksums)])
     return Tier(RECORD_TIER, 0.0, end, (Annotation(0.0, start, ""), Annotation(start, end, text)))
 

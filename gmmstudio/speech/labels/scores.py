@@ -8,6 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from gmmstudio.mixture.agreement import contingency
+from gmmstudio.mixture.fit_settings import ROUNDOFF
 from gmmstudio.model.classes import is_unnamed, with_classes
 from gmmstudio.model.kind import Scored
 from gmmstudio.model.model import Class
@@ -51,7 +52,7 @@ class Agreement:
         """One recording, whose units have these class numbers and end at these seconds."""
         start, end = max(reference.start, 0), min(reference.end, ends[-1])
         # The nanosecond puts an edge that falls on a frame's center on a fixed side of it.
-        times = np.arange(start + STEP / 2, end - ROUNDING, STEP) + 1e-9
+        times = np.arange(start + STEP / 2, end - ROUNDING, STEP) + ROUNDOFF
         if not len(times):
             return
         codes = {"": 0}

@@ -11,6 +11,8 @@ import numpy as np
 from gmmstudio.support.arrays import Array
 
 SLIVER = 0.001  # seconds: a gap or an overlap this small comes from rounding
+SHORTEST_INTERVAL = 2 * SLIVER
+TIME_DECIMALS = 6  # a microsecond
 
 
 def tidy(label: str) -> str:

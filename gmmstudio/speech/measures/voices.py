@@ -11,6 +11,7 @@ from cachetools import LRUCache, cached
 
 from gmmstudio.speech.audio.recording import Recording
 from gmmstudio.speech.audio.sound import Sound, load_sound
+from gmmstudio.speech.features.levels import LOUD_PERCENTILE
 from gmmstudio.speech.features.spectra import strided
 from gmmstudio.speech.labels.references import SUFFIXES
 from gmmstudio.speech.labels.transcripts import Talker, channels_of, labelled_talkers, talkers_of
@@ -138,5 +139,5 @@ def _vowel_like(sound: Sound, talker: Talker, count: int, task: Task) -> tuple[F
 
 def loudest_of(chosen: Array, levels: Floats) -> Array:
     """Which of the `chosen` are nearly as loud as their loudest tenth."""
-    least = np.percentile(levels[chosen], 90) - LOUD_DB if chosen.any() else np.inf
+    least = np.percentile(levels[chosen], LOUD_PERCENTILE) - LOUD_DB if chosen.any() else np.inf
     return np.asarray(chosen & (levels > least))

@@ -9,7 +9,7 @@ import numpy as np
 from gmmstudio.speech.audio.sound import Example
 from gmmstudio.speech.labels.phones import PAUSE_LABEL, spoken
 from gmmstudio.speech.labels.sound_classes import vowels_among
-from gmmstudio.speech.labels.tiers import Annotation, Tier, tidy
+from gmmstudio.speech.labels.tiers import SHORTEST_INTERVAL, TIME_DECIMALS, Annotation, Tier, tidy
 from gmmstudio.speech.labels.transcripts import Talker, labelled_talkers, reference_words
 from gmmstudio.speech.measures.acoustics import Measures, formants, measure
 from gmmstudio.speech.measures.voices import Meter, loudest_of
@@ -33,7 +33,6 @@ HEADER = (
 # Where a label does not tell, a vowel is voiced, nearly as loud as its speaker gets, and this long.
 SHORTEST_VOWEL = 0.03
 FEWEST_TO_NORMALIZE = 3  # two values always score -0.71 and 0.71
-NEIGHBOR_REACH = 0.002  # seconds
 
 
 class Vowel(NamedTuple):
@@ -69,7 +68,7 @@ def vowels_of(labelled: LabelledSpeech, task: Task) -> list[Vowel]:
         measured, ceiling = measure(sound, middles, voice, step), voice.formant_ceiling
         outer = formants(sound, np.concatenate(sides), ceiling, step.quiet())[0]
         hertz = np.stack([np.transpose(measured[:3]), *np.split(outer, len(sides))], axis=1)
-        neighbors = map(tier.texts_at, (starts - NEIGHBOR_REACH, ends + NEIGHBOR_REACH))
+        neighbors = map(tier.texts_at, (starts - SHORTEST_INTERVAL, ends + SHORTEST_INTERVAL))
         around = (words.texts_at(middles), *neighbors)
         speaker = speaker_name(labelled, talker.name, talker.channel)
         for i in np.flatnonzero(_are_vowels(phones, kinds, measured)):
@@ -117,7 +116,7 @@ def vowel_table(vowels: Sequence[Vowel]) -> Spreadsheet:
         return [
             *(recording.path.name, vowel.speaker, vowel.word, vowel.phone, *middle),
             *(round(vowel.pitch, 1), vowel.previous, vowel.following),
-            *(round(time, 6) for time in (start, end, end - start)),
+            *(round(time, TIME_DECIMALS) for time in (start, end, end - start)),
             *(hertz for own in others for hertz in own),
             *(None, None, None, vowel.ceiling, "reference" if vowel.is_reference else "model"),
         ]

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from gmmstudio.mixture.parameters import Mixture
-from gmmstudio.model.classes import default_classes, with_classes
+from gmmstudio.model.classes import color_of, default_classes, with_classes
 from gmmstudio.model.model import Class, Model
 from gmmstudio.speech.features.cepstra import timbre
 from gmmstudio.speech.features.corpus import extractor_for
@@ -19,7 +19,6 @@ SILENCE_NAME = "sil"
 SILENCE_COLOR = "#a3a8b0"
 # Neighboring frames repeat each other, so each counts only in part.
 EVIDENCE_PER_MS = 0.085
-SLOW_SPEECH_EVIDENCE = 0.7  # speech amid many pauses, as in a list of words, has longer phones
 
 # In the YIQ color space, where hues of one luma look about equally light.
 LUMA, CHROMA = (0.42, 0.76), 0.2
@@ -29,7 +28,6 @@ def evidence_for(recipe: SpeechRecipe) -> float | None:
     """The `UnitLabeler.evidence` that suits the recipe's hop and features."""
     options = recipe.options
     evidence = min(1.0, EVIDENCE_PER_MS * options.hop_ms) * extractor_for(recipe).tuning.evidence
-    evidence *= SLOW_SPEECH_EVIDENCE if recipe.closures_apart else 1
     return evidence if options.sequence else None
 
 
@@ -39,9 +37,9 @@ def silent_components(recipe: SpeechRecipe, mixture: Mixture) -> list[int]:
     return [] if level is None else [int(c) for c in np.argsort(loudness) if loudness[c] < level]
 
 
-def model_with_units(recipe: SpeechRecipe, mixture: Mixture, *, pauses: int = 0) -> SpeechModel:
-    """A class for each component, except that the silent ones, or the last `pauses`, share one."""
-    count = mixture.k - pauses
+def model_with_units(recipe: SpeechRecipe, mixture: Mixture, *, pause: bool = False) -> SpeechModel:
+    """A class for each component, but one for all the silent ones: with `pause`, the last."""
+    count = mixture.k - pause
     colors = sound_colors(mixture.means[:count], recipe) if count else []
     classes = [Class(c + 1, f"u{c + 1}", colors[c], (c,)) for c in range(count)]
     silent = tuple(range(count, mixture.k) or silent_components(recipe, mixture))
@@ -75,7 +73,7 @@ def sound_colors(means: Floats, recipe: SpeechRecipe) -> list[str]:
     hue = 2 * np.pi * _ranks(np.arctan2(second, first))
     luma = np.interp(_ranks(third), (0, 1), LUMA)
     colors = map(colorsys.yiq_to_rgb, luma, CHROMA * np.cos(hue), CHROMA * np.sin(hue))
-    return ["#" + bytes(round(255 * channel) for channel in rgb).hex() for rgb in colors]
+    return [*map(color_of, colors)]
 
 
 def _ranks(values: Array) -> Floats:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gmmstudio.mixture.parameters import CIRCLE
 from gmmstudio.model.classes import class_color, rgb_of
 from gmmstudio.model.model import Class
 from gmmstudio.speech.audio.sound import Example
@@ -16,7 +17,7 @@ from gmmstudio.speech.options import RATE
 from gmmstudio.speech.units.inventory import Inventory
 from gmmstudio.speech.units.labelling import CHUNK_ROWS, labelled_signals, points_at
 from gmmstudio.support.arrays import Array, Floats, Integers, even_sample, principal_axes
-from gmmstudio.support.drawing import Cloud, Drawing, Layer, Line, Scale, Text, padded
+from gmmstudio.support.drawing import FADED, Cloud, Drawing, Layer, Line, Scale, Text, padded
 from gmmstudio.support.parallel import for_each
 from gmmstudio.support.task import Task
 
@@ -25,7 +26,6 @@ PRINCIPAL_AXES = 3
 BY_UNIT = "class"
 FEWEST_FOR_ELLIPSE = 4
 OUTLYING_PERCENT = 1  # of the points may lie beyond each side of the first view
-_CIRCLE = np.stack([f(np.linspace(0, 2 * np.pi, 49)) for f in (np.cos, np.sin)])
 
 
 class IntervalPoints(NamedTuple):
@@ -145,7 +145,7 @@ def groups_of(
         chosen, ellipse = np.isin(units[own], selected), np.empty((0, 2))
         if own.sum() >= FEWEST_FOR_ELLIPSE:
             variances, directions = principal_axes(np.cov(points[own].T))
-            ellipse = points[own].mean(axis=0) + (directions * np.sqrt(variances) @ _CIRCLE).T
+            ellipse = points[own].mean(axis=0) + CIRCLE * np.sqrt(variances) @ directions.T
         if own.any():
             groups.append(Group(name, color, np.flatnonzero(own), points[own], ellipse, chosen))
     return sorted(groups, key=lambda group: -len(group.rows))
@@ -165,8 +165,8 @@ def drawing_of(
     for group in (each for each in groups if len(each.ellipse)):
         is_strong = bool(group.chosen.mean() > 1 / 3)
         across, up = group.ellipse.T
-        outline = Line(across, up, group.color, 1, opacity=0.45 if chosen.any() else 0.9)
-        layers.append(replace(outline, width=2, opacity=1, fill=0.25) if is_strong else outline)
+        outline = Line(across, up, group.color, 1, opacity=0.5 if chosen.any() else 1)
+        layers.append(replace(outline, width=2, opacity=1, fill=FADED) if is_strong else outline)
         mean_x, mean_y = group.points.mean(axis=0)
         names.append(Text(mean_x, mean_y, group.name, group.color, boxed=True, bold=is_strong))
     bounds = np.percentile(points, [OUTLYING_PERCENT, 100 - OUTLYING_PERCENT], axis=0).T

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gmmstudio.model.model import Class
-from gmmstudio.speech.features.corpus import SpeechInput, speaker_keys
+from gmmstudio.speech.features.corpus import TRAINING_SECONDS, SpeechInput, speaker_keys
 from gmmstudio.speech.features.spectra import Signal, signals_of
 from gmmstudio.speech.labels.phones import PHONE_TIER, reference_phones
 from gmmstudio.speech.labels.references import as_corrections
@@ -24,7 +24,6 @@ from gmmstudio.support.task import Task
 from gmmstudio.support.words import counted, listed
 
 UNIT_NUMBER = re.compile(r"u[0-9]+")
-MOST_SECONDS = 1200  # of more labelled speech than this, each label's intervals are sampled
 MOST_NAMES = 500  # no language has more phones; a tier of words does
 MOST_ROWS = 30  # of one interval: a long pause teaches no more than a short one
 
@@ -69,7 +68,8 @@ def labelled_frames(
     """The inputs' labelled frames, and sentences that say where they come from."""
     reading, task = task.divided(0.2)
     known, phones, notes = _known_intervals(inputs, recipe, reading, references)
-    share = MOST_SECONDS / max(sum(c.end - c.start for own in known for c in own), MOST_SECONDS)
+    seconds = sum(c.end - c.start for own in known for c in own)
+    share = TRAINING_SECONDS / max(seconds, TRAINING_SECONDS)
     speakers = speaker_keys(inputs, recipe.options)
     groups: dict[object, list[int]] = {speakers[i]: [] for i, own in enumerate(known) if own}
     for index, speaker in enumerate(speakers):

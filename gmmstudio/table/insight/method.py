@@ -6,7 +6,7 @@ from gmmstudio import __version__
 from gmmstudio.mixture.fit_settings import FACTOR_MODELS
 from gmmstudio.mixture.results import Criterion
 from gmmstudio.model.kind import History
-from gmmstudio.model.standard_errors import REPLICATES
+from gmmstudio.model.settings import REPLICATES
 from gmmstudio.model.sweep_curves import cell_of
 from gmmstudio.model.verdict import CRITERION_TITLES
 from gmmstudio.support.words import counted, listed

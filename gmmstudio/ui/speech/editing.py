@@ -9,7 +9,7 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QCompleter, QLineEdit, QMenu
 
 from gmmstudio.speech import marks
-from gmmstudio.speech.labels.tiers import Annotation
+from gmmstudio.speech.labels.tiers import SHORTEST_INTERVAL, Annotation
 from gmmstudio.speech.marks import Marks
 from gmmstudio.state.snapshot import State
 from gmmstudio.state.speech import correct
@@ -147,7 +147,7 @@ class Editor(QObject):
 
     def _add(self, time: float) -> None:
         entry = self._interval(time)
-        if min(time - entry.start, entry.end - time) < marks.SHORTEST_INTERVAL:
+        if min(time - entry.start, entry.end - time) < SHORTEST_INTERVAL:
             self._workspace.controller.inform("There is a boundary here already.")
         else:
             self._apply("Add boundary", marks.with_boundary_added, entry, time)

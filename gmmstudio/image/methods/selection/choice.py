@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gmmstudio.image.methods.selection.graph import GRADIENT_NOISE, Graph
+from gmmstudio.image.methods.selection.graph import Graph
 from gmmstudio.image.numerics import TINY
 from gmmstudio.image.spatial.graphs import minimum_cut, path_lengths, walk_chances
-from gmmstudio.image.spatial.smoothing import DOUBT
+from gmmstudio.image.spatial.smoothing import DOUBT, GRADIENT_NOISE
 from gmmstudio.image.spatial.superpixels import means_by_number
 from gmmstudio.support.arrays import Array
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from gmmstudio.image.features.catalog import extractor_of
 from gmmstudio.image.features.picture import Picture
-from gmmstudio.image.features.working_grid import to_colors
+from gmmstudio.image.features.working_grid import LEAST_SAMPLE, to_colors
 from gmmstudio.image.marks import BACKGROUND
 from gmmstudio.image.methods.selection.graph import VARIANCE_FLOOR
 from gmmstudio.image.methods.selection.select import marked_selection
@@ -83,7 +83,7 @@ def _samples(
     task: Task,
 ) -> list[Array]:
     """For each class, the leading features at a sample of its pixels."""
-    count, classes = max(50, SAMPLE_SIZE // len(pictures)), []
+    count, classes = max(LEAST_SAMPLE, SAMPLE_SIZE // len(pictures)), []
     selections = [(each, marked_selection(each, marked.recipe, numbers, task)) for each in pictures]
     for index, number in enumerate(numbers):
         own = np.vstack([points_at(p, each.positions(p, index, count)) for p, each in selections])

@@ -12,9 +12,10 @@ from gmmstudio.image.features.working_grid import (
     cells_of,
     sample_cells,
 )
-from gmmstudio.image.spatial.smoothing import blur, lengths
+from gmmstudio.image.spatial.smoothing import GRADIENT_NOISE, GRAIN_SIGMA, blur, lengths
 from gmmstudio.image.spatial.superpixels import borders, means_by_number, superpixels
 from gmmstudio.mixture import scoring
+from gmmstudio.mixture.fit_settings import ROUNDOFF
 from gmmstudio.mixture.moments import Dataset
 from gmmstudio.mixture.parameters import Mixture
 from gmmstudio.model.supervised import ClassEM
@@ -27,8 +28,6 @@ VARIANCE_FLOOR = 3.0
 """In squared color units: about the noise of a photo."""
 NEIGHBORHOOD = 0.07
 """The sigma, as a share of the picture's side, within which colors count as found nearby."""
-GRADIENT_NOISE = 0.3
-"""In color units: added to a gradient, since noise alone gives that much."""
 OWN_SHARE = 0.3
 """Of a node's own histogram, in that of its surroundings."""
 EDGE_WEIGHTS = (1.15, 1.35, 2.1, -1.6)
@@ -82,7 +81,7 @@ def graph_of(picture: Picture, color_axes: Array) -> Graph:
 
 
 def _new_graph(cells: Cells) -> Graph:
-    calm, size = blur(cells.colors, 0.8), cells.valid.size
+    calm, size = blur(cells.colors, GRAIN_SIGMA), cells.valid.size
     tiles = grid_for(cells.shape, min(NODES, size // LEAST_NODE_CELLS))
     nodes = superpixels(calm, (min(tiles[0], NODES), min(tiles[1], NODES)), COMPACTNESS)
     counts = np.bincount(nodes.ravel())
@@ -139,7 +138,7 @@ def _neighborhoods(places: Array, sides: Array) -> Array:
         np.exp(-0.5 * ((own[:, None] - np.arange(0, side + spacing, spacing)) / NEIGHBORHOOD) ** 2)
         for own, side in zip(places.T, sides, strict=True)
     )
-    weights = (rows[:, :, None] * columns[:, None]).reshape(len(places), -1) + 1e-9
+    weights = (rows[:, :, None] * columns[:, None]).reshape(len(places), -1) + ROUNDOFF
     return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)
 
 

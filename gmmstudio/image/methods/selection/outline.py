@@ -3,7 +3,7 @@
 import numpy as np
 
 from gmmstudio.image.features.working_grid import as_table
-from gmmstudio.image.methods.selection.choice import CERTAIN, FirstCut
+from gmmstudio.image.methods.selection.choice import CERTAIN, CUT_COST, FirstCut
 from gmmstudio.image.methods.selection.graph import Graph
 from gmmstudio.image.numerics import TINY
 from gmmstudio.image.spatial.graphs import minimum_cut
@@ -14,7 +14,7 @@ REACH = 0.55
 """In sides of a superpixel: how far the outline may move."""
 NODE_WEIGHT, MAX_NODE_ODDS = 0.2, 5
 """A superpixel's log-odds, up to the second, are added with this weight to its cells' own."""
-CUT_COST, CUT_FLOOR = 6.0, 0.1
+CUT_FLOOR = 0.1
 NEIGHBORS = ((0, 1), (1, 0), (1, 1), (1, -1))
 
 
