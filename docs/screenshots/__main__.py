@@ -13,6 +13,7 @@ from pathlib import Path
 from PySide6.QtWidgets import QApplication
 
 from gmmstudio.ui.shell.threads import Collector
+from gmmstudio.ui.shell.window import FIRST_SIZE
 from tests.ui.driver import studio_in
 
 HERE = Path(__file__).parent
@@ -30,6 +31,7 @@ def main() -> None:
     for module in arguments.modules or MODULES:
         scheme = "dark" if arguments.dark else "light"
         with tempfile.TemporaryDirectory() as home, studio_in(Path(home), scheme) as studio:
+            studio.window.resize(FIRST_SIZE)
             for scene in import_module(f"docs.screenshots.scenes.{module}").scenes(studio):
                 name, widget = (scene, studio.window) if isinstance(scene, str) else scene
                 studio.settle()

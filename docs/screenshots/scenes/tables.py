@@ -12,7 +12,6 @@ from gmmstudio.support.bundled import resource
 
 
 def scenes(studio) -> Iterator[str]:
-    studio.window.resize(1440, 900)
     studio.open(resource("samples", "penguins.csv"))
     studio.strip.reveal("Choose K")
     yield "choose-k"

@@ -105,7 +105,8 @@ class Profiles:
                 cells = [cell and f"{cell} ± {sd}" for cell, sd in zip(cells, spreads, strict=True)]
             is_first = j == self.columns.features_of(column).start
             rows.append([name, f"{separation[column]:.0%}" if is_first else None, *cells])
-        title = "Estimate (SE)" if errors is not None else "Mean ± SD" if d else "Probability"
+        kinds = ["Mean ± SD"] * bool(d) + ["Probability"] * bool(self.columns.categories)
+        title = " or ".join(kinds) if errors is None else "Estimate (SE)"
         return Spreadsheet([title, "Separation", *(c.name for c in self.classes)], rows)
 
     def _features(self) -> Iterator[tuple[int, int, str]]:

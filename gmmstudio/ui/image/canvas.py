@@ -170,7 +170,7 @@ class Canvas(QWidget):
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             if self._ringed is not None:
                 ring = view.mapRect(self._ringed).adjusted(-RING, -RING, RING, RING)
-                for color, width in (("black", 4), ("#ffe600", 2)):
+                for color, width in (("black", 4), ("yellow", 2)):
                     painter.setPen(QPen(QColor(color), width))
                     painter.drawRoundedRect(ring, RING, RING)
             painter.setTransform(view)

@@ -195,6 +195,5 @@ def objects_drawing(
             drawing, y=replace(drawing.y, title="", ticks=(), limits=(-STRIP_HEIGHT * top, top))
         )
     layers: list[Layer] = [layer for layer in drawing.layers if not isinstance(layer, Cloud)]
-    return replace(
-        drawing, title="Objects", layers=[Cloud(points, colors, rows=census.owners), *layers]
-    )
+    layers.insert(0, Cloud(points, colors, rows=census.owners))
+    return replace(drawing, title="Objects", layers=layers, equal_units=False)

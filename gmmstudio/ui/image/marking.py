@@ -8,6 +8,7 @@ from PySide6.QtGui import QAction, QColor, QPainter, QPen
 from PySide6.QtWidgets import QMenu, QWidget
 
 from gmmstudio.image.marks import BACKGROUND, FIRST_OBJECT, Box, Stroke
+from gmmstudio.image.methods.strokes import NAMES
 from gmmstudio.image.objects.gestures import Point
 from gmmstudio.image.spatial.drawing import erasing, numbers_in
 from gmmstudio.model.classes import default_name
@@ -214,7 +215,7 @@ class Marking(QObject):
 
 
 def _name(number: int) -> str:
-    return {BACKGROUND: "Background", FIRST_OBJECT: "Object"}.get(number, default_name(number))
+    return NAMES.get(number, default_name(number))
 
 
 def _draw_mark(painter: QPainter, mark: Box | Stroke, color: QColor) -> None:

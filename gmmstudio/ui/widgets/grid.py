@@ -87,7 +87,7 @@ class Grid(QTableView):
         measure = self.fontMetrics().horizontalAdvance
         for column, header in enumerate(headers[:MEASURED_COLUMNS]):
             texts = (cells.cell(row, column) for row in range(min(row_count, MEASURED_ROWS)))
-            width = max(measure(header), measure(max(texts, key=len, default=""))) + PADDING
+            width = max(map(measure, (header, *texts))) + PADDING
             if is_other or width > self.columnWidth(column):
                 self.setColumnWidth(column, width)
 

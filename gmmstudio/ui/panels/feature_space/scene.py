@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import contourpy
 import numpy as np
 
-from gmmstudio.mixture.parameters import Mixture
+from gmmstudio.mixture.parameters import CIRCLE, Mixture
 from gmmstudio.mixture.scoring import log_density, log_joint, responsibilities
 from gmmstudio.model.classes import class_color, class_indices, rgb_of
 from gmmstudio.model.kind import Features
@@ -24,8 +24,8 @@ ELLIPSE_DEVIATIONS = 2
 CONTOUR_SHARES = (0.25, 0.5, 0.75, 0.95)  # each contour holds this much of the mixture
 NAMED_GROUPS = 12  # of a text column, in the histogram
 HANDLE_HEIGHT = 0.04  # of a histogram
+HEADROOM = 1.25  # above its tallest bar
 CURVE_POINTS = 300
-_TURN = np.linspace(0, 2 * np.pi, 65)
 NEUTRAL, ANOMALY_COLOR = "#8b93a1", "#eb1e4b"
 UNSELECTED_OPACITY = 0.35  # so that the selected class can be found among fifty
 CROWD = 5000  # among more points than this, an ellipse needs a halo
@@ -149,7 +149,7 @@ def compose(request: Request, last: Scene | None, task: Task) -> Scene:
         layers = _scatter(request, projection, coloring, stride, limits)
     else:
         layers, tallest = _histogram(request, projection, coloring, limits[0])
-        y = Scale("Density", (0.0, 1.25 * tallest or 1.0))
+        y = Scale("Density", (0.0, HEADROOM * tallest or 1.0))
     layers += [*_handles(request, projection, y), *_keys(request)]
     drawing = Drawing("Feature space", x, y, layers, (7.0, 4.8), projection.has_equal_units)
     return Scene(request, projection, stride, coloring, drawing)
@@ -249,8 +249,7 @@ def _ellipses(flat: Mixture) -> Floats:
     # Along a feature and a principal component, a covariance may be singular.
     variances, directions = np.linalg.eigh(flat.covariances)
     radii = ELLIPSE_DEVIATIONS * np.sqrt(np.maximum(variances, 0))
-    circle = np.array([np.cos(_TURN), np.sin(_TURN)])
-    return np.asarray((directions * radii[:, None, :]) @ circle + flat.means[:, :, None])
+    return np.asarray((directions * radii[:, None, :]) @ CIRCLE.T + flat.means[:, :, None])
 
 
 def _bin_edges(values: Floats, left: float, right: float) -> Floats:
@@ -268,7 +267,7 @@ def _bin_edges(values: Floats, left: float, right: float) -> Floats:
 def _histogram(
     request: Request, projection: Projection, coloring: Coloring, limits: Limits
 ) -> tuple[list[Layer], float]:
-    """The layers, and the height of the tallest bar."""
+    """The layers, and the height that the bars and curves need."""
     values, weights = projection.positions[:, 0], request.features.weights
     weights = np.where(np.isfinite(values), 1.0 if weights is None else weights, 0.0)
     edges = _bin_edges(values, *limits)
@@ -281,9 +280,12 @@ def _histogram(
         parts.append((_anomalous(coloring, request.anomaly_share), ANOMALY_COLOR))
     heights = [scale * np.histogram(values[at], edges, weights=weights[at])[0] for at, _ in parts]
     layers: list[Layer] = [bars(edges, h, part[1]) for h, part in zip(heights, parts, strict=True)]
+    tallest = float(heights[0].max())
     if request.mixture is not None:
         xs = np.linspace(*limits, CURVE_POINTS)
         curves = np.exp(log_joint(projection.of(request.mixture), xs[:, None])).T
         layers.append(Line(xs, curves.sum(axis=0)))
         layers += _component_lines(request, np.broadcast_to(xs, curves.shape), curves)
-    return layers, float(heights[0].max())
+        # A collapsed component's spike must not flatten the bars.
+        tallest = float(np.clip(curves.sum(axis=0).max() / HEADROOM, tallest, 2 * tallest))
+    return layers, tallest
