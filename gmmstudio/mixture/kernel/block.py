@@ -20,7 +20,6 @@ from gmmstudio.mixture.kernel.simd import (
     sqrt,
     store,
     total,
-    transpose,
     where_greater,
     wide,
 )
@@ -41,29 +40,22 @@ NOTES = 5
 
 
 @internal
-def read_columns(
-    points: Floats, rows: Integers, width: int, first: int, count: int, out: Floats
-) -> None:
-    """Transpose `count` values of these rows, from the `first` on, into the top of `out`."""
+def read_rows(points: Floats, rows: Integers, width: int, origin: Floats, out: Floats) -> None:
+    """Transpose these rows' measurements, less the origin (d,), into the top of `out`."""
     for column in range(0, width, WIDE):
         ahead = rows[column] + 2 * WIDE
-        for j in range(count):
+        for j in range(origin.shape[0]):
             # The hardware prefetcher misses reads that go down a column, so ask for later rows.
-            prefetch(points, ahead, (first + j) * WIDE)
-            if count < NARROW:
-                store(out, j, column, gather(points, rows, column, first + j))
-            elif j % NARROW == 0:
-                top = j if j + NARROW < count else count - NARROW  # the last tiles overlap
-                transpose(points, rows, column, first + top, out, top)
+            prefetch(points, ahead, j * WIDE)
+            store(out, j, column, gather(points, rows, column, j) - origin[j])
 
 
 @internal
-def read_rows(points: Floats, rows: Integers, width: int, origin: Floats, out: Floats) -> None:
-    """Transpose these rows' measurements, less the origin (d,), into the top of `out`."""
-    read_columns(points, rows, width, 0, origin.shape[0], out)
-    for j in range(origin.shape[0]):
-        for column in range(0, width, WIDE):
-            store(out, j, column, load(out, j, column) - origin[j])
+def read_answers(points: Floats, rows: Integers, width: int, d: int, out: Floats) -> None:
+    """Transpose the indicators that follow these rows' d measurements."""
+    for column in range(0, width, WIDE):
+        for j in range(d, points.shape[1]):
+            store(out, j - d, column, gather(points, rows, column, j))
 
 
 @internal

@@ -144,7 +144,7 @@ def _run_blocks(
         _list_rows(start, count, weights, rows, notes)
         block.read_rows(points, rows, width, subtracted, values)
         if answers.shape[0]:
-            block.read_columns(points, rows, width, d, points.shape[1] - d, answers)
+            block.read_answers(points, rows, width, d, answers)
         if transforming:
             families.transform(terms.transform, terms.origin, values, powers, width)
         if incomplete is not None:

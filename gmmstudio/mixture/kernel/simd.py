@@ -7,7 +7,7 @@ bounds: callers pad their arrays.
 
 import math
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import reduce
 from typing import Any, cast
 
@@ -174,34 +174,14 @@ def _prefetch(e: _Emitter, array: Any, row: Any, column: Any) -> None:
     _call(e, "prefetch.p0", ir.VoidType(), address, reading, kept_long, data)
 
 
-def _entries(e: _Emitter, array: Any, rows: Any, first: Any, column: Any) -> Iterator[Any]:
-    """For each lane, the address of this column in the lane's row."""
-    for lane in range(NARROW):
-        index = e.builder.add(first, _INT64(e.register * NARROW + lane))
-        yield e.address(array, e.builder.load(e.builder.gep(rows[0], [index])), column)
-
-
 def _gather(e: _Emitter, array: Any, rows: Any, first: Any, column: Any) -> Any:
     vector = _REGISTER(None)
-    for lane, entry in enumerate(_entries(e, array, rows, first, column)):
-        vector = e.builder.insert_element(vector, e.builder.load(entry), _INT32(lane))
+    for lane in range(NARROW):
+        index = e.builder.add(first, _INT64(e.register * NARROW + lane))
+        row = e.builder.load(e.builder.gep(rows[0], [index]))
+        entry = e.builder.load(e.address(array, row, column))
+        vector = e.builder.insert_element(vector, entry, _INT32(lane))
     return vector
-
-
-def _transpose(
-    e: _Emitter, array: Any, rows: Any, first: Any, column: Any, out: Any, row: Any
-) -> None:
-    half, entries = NARROW // 2, _entries(e, array, rows, first, column)
-    tile = [
-        e.builder.load(e.builder.bitcast(at, _REGISTER.as_pointer()), align=8) for at in entries
-    ]
-    lanes = [lane + other for lane in range(NARROW) for other in (0, NARROW)]
-    masks = [ir.VectorType(_INT32, NARROW)(each) for each in (lanes[:NARROW], lanes[NARROW:])]
-    for _ in range(half.bit_length()):  # so many perfect shuffles turn rows into columns
-        pairs = zip(tile[:half], tile[half:], strict=True)
-        tile = [e.builder.shuffle_vector(a, b, mask) for a, b in pairs for mask in masks]
-    for offset, vector in enumerate(tile):
-        _store(e, out, e.builder.add(row, _INT64(offset)), first, vector)
 
 
 def _where_greater(e: _Emitter, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
@@ -283,8 +263,6 @@ prefetch = _define(_prefetch, WIDE, returns=types.none)
 """prefetch(array, row, column): ask for what `load` would read. Any address is safe."""
 gather = _define(_gather, WIDE)
 """gather(array, rows, first, column): array[rows[first : first + WIDE], column]."""
-transpose = _define(_transpose, WIDE, returns=types.none)
-"""transpose(array, rows, first, column, out, row): `gather` NARROW columns into `out`'s rows."""
 where_greater = _define(_where_greater)
 """where_greater(a, b, x, y): x where a > b, else y."""
 total: Callable[[Any], float] = _define(_total, returns=types.float64)
