@@ -136,3 +136,18 @@ def test_describing_a_recording_loads_no_heavy_library(tmp_path):
     )
     command = [sys.executable, "-c", script, save(tmp_path / "a.wav", SPEECH)]
     assert subprocess.check_output(command, text=True).strip() == "set()"
+
+
+def test_decoding_loses_no_references_to_none(tmp_path):
+    # Before Python 3.12 the window aborts once they run out. Other tests' threads would add noise.
+    script = """
+import gc, pathlib, sys
+from gmmstudio.speech.audio.decoding import read_blocks
+for _ in range(20):
+    list(read_blocks(pathlib.Path(sys.argv[1])))
+    gc.collect()
+    print(sys.getrefcount(None))
+"""
+    command = [sys.executable, "-c", script, save(tmp_path / "a.wav", SPEECH)]
+    counts = [int(count) for count in subprocess.check_output(command).split()]
+    assert counts[-1] >= counts[1]
