@@ -1,7 +1,7 @@
 """Regions of interest: only what lies within them is fitted and counted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import cv2
@@ -12,6 +12,7 @@ from gmmstudio.image.io.source import ImageSource
 from gmmstudio.image.marks import Marks, Region
 from gmmstudio.image.numerics import BYTE_MAX
 from gmmstudio.image.objects.runs import Runs
+from gmmstudio.image.options import ImageOptions
 from gmmstudio.image.spatial.drawing import topmost
 from gmmstudio.support.arrays import Array
 from gmmstudio.support.errors import InputError
@@ -48,19 +49,22 @@ class Within:
         return pieces[places >= 0], places[places >= 0]
 
     def confine(self, source: ImageSource, margin: int) -> ImageSource:
-        """The source with no values outside, as if it were transparent there."""
+        return source.memo(0, (self, margin), lambda: _Confined(source, self.mask, margin))
 
-        def make() -> ImageSource:
-            seen = cv2.dilate(self.mask.view(np.uint8), np.ones((2 * margin + 1,) * 2, np.uint8))
 
-            def decode(page: int) -> Raster:
-                raster = source.page(page)
-                opacity = np.uint8(BYTE_MAX) if raster.alpha is None else raster.alpha
-                return Raster(raster.values, seen * opacity)
+class _Confined(ImageSource):
+    """Transparent outside a mask. It shares the whole source's pages, so none is decoded again."""
 
-            return source.reading(replace(source.header, decode=decode))
+    def __init__(self, whole: ImageSource, mask: Array, margin: int) -> None:
+        super().__init__(whole.path, whole.header, ImageOptions(), whole.stamp)
+        seen = cv2.dilate(mask.view(np.uint8), np.ones((2 * margin + 1,) * 2, np.uint8))
+        seen *= BYTE_MAX
+        self._whole, self._seen = whole, seen
+        self._own_alpha = lru_cache(2)(lambda index: seen & whole.page(index).alpha)
 
-        return source.memo(0, (self, margin), make)
+    def page(self, index: int) -> Raster:
+        raster = self._whole.page(index)
+        return Raster(raster.values, self._seen if raster.alpha is None else self._own_alpha(index))
 
 
 def within_of(source: ImageSource, marks: Marks | None) -> Within | None:

@@ -2,11 +2,13 @@
 
 import json
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 import tifffile
+from cachetools import LRUCache
 from PIL import Image
 from skimage.measure import points_in_poly
 
@@ -14,6 +16,7 @@ import gmmstudio
 from gmmstudio.image.io.source import open_image
 from gmmstudio.image.objects.runs import Runs
 from gmmstudio.image.options import ImageOptions
+from gmmstudio.image.within import Within
 from gmmstudio.support.task import UNWATCHED
 from gmmstudio.workflow.rows import cluster_rows
 from tests.cli.runner import run
@@ -247,3 +250,20 @@ def test_kinds_go_by_one_model_for_a_folder_even_among_equal_sizes():
     run(f"segment in -o out --kinds 2 --kinds-by pixels {TABLE}")
     large = [row["file"] for row in rows_of("out/objects.csv") if row["kind"] == "Kind 2"]
     assert large == ["mixed.png"] * 6
+
+
+@pytest.mark.parametrize("mode", ["L", "LA"])
+def test_regions_do_not_decode_a_large_picture_again(monkeypatch, mode):
+    # As for a picture that fills the cache.
+    monkeypatch.setattr("gmmstudio.image.io.source._rasters", LRUCache(1))
+    gray = (40 + 150 * discs(CENTERS, 8)).astype(np.uint8)
+    Image.fromarray(gray).convert(mode).save("plate.png")
+    source, decoded = open_image(Path("plate.png"), ImageOptions()), []
+    decode = source.header.decode
+    source.header = replace(source.header, decode=lambda page: decoded.append(page) or decode(page))
+    left = np.indices(SHAPE)[1] < SHAPE[1] // 2
+    within = Within(("left",), Runs.of(left), SHAPE)
+    for margin in (0, 5):
+        page = within.confine(source, margin).page(0)
+        assert np.count_nonzero(page.alpha[0] == 255) == SHAPE[1] // 2 + margin
+    assert decoded == [0]

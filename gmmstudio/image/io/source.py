@@ -76,9 +76,6 @@ class ImageSource:
         """Under other axes."""
         return ImageSource(self.path, self.stored_header, options, self.stamp)
 
-    def reading(self, header: Header) -> "ImageSource":
-        return ImageSource(self.path, header, ImageOptions(), self.stamp)
-
     def pixel_size_under(self, options: ImageOptions, page: int = 0) -> PixelSize | None:
         own = self.header.pixel_sizes[page] if self.header.pixel_sizes else None
         if options.pixel_size is None:
