@@ -20,6 +20,7 @@ from gmmstudio.mixture.profile import DataProfile
 from gmmstudio.model.kind import Features
 from gmmstudio.model.settings import REPLICATES
 from gmmstudio.support.arrays import Array, Floats, Integers, even_sample
+from gmmstudio.support.blas import single_threaded
 from gmmstudio.support.task import Task
 
 Z = 1.959964
@@ -33,6 +34,7 @@ Statistic = Callable[[Mixture, Integers, Floats], Floats]
 """From a mixture, the indices of the points that it was fitted to, and their weights."""
 
 
+@single_threaded()
 def deviations_of(
     statistic: Statistic, features: Features[Any], mixture: Mixture, task: Task, *, refit: bool
 ) -> Floats:
