@@ -1,52 +1,57 @@
-"""Each counting job as a whole process, beside a scikit-image script, at 4 and 40 megapixels."""
+"""Each counting job through each interface, beside a scikit-image script, at 4 and 40 MP."""
 
 import csv
 import json
 import sys
 from collections.abc import Iterator
+from operator import attrgetter
 from pathlib import Path
 
 import cv2
 import numpy as np
 import tifffile
 
-from benchmarks.harness import GMMSTUDIO, Context, Row, run_process
+from benchmarks.harness import Context, Row, run_process
+from benchmarks.interfaces import OFFSCREEN, commands
 
 SCRIPT = (sys.executable, Path(__file__).parents[1] / "object_script.py")
-SIDE, SPACING, TARGET = 2000, 50, 3
-TABLE = ("--export", "objects-table")
+SIDE, SPACING, TARGET, REPEATS = 2000, 50, 3, 2
+TABLE = "objects-table"
 JOBS = {
-    "split": ("Split and measure", ("--split-touching", "--export", "objects,objects-table")),
-    "table": ("A table of objects", TABLE),
-    "kinds": ("Two kinds", ("--kinds", "2", *TABLE)),
-    "within": ("Within two regions", TABLE),
+    "split": ("Split and measure", ["objects", TABLE], {"split_touching": True}),
+    "table": ("A table of objects", [TABLE], {}),
+    "kinds": ("Two kinds", [TABLE], {"kinds": 2}),
+    "within": ("Within two regions", [TABLE], {}),
 }
 
 
 def run(context: Context) -> Iterator[Row]:
-    usual: dict[str, float] = {}
+    usual: dict[tuple[str, str], float] = {}
     for tiles in (1,) if context.quick else (1, 10):
         picture, regions = _plate(context.scratch, tiles)
-        for job, (title, options) in JOBS.items():
-            out, repeats = context.scratch / f"{job}{tiles}", 3 if tiles == 1 else 1
-            command = [*GMMSTUDIO, "segment", picture, "-o", out, "--channels", "DAPI", *options]
-            command += ["--within", regions] if job == "within" else []
-            ours = run_process(command, repeats=repeats)
-            peer = run_process([*SCRIPT, job, picture, out / "peer", regions], repeats=repeats)
-            count, theirs = map(_count, (out / "plate.objects.csv", out / "peer.csv"))
-            yield Row(
-                f"{title}, {4 * tiles} MP: {count:,} objects, and the script's {theirs:,}",
-                ours.seconds,
-                peer.seconds,
-                "script",
-                target=f">= {TARGET}x",
-                met=peer.seconds >= TARGET * ours.seconds,
-                megabytes=ours.megabytes,
-            )
-            growth = ours.seconds / usual.setdefault(job, ours.seconds)
-            if tiles > 1:
-                work = f"{title}: time over that at 4 MP"
-                yield Row(work, growth, unit="", target=f"<= {tiles}", met=growth <= tiles)
+        for job, (title, exports, own) in JOBS.items():
+            options = {"channels": ["DAPI"], **own}
+            options |= {"within": regions} if job == "within" else {}
+            outs = [context.scratch / f"{job} {tiles} {turn}" for turn in range(REPEATS)]
+            turns = [commands("segment", picture, out, exports, options) for out in outs]
+            script = [*SCRIPT, job, picture, context.scratch / "peer", regions]
+            peer = run_process(script, repeats=REPEATS).seconds
+            theirs = _count(context.scratch / "peer.csv")
+            for interface in turns[0]:
+                costs = (run_process(turn[interface], env=OFFSCREEN) for turn in turns)
+                ours = min(costs, key=attrgetter("seconds"))
+                folder = outs[0] / interface.split()[0].lower()
+                counts = f"{_count(folder / 'plate.objects.csv'):,} objects, the script {theirs:,}"
+                growth = ours.seconds / usual.setdefault((job, interface), ours.seconds)
+                yield Row(
+                    f"{title}, {4 * tiles} MP, {interface}: {counts}",
+                    ours.seconds,
+                    peer,
+                    "script",
+                    target=f"{TARGET}x" + ", at most 10x the time of a tenth" * (tiles > 1),
+                    met=peer >= TARGET * ours.seconds and growth <= tiles,
+                    megabytes=ours.megabytes,
+                )
 
 
 def _count(table: Path) -> int:

@@ -9,15 +9,11 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.harness import GMMSTUDIO, Context, Row, run_process
+from benchmarks.harness import Context, Row, run_process
+from benchmarks.interfaces import OFFSCREEN, commands
 from benchmarks.suites.alignment import prepared
 
 COPIES, TEACHERS = 10, 2
-PYTHON = """
-import sys, gmmstudio
-folder, out, export, *ticked = sys.argv[1:]
-gmmstudio.fit(folder, **dict.fromkeys(ticked, True)).apply(folder, out, exports=[export])
-"""
 
 
 def copied(folder: Path, target: Path, copies: int, labelled: int | None) -> Path:
@@ -28,23 +24,6 @@ def copied(folder: Path, target: Path, copies: int, labelled: int | None) -> Pat
         ignored = shutil.ignore_patterns("*.TextGrid") if is_bare else None
         shutil.copytree(speaker, target / f"{index}-{speaker.name}", ignore=ignored)
     return target
-
-
-def commands(folder: Path, export: str, ticked: list[str], out: Path) -> dict[str, list]:
-    options = ["--export", export, *(f"--{name}" for name in ticked)]
-    return {
-        "command line": [*GMMSTUDIO, "units", folder, *options, "-o", out / "command"],
-        "Python": [sys.executable, "-c", PYTHON, folder, out / "python", export, *ticked],
-        "window": [
-            sys.executable,
-            "-m",
-            "benchmarks.speech_in_window",
-            folder,
-            out,
-            export,
-            *ticked,
-        ],
-    }
 
 
 def script_for(job: str, folder: Path, out: Path) -> tuple[str, list]:
@@ -75,8 +54,9 @@ def run(context: Context) -> Iterator[Row]:
             name, script = script_for(job, folder, out)
             # The first run of a script fills its libraries' caches.
             peer = run_process(script, repeats=2 if copies == 1 else 1).seconds if script else None
-            for interface, command in commands(folder, export, ticked, out).items():
-                cost = run_process(command, env={"QT_QPA_PLATFORM": "offscreen"})
+            ours = commands("units", folder, out, [export], dict.fromkeys(ticked, True))
+            for interface, command in ours.items():
+                cost = run_process(command, env=OFFSCREEN)
                 targets = {"3x": 3 * cost.seconds <= peer} if peer else {}
                 if copies > 1:
                     is_linear = cost.seconds <= copies * usual[interface]

@@ -1,0 +1,33 @@
+"""One job as three whole processes: on the command line, from Python and in the window."""
+
+import json
+import sys
+from pathlib import Path
+
+from benchmarks.harness import GMMSTUDIO
+
+PYTHON = """
+import json, sys, gmmstudio
+source, out, exports, options = sys.argv[1:3] + [json.loads(each) for each in sys.argv[3:]]
+regions = {"within": options["within"]} if "within" in options else {}
+gmmstudio.fit(source, **options).apply(source, out, exports=exports, **regions)
+"""
+OFFSCREEN = {"QT_QPA_PLATFORM": "offscreen"}
+
+
+def commands(
+    verb: str, source: Path, out: Path, exports: list[str], options: dict[str, object]
+) -> dict[str, list]:
+    """Each writes to a folder in `out`, and must run once: a second run would skip its files."""
+    flags = []
+    for name, value in options.items():
+        flags.append(f"--{name.replace('_', '-')}")
+        if value is not True:
+            flags.append(",".join(value) if isinstance(value, list) else str(value))
+    flags += ["--export", ",".join(exports)]
+    job = json.dumps(exports), json.dumps(options, default=str)
+    return {
+        "command line": [*GMMSTUDIO, verb, source, *flags, "-o", out / "command"],
+        "Python": [sys.executable, "-c", PYTHON, source, out / "python", *job],
+        "window": [sys.executable, "-m", "benchmarks.in_window", source, out, *job],
+    }
