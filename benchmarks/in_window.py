@@ -1,4 +1,4 @@
-"""Open files in the real window, change some settings, and export them all.
+"""Open files in the real window, change some settings, and export the results.
 
 python -m benchmarks.in_window SOURCE OUT EXPORTS_AS_JSON OPTIONS_AS_JSON
 """
@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QApplication
 
 from gmmstudio.ui.files.batch_dialog import BatchDialog
 from gmmstudio.ui.shell.threads import Collector
-from tests.ui.driver import studio_in
+from tests.ui.driver import Studio, studio_in
 
 
 def main(source: Path, out: Path, exports: list[str], options: dict) -> None:
@@ -27,15 +27,27 @@ def main(source: Path, out: Path, exports: list[str], options: dict) -> None:
             studio.answer(Path(regions))
             studio.trigger("Import regions")
         studio.settle()
-        studio.trigger("All open files")
-        dialog = studio.window.findChild(BatchDialog)
-        dialog.out.edit.setText(str(out / "window"))
-        for name, box in dialog.exports.items():
-            box.setChecked(name in exports)
-        dialog.start.click()
-        studio.settle()
+        (export_folder if source.is_dir() else export_file)(studio, out / "window", exports)
         assert not studio.errors, studio.errors
-    assert (out / "window" / "summary.csv").read_text().count(",done,") == len(studio.state.inputs)
+
+
+def export_file(studio: Studio, out: Path, exports: list[str]) -> None:
+    stem = studio.state.source.path.stem
+    out.mkdir()
+    for export in (each for each in studio.state.open_kind.exports if each.name in exports):
+        studio.answer(out / f"{stem}{export.suffix(studio.state.shown)}")
+        studio.trigger(export.title)
+
+
+def export_folder(studio: Studio, out: Path, exports: list[str]) -> None:
+    studio.trigger("All open files")
+    dialog = studio.window.findChild(BatchDialog)
+    dialog.out.edit.setText(str(out))
+    for name, box in dialog.exports.items():
+        box.setChecked(name in exports)
+    dialog.start.click()
+    studio.settle()
+    assert (out / "summary.csv").read_text().count(",done,") == len(studio.state.inputs)
 
 
 if __name__ == "__main__":
