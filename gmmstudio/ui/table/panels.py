@@ -66,8 +66,6 @@ class RelationsPanel(Panel):
         self.outcomes = Grid("Outcomes", "Each class's mean, and a test that they are all equal.")
         self.covariates = Grid("Covariates", "How one more unit changes the odds of each class.")
         grids = row(self.outcomes, self.covariates)
-        grids.setStretch(0, 2)
-        grids.setStretch(1, 3)
         self.setLayout(column(self.words, grids, margin=SPACING, grow=[1]))
         workspace.watch(self.refresh, "shown")
 
