@@ -59,12 +59,15 @@ class _Confined(ImageSource):
         super().__init__(whole.path, whole.header, ImageOptions(), whole.stamp)
         seen = cv2.dilate(mask.view(np.uint8), np.ones((2 * margin + 1,) * 2, np.uint8))
         seen *= BYTE_MAX
-        self._whole, self._seen = whole, seen
-        self._own_alpha = lru_cache(2)(lambda index: seen & whole.page(index).alpha)
+
+        def alpha_of(index: int) -> Array:
+            own = whole.page(index).alpha
+            return seen if own is None else np.minimum(seen, own)
+
+        self._whole, self._alpha_of = whole, lru_cache(2)(alpha_of)
 
     def page(self, index: int) -> Raster:
-        raster = self._whole.page(index)
-        return Raster(raster.values, self._seen if raster.alpha is None else self._own_alpha(index))
+        return Raster(self._whole.page(index).values, self._alpha_of(index))
 
 
 def within_of(source: ImageSource, marks: Marks | None) -> Within | None:
