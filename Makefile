@@ -17,7 +17,10 @@ run: setup
 		echo "The result is in out/chelsea.mask.png and out/chelsea.overlay.png."; \
 	fi
 
-test: lint types pytest wheel-check
+# mypy and the wheel's check take one core each.
+test: lint
+	@$(MAKE) --no-print-directory -j2 types wheel-check
+	@$(MAKE) --no-print-directory pytest
 
 setup:
 	@$(PYTHON) packaging/set_up.py $(VENV)

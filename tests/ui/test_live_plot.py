@@ -54,8 +54,9 @@ def test_speech_has_a_mark_and_no_jump_where_the_covariances_change(studio):
     assert (shared.text, own.text) == ("One shared covariance", "A covariance each")
     step = round(own.x) - 1
     assert np.diff(fit.trace.log_likelihoods)[step] > 0.1
-    assert np.diff(drawn(panel, Line)[-1].ys)[step] == pytest.approx(0)
-    assert_ends_on_top(panel, fit)
+    (curve,) = drawn(panel, Line)
+    assert np.diff(curve.ys)[step] == pytest.approx(0)
+    assert curve.ys[-1] == pytest.approx(fit.log_likelihood / fit.size)
 
 
 def test_a_start_that_scored_higher_but_was_ruled_out_is_not_drawn_as_a_rival(clustered):

@@ -120,13 +120,14 @@ class Monkey:
             return
         workspace, shown = self.studio.workspace, self.studio.state.shown
         self.studio.strip.reveal(self.rng.choice(("Measurements", "Kinds")))
-        self.studio.command(self.rng.choice(list(TOOLS.values()))[0]).trigger()
+        tool = self.rng.choice(list(TOOLS))  # a file that opens meanwhile puts it away again
+        self.studio.command(TOOLS[tool][0]).trigger()
         if shown and self.rng.random() < 0.7:
             self.studio.controller.stop()
             self.studio.settle()
         x, y = self.rng.choice(CENTERS)
         workspace.object_tools.kind.setCurrentIndex(self.rng.randrange(2))
-        suited = GESTURES[workspace.toolbox.tool]
+        suited = GESTURES[tool]
         trail = suited if self.rng.random() < 0.7 else self.rng.choice(list(GESTURES.values()))
         places = [workspace.canvas.to_screen(QPointF(x + a, y + b)).toPoint() for a, b in trail]
         QTest.mousePress(workspace.canvas, Qt.MouseButton.LeftButton, pos=places[0])

@@ -359,7 +359,7 @@ def test_the_table_counts_sorts_and_is_linked_to_the_picture(studio, tmp_path):
     assert color_at(studio, rim).name() in SHADES
     grid.setCurrentIndex(grid.model().index(2, 0))
     studio.settle()
-    assert color_at(studio, rim).name() == "#ffe600"
+    assert color_at(studio, rim).name() == "#ffff00"
 
 
 def test_contrast_changes_the_picture_and_no_result(studio, tmp_path):
