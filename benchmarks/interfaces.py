@@ -31,3 +31,11 @@ def commands(
         "Python": [sys.executable, "-c", PYTHON, source, out / "python", *job],
         "window": [sys.executable, "-m", "benchmarks.in_window", source, out, *job],
     }
+
+
+def verdict(seconds: float, peer: float | None, tenth: float | None) -> tuple[str, bool | None]:
+    """The targets that apply, and whether all are met. `tenth` is the time on a tenth as much."""
+    targets = {"3x": 3 * seconds <= peer} if peer else {}
+    if tenth:
+        targets["at most 10x the time of a tenth"] = seconds <= 10 * tenth
+    return ", ".join(targets), all(targets.values()) if targets else None

@@ -12,10 +12,10 @@ import numpy as np
 import tifffile
 
 from benchmarks.harness import Context, Row, run_process
-from benchmarks.interfaces import OFFSCREEN, commands
+from benchmarks.interfaces import OFFSCREEN, commands, verdict
 
 SCRIPT = (sys.executable, Path(__file__).parents[1] / "object_script.py")
-SIDE, SPACING, TARGET, REPEATS = 2000, 50, 3, 2
+SIDE, SPACING, REPEATS = 2000, 50, 2
 TABLE = "objects-table"
 JOBS = {
     "split": ("Split and measure", ["objects", TABLE], {"split_touching": True}),
@@ -42,16 +42,10 @@ def run(context: Context) -> Iterator[Row]:
                 ours = min(costs, key=attrgetter("seconds"))
                 folder = outs[0] / interface.split()[0].lower()
                 counts = f"{_count(folder / 'plate.objects.csv'):,} objects, the script {theirs:,}"
-                growth = ours.seconds / usual.setdefault((job, interface), ours.seconds)
-                yield Row(
-                    f"{title}, {4 * tiles} MP, {interface}: {counts}",
-                    ours.seconds,
-                    peer,
-                    "script",
-                    target=f"{TARGET}x" + ", at most 10x the time of a tenth" * (tiles > 1),
-                    met=peer >= TARGET * ours.seconds and growth <= tiles,
-                    megabytes=ours.megabytes,
-                )
+                target, met = verdict(ours.seconds, peer, usual.get((job, interface)))
+                usual.setdefault((job, interface), ours.seconds)
+                work = f"{title}, {4 * tiles} MP, {interface}: {counts}"
+                yield Row(work, ours.seconds, peer, "script", "s", target, met, ours.megabytes)
 
 
 def _count(table: Path) -> int:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.harness import Context, Row, run_process
-from benchmarks.interfaces import OFFSCREEN, commands
+from benchmarks.interfaces import OFFSCREEN, commands, verdict
 from benchmarks.suites.alignment import prepared
 
 COPIES, TEACHERS = 10, 2
@@ -57,11 +57,7 @@ def run(context: Context) -> Iterator[Row]:
             ours = commands("units", folder, out, [export], dict.fromkeys(ticked, True))
             for interface, command in ours.items():
                 cost = run_process(command, env=OFFSCREEN)
-                targets = {"3x": 3 * cost.seconds <= peer} if peer else {}
-                if copies > 1:
-                    is_linear = cost.seconds <= copies * usual[interface]
-                    targets["at most 10x the time of a tenth"] = is_linear
+                target, met = verdict(cost.seconds, peer, usual.get(interface))
                 usual.setdefault(interface, cost.seconds)
-                work, target = f"{job}, {4 * copies} min, {interface}", ", ".join(targets)
-                met = all(targets.values()) if targets else None
+                work = f"{job}, {4 * copies} min, {interface}"
                 yield Row(work, cost.seconds, peer, name, "s", target, met, cost.megabytes)

@@ -12,12 +12,13 @@ from gmmstudio.image.numerics import BYTE_MAX
 from gmmstudio.image.objects.finding import Objects
 from gmmstudio.image.objects.runs import Runs, paint_runs
 from gmmstudio.image.objects.shades import SHADES
+from gmmstudio.image.results.display import YELLOW
 from gmmstudio.image.results.rendering import palette_of
 from gmmstudio.model.classes import rgb_of
 from gmmstudio.support.arrays import Array
 from gmmstudio.support.task import Task
 
-CHOSEN_OUTLINE = (BYTE_MAX, BYTE_MAX, 0, BYTE_MAX)
+CHOSEN_OUTLINE = (*rgb_of(YELLOW), BYTE_MAX)
 REGION_OUTLINE = (BYTE_MAX,) * 4
 _SHADES = np.array([rgb_of(color) for color in SHADES])
 

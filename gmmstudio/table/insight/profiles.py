@@ -105,7 +105,8 @@ class Profiles:
                 cells = [cell and f"{cell} ± {sd}" for cell, sd in zip(cells, spreads, strict=True)]
             is_first = j == self.columns.features_of(column).start
             rows.append([name, f"{separation[column]:.0%}" if is_first else None, *cells])
-        kinds = ["Mean ± SD"] * bool(d) + ["Probability"] * bool(self.columns.categories)
+        held = {"Mean ± SD": d, "Probability": self.columns.categories}
+        kinds = [kind for kind, columns in held.items() if columns]
         title = " or ".join(kinds) if errors is None else "Estimate (SE)"
         return Spreadsheet([title, "Separation", *(c.name for c in self.classes)], rows)
 
