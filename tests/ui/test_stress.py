@@ -125,6 +125,8 @@ class Monkey:
         if shown and self.rng.random() < 0.7:
             self.studio.controller.stop()
             self.studio.settle()
+        if self.studio.workspace is not workspace:  # nobody can click on a hidden picture
+            return
         x, y = self.rng.choice(CENTERS)
         workspace.object_tools.kind.setCurrentIndex(self.rng.randrange(2))
         suited = GESTURES[tool]

@@ -166,7 +166,7 @@ class ImageWorkspace(Workspace):
     def _probe(self, purpose: Purpose, point: QPointF, use: Callable[[Readout, int], None]) -> None:
         """Hand over the responsibilities and the class of one pixel."""
         shown, index = self.state.shown, self.viewer.page
-        if shown is None:
+        if shown is None or not self.state.is_open("image"):
             return
         height, width = shown.source.shape
         x, y = min(int(point.x()), width - 1), min(int(point.y()), height - 1)
